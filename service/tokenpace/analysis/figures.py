@@ -1,0 +1,203 @@
+"""The one place where a sample's facts become figures and flags."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+from tokenpace.analysis.server_timings import ServerTiming, server_timing
+from tokenpace.analysis.tokens import Streamed, streamed
+from tokenpace.protocols.decoder import reached_cap
+from tokenpace.records import Method, Read, Sample
+
+# Raise this when a figure or flag changes for the same facts; the history then recomputes.
+FORMULA_VERSION = 1
+
+Metric = Literal["ttft_ms", "first_answer_ms", "output_tps", "tpot_ms", "e2e_ms"]
+SideName = Literal["client", "server"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+SIDES: tuple[SideName, ...] = get_args(SideName)
+
+MIN_TOKENS_FOR_SPEED = 20
+BURST_SHARE = 0.8
+# A buffer that drains over a few round trips escapes the burst window, but not this.
+MAX_UNCONFIRMED_TPS = 20_000
+MIN_LAG_MS = 25.0
+LAG_SHARE = 0.02
+
+FLAG_ADVICE = {
+    "buffered": "The reply came in a burst, not as it was generated, so client speed is withheld "
+    "and TTFT includes the wait for the burst. Turn off buffering in any proxy or content filter.",
+    "short_output": "The reply was under 90% of the length asked for, so end-to-end latency is "
+    "withheld. Ask for fewer tokens, or use ignore_eos where the server has it.",
+    "long_output": "The reply was over 110% of the length asked for, so end-to-end latency is "
+    "withheld. The server may ignore the cap: try the other cap_field.",
+    "input_mismatch": "The server counted over 5% more or fewer input tokens than asked for, so "
+    "all figures are withheld. It may be cutting the prompt: raise its context size.",
+    "cached": "Over 5% of the prompt hit a cache that was not asked for, so TTFT and end-to-end "
+    "latency are withheld. Turn prompt caching off, or use a longer prompt.",
+    "client_bound": "This process lagged enough to move a figure, so client figures are withheld. "
+    "Use a quieter machine or less concurrency.",
+    "server_mismatch": "The server's timings are impossible by this machine's clock, so server "
+    "figures are withheld. Rely on the client figures, and tell the provider.",
+    "hidden_reasoning": "Reasoning was hidden or summarised: TTFT includes unseen reasoning, and "
+    "client speed covers the answer only, or is withheld where reasoning was not counted. Lower "
+    "the reasoning effort to compare with other models.",
+    "estimated_tokens": "The server sent no token counts, so they are estimated from the text. "
+    "Turn on usage reporting for exact figures.",
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    ttft_ms: float | None = None
+    first_answer_ms: float | None = None
+    output_tps: float | None = None
+    e2e_ms: float | None = None
+
+    @property
+    def tpot_ms(self) -> float | None:
+        return 1000 / self.output_tps if self.output_tps else None
+
+
+@dataclass(frozen=True)
+class Figures:
+    client: Side = Side()
+    server: Side = Side()
+    flags: tuple[str, ...] = ()
+    chars_per_s: float | None = None
+    tokens: Streamed | None = None
+    timing: ServerTiming | None = None
+
+    def value(self, side: SideName, metric: Metric) -> float | None:
+        value: float | None = getattr(getattr(self, side), metric)
+        return value
+
+
+_WAITS = ("ttft_ms", "first_answer_ms", "e2e_ms")
+_ALL = (*_WAITS, "output_tps")
+# A flag takes a sample out of the figures that it spoils (client, server), and no others.
+SPOILS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "buffered": (("output_tps",), ()),
+    "short_output": (("e2e_ms",), ("e2e_ms",)),
+    "long_output": (("e2e_ms",), ("e2e_ms",)),
+    "input_mismatch": (_ALL, _ALL),
+    "cached": (_WAITS, _WAITS),
+    "client_bound": (_ALL, ()),
+    "server_mismatch": ((), _ALL),
+    "hidden_reasoning": ((), ()),
+    "estimated_tokens": ((), ()),
+}
+
+
+def figures_of(sample: Sample, method: Method) -> Figures:
+    first, last = sample.first, sample.last
+    if sample.error or first is None or last is None:
+        return Figures()
+    tokens = streamed(sample)
+    timing = server_timing(sample.reported)
+    answer_ms = sample.first_answer.ms if sample.first_answer else None
+    client = Side(first.ms, answer_ms, _client_speed(tokens, last), last.ms)
+    server = _server_side(timing, sample.usage.output) if timing else Side()
+
+    impossible = timing is not None and _impossible(timing, server, sample, first)
+    lagged = _client_lagged(first, tokens.start or first, last)
+    too_few = (tokens.tokens or tokens.output_tokens) < min(
+        MIN_TOKENS_FOR_SPEED, 0.9 * method.output_tokens
+    )
+    confirmed_tps = None if impossible else server.output_tps
+    raised = {
+        # When we stall, the socket does the buffering. That is not the provider's doing.
+        "buffered": not (too_few or lagged) and _burst(sample, tokens, client, confirmed_tps),
+        **_length_flags(sample, tokens, method),
+        "client_bound": lagged,
+        "server_mismatch": impossible,
+        "hidden_reasoning": tokens.hidden,
+        "estimated_tokens": tokens.estimated,
+    }
+    flags = tuple(flag for flag, up in raised.items() if up)
+
+    if too_few:
+        client = replace(client, output_tps=None)
+    if tokens.output_tokens < min(MIN_TOKENS_FOR_SPEED, 0.9 * method.output_tokens):
+        server = replace(server, output_tps=None)
+    for flag in flags:
+        client = replace(client, **dict.fromkeys(SPOILS[flag][0]))
+        server = replace(server, **dict.fromkeys(SPOILS[flag][1]))
+    chars_per_s = _chars_per_s(sample, tokens, last) if client.output_tps else None
+    return Figures(client, server, flags, chars_per_s, tokens, timing)
+
+
+def _client_speed(tokens: Streamed, last: Read) -> float | None:
+    if tokens.tokens is None or tokens.start is None or last.ms <= tokens.start.ms:
+        return None
+    later = tokens.tokens - tokens.in_first_read
+    return 1000 * later / (last.ms - tokens.start.ms) if later > 0 else None
+
+
+def _chars_per_s(sample: Sample, tokens: Streamed, last: Read) -> float | None:
+    if tokens.start is None:
+        return None
+    chars = sample.answer.chars + (0 if tokens.answer_only else sample.reasoning.chars)
+    return 1000 * (chars - tokens.start.chars) / (last.ms - tokens.start.ms)
+
+
+def _server_side(timing: ServerTiming, output_tokens: int | None) -> Side:
+    speed = timing.stated_tps
+    if speed is None and output_tokens and output_tokens > 1 and timing.decode_ms:
+        speed = 1000 * (output_tokens - 1) / timing.decode_ms
+    # A zero is a field that the server left unfilled.
+    return Side(timing.ttft_ms or None, None, speed, timing.e2e_ms or None)
+
+
+def _impossible(timing: ServerTiming, server: Side, sample: Sample, first: Read) -> bool:
+    """The server's work lies inside the client's wait, so it cannot have taken longer."""
+
+    def exceeds(claimed: float | None, waited: float) -> bool:
+        return claimed is not None and not 0 <= claimed <= waited * 1.02 + 5
+
+    waited = sample.end_ms or first.ms
+    later_tokens = max((sample.usage.output or 1) - 1, 0)
+    decode = 1000 * later_tokens / server.output_tps if server.output_tps else None
+    return (
+        exceeds(server.ttft_ms, first.ms)
+        or exceeds(server.e2e_ms, waited)
+        or exceeds(decode, waited - (server.ttft_ms or 0))
+        or (timing.decode_ms or 0) < 0
+        or (server.output_tps or 0) > 100 * MAX_UNCONFIRMED_TPS
+    )
+
+
+def _client_lagged(first: Read, start: Read, last: Read) -> bool:
+    def moves(lag_ms: float, figure_ms: float) -> bool:
+        return lag_ms > max(MIN_LAG_MS, LAG_SHARE * figure_ms)
+
+    return moves(first.lag_ms, first.ms) or moves(
+        max(start.lag_ms, last.lag_ms), last.ms - start.ms
+    )
+
+
+def _burst(sample: Sample, tokens: Streamed, client: Side, server_tps: float | None) -> bool:
+    if (tokens.tokens or tokens.output_tokens) < 2:
+        return False
+    if sample.reads < 2:
+        return True
+    crowded = (sample.burst_share or 0) > BURST_SHARE
+    if client.output_tps is None:
+        return crowded
+    if server_tps is None:
+        return crowded or client.output_tps > MAX_UNCONFIRMED_TPS
+    # The server's own speed tells a short, really fast reply from a burst.
+    ratio = client.output_tps / server_tps
+    return ratio > 2 or (crowded and not 0.8 < ratio < 1.25)
+
+
+def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str, bool]:
+    share = tokens.output_tokens / method.output_tokens
+    # An estimate is too rough to contradict a server that says it reached the cap.
+    low, high = (0.5, 2) if tokens.estimated and reached_cap(sample.finish_reason) else (0.9, 1.1)
+    counted, cached = sample.usage.input, sample.usage.cached or 0
+    return {
+        "short_output": share < low,
+        "long_output": share > high,
+        "input_mismatch": bool(counted and abs(counted / method.input_tokens - 1) > 0.05),
+        "cached": cached > (method.shared_prefix + 0.05) * (counted or method.input_tokens),
+    }

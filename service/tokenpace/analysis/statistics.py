@@ -1,0 +1,48 @@
+"""Percentiles and intervals."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+# With fewer independent values, not even the whole range holds the median 95 times in 100.
+MIN_FOR_INTERVAL = 6
+MIN_FOR_P95 = 20
+MIN_FOR_P99 = 100
+
+
+def percentile(values: Sequence[float], percent: float) -> float:
+    """Interpolates linearly, as DuckDB's quantile_cont does."""
+    ordered = sorted(values)
+    position = (len(ordered) - 1) * percent / 100
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return below + (above - below) * (position % 1)
+
+
+def median(values: Sequence[float]) -> float:
+    return percentile(values, 50)
+
+
+def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """Holds the true median at least 95% of the time, for independent values of any shape."""
+    if len(values) < MIN_FOR_INTERVAL:
+        return None
+    ordered = sorted(values)
+    dropped = _droppable(len(ordered))
+    return ordered[dropped], ordered[-1 - dropped]
+
+
+def window_interval(p50: float, run_medians: Sequence[float]) -> tuple[float, float] | None:
+    """The interval of a p50 over many runs. A run's requests share its luck, so it counts once."""
+    interval = median_interval(run_medians)
+    return interval and (min(interval[0], p50), max(interval[1], p50))
+
+
+@cache
+def _droppable(n: int) -> int:
+    """How many values can go from each end while each tail stays within 2.5%."""
+    dropped, ways, tail, allowed = -1, 1, 1, 2**n // 40
+    while tail <= allowed:
+        dropped += 1
+        ways = ways * (n - dropped) // (dropped + 1)
+        tail += ways
+    return dropped

@@ -1,0 +1,85 @@
+"""Works out which tokens were streamed, and over which span: the two halves of a speed."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from tokenpace.records import Read, Sample, Text
+
+# About one token each: a short word or part of a long one, up to three digits, any other mark.
+_TOKEN = re.compile(r" ?[A-Za-z]{1,9}| ?[0-9]{1,3}| ?\S|\s")
+# No tokenizer is this much denser than the estimate, so such a count holds unseen tokens.
+_EVIDENTLY_MORE = 1.6
+# Reasoning that the protocol may abridge counts as whole only if the text covers the count.
+_COVERED = 1.1
+
+FirstReadBasis = Literal["usage", "events", "text"]
+
+
+def estimate_tokens(text: str) -> int:
+    return len(_TOKEN.findall(text))
+
+
+@dataclass(frozen=True)
+class Streamed:
+    output_tokens: int  # all of them, reasoning included
+    estimated: bool
+    hidden: bool  # some reasoning was not streamed in full
+    tokens: int | None = None  # N; None when hidden reasoning was not counted
+    in_first_read: float = 0.0  # k
+    basis: FirstReadBasis = "text"
+    start: Read | None = None  # where the span of those N tokens begins
+    answer_only: bool = False  # N and its span leave the reasoning out
+
+
+def streamed(sample: Sample) -> Streamed:
+    answer, reasoning = sample.answer, sample.reasoning
+    estimated = not sample.usage.output
+    output = sample.usage.output or answer.estimated_tokens + reasoning.estimated_tokens
+    counted = 0 if estimated else sample.usage.reasoning or 0
+
+    if counted and (
+        sample.reasoning_abridged or counted > _EVIDENTLY_MORE * _most_tokens_in(reasoning)
+    ):
+        tokens, start, texts, unseen = output - counted, sample.first_answer, [answer], counted
+        hidden = counted > _COVERED * _most_tokens_in(reasoning)
+        if start is None and not hidden:  # all of it was reasoning, and all of it was streamed
+            tokens, start, texts, unseen = output, sample.first, [reasoning], 0
+    elif not counted and _holds_uncounted_reasoning(sample, output):
+        return Streamed(output, estimated, hidden=True)
+    else:
+        tokens, start, texts, unseen = output, sample.first, [answer, reasoning], 0
+        hidden = False
+
+    if start is None or tokens <= 0:
+        return Streamed(output, estimated, hidden)
+    first, basis = _first_read_tokens(start, texts, tokens, unseen, estimated)
+    return Streamed(output, estimated, hidden, tokens, first, basis, start, unseen > 0)
+
+
+def _most_tokens_in(text: Text) -> int:
+    return max(text.estimated_tokens, text.events)
+
+
+def _holds_uncounted_reasoning(sample: Sample, output: int) -> bool:
+    seen = _most_tokens_in(sample.answer) + _most_tokens_in(sample.reasoning)
+    if sample.reasoning_abridged:
+        return not sample.usage.output or not sample.reasoning.chars or output > _COVERED * seen
+    if output <= _EVIDENTLY_MORE * seen or sample.first is None or sample.last is None:
+        return False
+    if sample.reasoning.chars or output > sample.answer.chars:
+        return True
+    # Dense text, such as another script, looks the same. But unseen tokens take time to make.
+    ms_a_token = (sample.last.ms - sample.first.ms) / max(seen, 1)
+    return sample.first.ms > (output - seen) * ms_a_token / 2
+
+
+def _first_read_tokens(
+    start: Read, texts: list[Text], tokens: int, unseen: int, estimated: bool
+) -> tuple[float, FirstReadBasis]:
+    if start.running_tokens is not None and 0 < start.running_tokens - unseen <= tokens:
+        return start.running_tokens - unseen, "usage"
+    # One token an event, give or take an end-of-text token that is counted and not sent.
+    if not estimated and 0 <= tokens - sum(text.events for text in texts) <= 1:
+        return start.events, "events"
+    return tokens * start.chars / max(sum(text.chars for text in texts), 1), "text"

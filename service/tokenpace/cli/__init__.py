@@ -1,0 +1,62 @@
+"""The command line. Commands parse, call and print, and import what is slow only when run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from tokenpace import __version__
+from tokenpace.cli import history, measure, operate, start
+from tokenpace.errors import TokenpaceError
+from tokenpace.text import printable
+
+app = typer.Typer(
+    help="Measures LLM APIs on a schedule and publishes a dated performance page.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they can show local variables, and so keys
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+_COMMANDS = {
+    "Start": (start.demo, start.init, start.simulate),
+    "Measure now, with no config": (measure.measure,),
+    "Operate": (operate.run, operate.serve, operate.build, operate.publish),
+    "History": (history.export, history.note),
+}
+for _panel, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tokenpace {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a model's name must not crash an ASCII terminal
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="tokenpace")
+    except TokenpaceError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        _fail(f"{error}. Check the path, its permissions and the free disk space.", 1)
+
+
+def _fail(message: str, code: int) -> None:
+    for line in message.splitlines():
+        print(f"Error: {printable(line)}", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,103 @@
+"""`export` and `note`."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from tokenpace.cli.options import DEFAULT_CONFIG, ConfigFile, moment, open_config
+from tokenpace.errors import UsageError
+from tokenpace.files import replacing
+from tokenpace.text import printable
+
+if TYPE_CHECKING:
+    from tokenpace.config.model import Config
+
+_MAX_NOTE_CHARS = 500
+_FORMATS: dict[str, Literal["jsonl", "parquet"]] = {".jsonl": "jsonl", ".parquet": "parquet"}
+
+Targets = Annotated[
+    list[str] | None, typer.Option("--target", metavar="ID", help="Only this target. Repeatable.")
+]
+
+
+def export(
+    config_file: ConfigFile = DEFAULT_CONFIG,
+    form: Annotated[
+        Literal["csv", "jsonl", "parquet"] | None,
+        typer.Option("--format", help="By default that of --out, or else csv."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default standard output.")
+    ] = None,
+    targets: Targets = None,
+    warmups: Annotated[bool, typer.Option("--warmups", help="Include warm-up requests.")] = False,
+) -> None:
+    """Write the history out, a row a request."""
+    from tokenpace.history import export as exporting
+    from tokenpace.history.database import open_history
+
+    config = open_config(config_file)
+    form = form or _FORMATS.get(out.suffix.lower() if out else "", "csv")
+    if form == "parquet" and not out and sys.stdout.isatty():
+        raise UsageError("Parquet is binary. Pass --out FILE.")
+    if out and out.is_dir():
+        raise UsageError(f"--out {out} is a folder. Name a file.")
+    # Through a file, so that a slow reader of the output does not keep the database locked.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "export")
+        with open_history(config.data_dir) as database:
+            count = exporting.export(database, path, form, _known(config, targets), warmups=warmups)
+        if out and (out.is_file() or not out.exists()) and not out.is_symlink():
+            with replacing(out) as scratch:
+                shutil.copyfile(path, scratch)
+        else:  # standard output, or a link, pipe or device, which must not be replaced
+            with path.open("rb") as source, out.open("wb") if out else sys.stdout.buffer as sink:
+                shutil.copyfileobj(source, sink)
+    if out:
+        print(f"Wrote {count:,} rows to {out}", file=sys.stderr)
+
+
+def note(
+    text: Annotated[
+        str | None, typer.Argument(help="What happened. Without it, the notes are listed.")
+    ] = None,
+    config_file: ConfigFile = DEFAULT_CONFIG,
+    date: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When it happened. By default now.")
+    ] = None,
+    targets: Targets = None,
+    remove: Annotated[str | None, typer.Option(metavar="ID", help="Take a note back.")] = None,
+) -> None:
+    """Put a dated, public note on the trend charts."""
+    from tokenpace.history.notes import Note, load_notes, save_note
+
+    config = open_config(config_file)
+    notes = load_notes(config.data_dir)
+    if remove:
+        if remove not in [note.id for note in notes]:
+            raise UsageError(f"There is no note {remove!r}. `tokenpace note` lists them.")
+        save_note(config.data_dir, Note(time=moment(None, ""), text="", retracts=remove))
+        print("Took the note back. The next build leaves it out.")
+    elif text is None:
+        for old in notes:
+            print(f"{old.id}  {old.time:%Y-%m-%d}  {','.join(old.targets) or 'all'}  {old.text}")
+    elif 0 < len(text := printable(text)) <= _MAX_NOTE_CHARS:
+        new = Note(time=moment(date, "--date"), text=text, targets=_known(config, targets))
+        save_note(config.data_dir, new)
+        print(f"Saved note {new.id}. Builds show it from {new.time:%Y-%m-%d} on.")
+    else:
+        raise UsageError(f"A note has 1 to {_MAX_NOTE_CHARS} characters.")
+
+
+def _known(config: "Config", targets: list[str] | None) -> list[str]:
+    from tokenpace.config.fields import unknown
+    from tokenpace.history.run_files import RunFiles
+
+    known = sorted({*config.targets, *RunFiles(config.data_dir).targets()})
+    for name in set(targets or []) - set(known):
+        raise UsageError(f"--target: {unknown('target', name, known)}")
+    return targets or []

@@ -1,0 +1,117 @@
+"""`run`, `serve`, `build` and `publish`."""
+
+import asyncio
+from datetime import time
+from typing import Annotated
+
+import typer
+
+from tokenpace.cli.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigFile,
+    moment,
+    open_config,
+    print_json,
+)
+from tokenpace.errors import TokenpaceError, UsageError
+
+AsOf = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Build as of this time. A bare date means its end, in UTC."),
+]
+
+
+def run(
+    config_file: ConfigFile = DEFAULT_CONFIG,
+    target: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Measure only this. Repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure every target once, store the runs, build the site and publish it."""
+    from tokenpace.analysis.summary import summarise
+    from tokenpace.config.fields import unknown
+    from tokenpace.measure.process import run_until_stopped
+    from tokenpace.records import Run
+    from tokenpace.scheduler.jobs import measure_jobs
+
+    config = open_config(config_file)
+    for name in set(target or []) - set(config.targets):
+        raise UsageError(f"--target: {unknown('target', name, config.targets)}")
+    jobs = [job for job in config.all_jobs() if not target or job.target in target]
+    if not jobs:
+        raise UsageError(f"{config_file} has no target to measure. Add a [targets.ID] table.")
+
+    async def measure_all(stop: asyncio.Event) -> tuple[list[Run], bool]:
+        return await measure_jobs(config, jobs, stop), stop.is_set()
+
+    runs, stopped = run_until_stopped(measure_all)
+    summaries = [summarise(r) | {"target": r.target, "workload": r.workload} for r in runs]
+    if as_json:
+        print_json({"runs": summaries})
+    if stopped:
+        raise TokenpaceError("Stopped. What was measured is stored; `tokenpace publish` shows it.")
+
+    from tokenpace.scheduler.release import release  # only now: DuckDB starts threads
+
+    release(config)
+    if not any(summary["requests"]["ok"] for summary in summaries):
+        raise TokenpaceError("No request succeeded. The log above gives each target's cause.")
+
+
+def serve(config_file: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Measure, build and publish on the config's schedules, until stopped."""
+    from tokenpace.measure.process import run_until_stopped
+    from tokenpace.scheduler.service import Service
+
+    config = open_config(config_file)
+    if not any(map(config.jobs_of, config.schedules.values())):
+        raise UsageError(
+            f"{config_file} schedules nothing. It needs a [targets.ID] table, and a table like "
+            '[schedules.headline] with every = "3h".'
+        )
+    run_until_stopped(lambda stop: Service(config).serve(stop))
+
+
+def build(config_file: ConfigFile = DEFAULT_CONFIG, as_of: AsOf = None) -> None:
+    """Build the site from the history, into data_dir/site."""
+    from tokenpace.scheduler.release import site_lock
+    from tokenpace.site.build import build_site
+
+    config = open_config(config_file)
+    with site_lock(config):
+        build_site(config, moment(as_of, "--as-of", bare_date_at=time.max))
+    print(f"Built {config.site_dir / 'index.html'}")
+
+
+def publish(
+    config_file: ConfigFile = DEFAULT_CONFIG,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would change, and upload nothing.")
+    ] = False,
+    as_of: AsOf = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build the site, and upload the files that changed."""
+    from tokenpace.publish.upload import destination_of, upload
+    from tokenpace.scheduler.release import site_lock
+    from tokenpace.site.build import build_site
+
+    config = open_config(config_file)
+    if not config.publish:
+        raise UsageError(f'{config_file} has no destination. Add [publish] with to = "s3://...".')
+    with site_lock(config):
+        build_site(config, moment(as_of, "--as-of", bare_date_at=time.max))
+        plan = upload(config.site_dir, destination_of(config.publish), dry_run=dry_run)
+    if as_json:
+        changes = {"uploaded": plan.uploads, "removed": plan.stale, "unchanged": plan.unchanged}
+        print_json({"dry_run": dry_run, **changes})
+        return
+    if dry_run:
+        for line in [*(f"upload {p}" for p in plan.uploads), *(f"remove {p}" for p in plan.stale)]:
+            print(line)
+    print(
+        f"{'Would upload' if dry_run else 'Uploaded'} {len(plan.uploads)} files to "
+        f"{config.publish.to}; {len(plan.stale)} removed, {plan.unchanged} unchanged."
+    )

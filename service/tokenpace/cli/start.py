@@ -1,0 +1,90 @@
+"""`demo`, `init` and `simulate`."""
+
+import asyncio
+import json
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tokenpace.cli.options import DEFAULT_CONFIG, ConfigFile
+from tokenpace.errors import TokenpaceError, UsageError
+from tokenpace.files import shipped, write_whole
+
+
+def demo(
+    folder: Annotated[
+        Path, typer.Option("--dir", metavar="DIR", help="Where the demo's files go.")
+    ] = Path("tokenpace-demo"),
+    no_serve: Annotated[
+        bool, typer.Option("--no-serve", help="Stop once the site is built.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="If it is taken, a free one is used.")
+    ] = 8_000,
+    mode: Annotated[
+        Literal["vendor", "leaderboard"], typer.Option(help="Which kind of site.")
+    ] = "vendor",
+) -> None:
+    """Measure simulated models, add a simulated year, and serve the site. Needs no key."""
+    from tokenpace.demo.make import make_demo
+    from tokenpace.demo.preview import preview
+
+    site = make_demo(folder, mode, say=lambda line: print(line, file=sys.stderr))
+    print(f"Built a site from simulated data: {site / 'index.html'}", flush=True)
+    if not no_serve:
+        preview(site, port, say=lambda url: print(f"Open {url} (Ctrl-C stops)", flush=True))
+
+
+def init(
+    config_file: ConfigFile = DEFAULT_CONFIG,
+    template: Annotated[
+        Literal["vendor", "leaderboard", "local"], typer.Option(help="Which example to start from.")
+    ] = "vendor",
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+) -> None:
+    """Write a commented config to start from."""
+    if config_file.exists() and not force:
+        raise UsageError(f"{config_file} exists. Pass another --config, or --force to replace it.")
+    write_whole(config_file, (shipped("schedules") / f"{template}.toml").read_bytes())
+    print(f"Wrote {config_file}. Put in your providers and models, then try `tokenpace run`.")
+
+
+def simulate(
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 8_080,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    ttft_ms: Annotated[
+        float, typer.Option(min=0, max=3_600_000, help="Time to the first token.")
+    ] = 388,
+    tps: Annotated[float, typer.Option(min=0.01, max=1_000_000, help="Tokens a second.")] = 713,
+    log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add a JSON line for each reply sent.")
+    ] = None,
+) -> None:
+    """Run a simulated LLM server that speaks every supported API."""
+    from tokenpace.measure.process import run_until_stopped
+    from tokenpace.simulator.behaviours import NAMED, Behaviour
+    from tokenpace.simulator.server import Simulator
+
+    with log.open("a", buffering=1, encoding="utf-8") if log else nullcontext() as file:
+
+        def write_log(entry: dict[str, object]) -> None:
+            if file:
+                file.write(json.dumps(entry) + "\n")
+
+        async def listen(stop: asyncio.Event) -> None:
+            simulator = Simulator(Behaviour(ttft_ms=ttft_ms, tps=tps), write_log)
+            try:
+                server = await simulator.listen(host, port)
+            except OSError as error:
+                raise TokenpaceError(f"Cannot listen: {error}. Pass another --port.") from None
+            address = f"[{host}]" if ":" in host else host
+            url = f"http://{address}:{server.sockets[0].getsockname()[1]}/v1"
+            print(f"Simulating at {url}", flush=True)
+            print(f"Any model name works. These misbehave: {', '.join(NAMED)}", file=sys.stderr)
+            await stop.wait()
+            server.close()
+
+        run_until_stopped(listen)

@@ -1,0 +1,1 @@
+"""The TOML file as validated models, and provider presets as data."""

@@ -1,0 +1,118 @@
+"""The whole config, and the checks that span its tables."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from tokenpace.config.fields import ConfigPath, Identifier, Seconds, Table, WebUrl, unknown
+from tokenpace.config.providers import Provider, Target
+from tokenpace.config.schedules import Schedule
+from tokenpace.config.site import Site
+from tokenpace.config.workloads import BUILT_IN, Workload
+
+
+class Job(NamedTuple):
+    target: str
+    workload: str
+
+
+class Publish(Table):
+    to: str = Field(min_length=1)
+    endpoint_url: WebUrl | None = None
+    region: str | None = None
+    timeout: Seconds = 900.0
+
+    @field_validator("to")
+    @classmethod
+    def _resolve(cls, to: str, info: ValidationInfo) -> str:
+        if re.fullmatch(r"s3://[A-Za-z0-9._-]{3,255}(/.*)?", to):
+            return to
+        if re.match(r"s3:|\w+://", to, re.IGNORECASE):
+            raise ValueError('write "s3://bucket/prefix" or a folder')
+        return str(Path((info.context or {}).get("folder", ""), Path(to).expanduser()))
+
+
+class Config(Table):
+    data_dir: ConfigPath = Field(Path("data"), validate_default=True)
+    vantage: Identifier = "default"
+    site: Site = Field(default_factory=Site)
+    providers: dict[Identifier, Provider] = Field({})
+    targets: dict[Identifier, Target] = Field({})
+    workloads: dict[Identifier, Workload] = Field({})
+    schedules: dict[Identifier, Schedule] = Field({})
+    publish: Publish | None = None
+
+    @property
+    def site_dir(self) -> Path:
+        return self.data_dir / "site"
+
+    def workload(self, name: str) -> Workload:
+        """A table named after a built-in workload changes only the values that it sets."""
+        own = self.workloads[name].model_dump(exclude_unset=True) if name in self.workloads else {}
+        return BUILT_IN.get(name, Workload()).model_copy(update=own)
+
+    def provider_name(self, name: str) -> str:
+        provider = self.providers[name]
+        return provider.name or (provider.defaults.name if provider.preset else name)
+
+    def jobs_of(self, schedule: Schedule) -> list[Job]:
+        return [
+            Job(target, workload)
+            for workload in dict.fromkeys(schedule.workloads)
+            for target in dict.fromkeys(schedule.targets or self.targets)
+            if not self.targets[target].retired
+        ]
+
+    def all_jobs(self) -> list[Job]:
+        """One pass: all that is scheduled, and every other target on the usual workloads."""
+        jobs = [job for schedule in self.schedules.values() for job in self.jobs_of(schedule)]
+        covered = {job.target for job in jobs}
+        for workload in self.used_workloads():
+            for name, target in self.targets.items():
+                if name not in covered and not target.retired:
+                    jobs.append(Job(name, workload))
+        return list(dict.fromkeys(jobs))
+
+    def used_workloads(self) -> list[str]:
+        scheduled = [name for schedule in self.schedules.values() for name in schedule.workloads]
+        return list(dict.fromkeys(scheduled or self.workloads or ["standard"]))
+
+    def headline_workload(self) -> str:
+        used = self.used_workloads()
+        return self.site.workload or ("standard" if "standard" in used else used[0])
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        workloads = BUILT_IN | self.workloads
+        for name, target in self.targets.items():
+            _require(f"targets.{name}.provider", "provider", [target.provider], self.providers)
+        for name, schedule in self.schedules.items():
+            _require(f"schedules.{name}.workloads", "workload", schedule.workloads, workloads)
+            _require(f"schedules.{name}.targets", "target", schedule.targets or [], self.targets)
+        if self.site.workload:
+            _require("site.workload", "workload", [self.site.workload], workloads)
+        if self.site.provider:
+            _require("site.provider", "provider", [self.site.provider], self.providers)
+        return self
+
+    @model_validator(mode="after")
+    def _check_destination(self) -> Self:
+        if self.publish and not self.publish.to.startswith("s3://"):
+            folder = Path(self.publish.to).resolve()
+            if self.data_dir.resolve().is_relative_to(folder):
+                raise ValueError(
+                    "publish.to: this folder holds data_dir, so the raw history would be public. "
+                    "Choose another folder"
+                )
+            if folder.is_relative_to(self.site_dir.resolve()):
+                raise ValueError("publish.to: each build rewrites this folder. Choose another")
+        return self
+
+
+def _require(key: str, what: str, names: list[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{key}: {unknown(what, name, known)}")

@@ -1,0 +1,131 @@
+"""The [providers] and [targets] tables."""
+
+import re
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+
+from tokenpace.config.fields import (
+    ConfigPath,
+    Line,
+    Table,
+    VariableName,
+    WebUrl,
+    unknown,
+    web_url,
+)
+from tokenpace.config.presets import PRESETS, Preset, preset_id
+from tokenpace.protocols import PROTOCOLS
+
+_KEY_HEADERS = re.compile(r"authorization|cookie|api-?key", re.IGNORECASE)
+_OWN_HEADERS = {"content-length", "transfer-encoding", "connection", "accept-encoding"}
+_OWN_FIELDS = {
+    *("model", "messages", "prompt", "input", "contents", "stream", "n"),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens"),
+}
+
+
+def _api(name: str) -> str:
+    if name not in PROTOCOLS:
+        raise ValueError(unknown("API", name, PROTOCOLS))
+    return name
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+        raise ValueError("a header name has only letters, digits, '-', '_' and '.'")
+    if name.lower() in _OWN_HEADERS:
+        raise ValueError("tokenpace sets this header itself. Remove it")
+    return name.lower()
+
+
+def header_value(value: str) -> str:
+    if not re.fullmatch(r"[ -~]*", value):
+        raise ValueError("a header value is one line of ASCII text")
+    return value.strip()
+
+
+def _proxy(value: object) -> object:
+    return value if value is False else web_url(str(value))
+
+
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+Fact = Annotated[Line, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
+
+
+class RequestOptions(Table):
+    """What both a provider and a target can set. The target's value wins."""
+
+    headers: dict[HeaderName, Annotated[str, AfterValidator(header_value)]] = Field({})
+    headers_env: dict[HeaderName, VariableName] = Field({})
+    body: dict[str, JsonValue] = Field({})
+    secret: list[str] = Field([])
+    ignore_eos: bool | None = None
+    cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    stream_options: bool | None = None
+    deployment: dict[Line, Fact] = Field({})
+
+    @model_validator(mode="after")
+    def _keep_keys_out(self) -> Self:
+        for name in filter(_KEY_HEADERS.search, self.headers):
+            raise ValueError(
+                f"header {name!r} holds a key, and keys never go in the config. "
+                "Use api_key_env, or name its variable in headers_env"
+            )
+        for name in _OWN_FIELDS.intersection(self.body):
+            raise ValueError(f"body field {name!r} follows from the workload and model. Remove it")
+        for name in self.secret:
+            # A typo here would publish the very thing that was to be hidden.
+            if name not in self.body and name.lower() not in self.headers | self.headers_env:
+                raise ValueError(unknown("name in secret:", name, [*self.headers, *self.body]))
+        return self
+
+
+class Provider(RequestOptions):
+    preset: Annotated[str, AfterValidator(preset_id)] | None = None
+    name: Line | None = None
+    base_url: WebUrl | None = None
+    api: Annotated[str, AfterValidator(_api)] | None = None
+    api_key_env: VariableName | None = None
+    api_key_file: ConfigPath | None = None
+    key_header: HeaderName | None = None
+    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    ca_file: ConfigPath | None = None
+    proxy: Annotated[str | Literal[False], BeforeValidator(_proxy)] | None = None
+
+    @property
+    def defaults(self) -> Preset:
+        if self.preset:
+            return PRESETS[self.preset]
+        return PRESETS["bedrock"] if self.api == "bedrock" else Preset()
+
+    @model_validator(mode="after")
+    def _check_complete(self) -> Self:
+        if not (self.base_url or self.defaults.base_url or self.defaults.base_url_env):
+            raise ValueError("give a base URL or a preset")
+        if self.api_key_env and self.api_key_file:
+            raise ValueError("give the key's variable or its file, not both")
+        return self
+
+
+class Price(Table):
+    """A list price for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    date: date
+    currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
+
+
+class Target(RequestOptions):
+    provider: str
+    model: Line
+    name: Line | None = None
+    tagline: Line | None = None
+    context_window: int | None = Field(None, gt=0)
+    modalities: list[Line] = Field([])
+    group: Line | None = None
+    price: Price | None = None
+    private: bool = False
+    retired: bool = False

@@ -1,0 +1,103 @@
+"""The [site] table."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tokenpace.config.fields import (
+    ConfigPath,
+    Identifier,
+    Line,
+    Seconds,
+    Table,
+    WebUrl,
+    web_url,
+)
+
+
+def _colour(value: str) -> str:
+    if not re.fullmatch(r"#([0-9a-fA-F]{3}){1,2}", value):
+        raise ValueError('write a hex colour, like "#0b6e63"')
+    return value.lower() if len(value) == 7 else "#" + "".join(2 * c for c in value[1:].lower())
+
+
+def _link(value: str) -> str:
+    local = re.fullmatch(r"(mailto:|tel:|/(?![/\\]))\S*", value)
+    return value if local else web_url(value)
+
+
+Colour = Annotated[str, AfterValidator(_colour)]
+Markdown = Annotated[str, Field(min_length=1, max_length=100_000)]
+
+
+class Link(Table):
+    label: Line
+    url: Annotated[str, AfterValidator(_link)]
+
+
+class DeclaredFact(Table):
+    label: Line
+    value: Line
+    source: Line | None = None
+    url: WebUrl | None = None
+
+
+class Source(Table):
+    name: Line
+    url: WebUrl
+    text: Line | None = None
+
+
+class Question(Table):
+    question: Line
+    answer: Markdown
+
+
+class Section(Table):
+    title: Line
+    text: Markdown | None = None
+    file: ConfigPath | None = None
+
+    @model_validator(mode="after")
+    def _check_content(self) -> Self:
+        if (self.text is None) == (self.file is None):
+            raise ValueError("set one of text and file")
+        return self
+
+
+class Site(Table):
+    title: Line = "LLM API performance"
+    url: WebUrl | None = None
+    mode: Literal["vendor", "leaderboard"] = "vendor"
+    side: Literal["server", "client"] | None = None
+    workload: Identifier | None = None
+    window: Seconds = 72 * 3_600.0
+    language: Literal["en", "de"] = "en"
+    provider: str | None = None
+    publisher: Line | None = None
+    intro: Markdown | None = None
+    notice: Line | None = None
+    install: Line | None = None
+    license: WebUrl | None = None
+    logo: ConfigPath | None = None
+    logo_dark: ConfigPath | None = None
+    image: ConfigPath | None = None
+    accent: Colour = "#0b6e63"
+    accent_dark: Colour | None = None
+    templates: ConfigPath | None = None
+    header_links: list[Link] = Field([])
+    footer_links: list[Link] = Field([])
+    facts: list[DeclaredFact] = Field([])
+    sources: list[Source] = Field([])
+    faq: list[Question] = Field([])
+    sections: list[Section] = Field([])
+
+    @model_validator(mode="after")
+    def _check_side(self) -> Self:
+        if self.mode == "leaderboard" and self.side == "server":
+            raise ValueError(
+                "a leaderboard ranks client-side figures, since providers time themselves in "
+                "different ways. Remove side"
+            )
+        return self

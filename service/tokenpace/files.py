@@ -1,0 +1,73 @@
+"""File helpers that several parts share."""
+
+import codecs
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tokenpace.errors import UsageError
+
+MAX_USER_FILE_BYTES = 1_000_000
+_PACKAGE = Path(__file__).parent
+
+
+def shipped(folder: str) -> Path:
+    """A data folder: inside the package in a wheel, at the top of a checkout otherwise."""
+    inside = _PACKAGE / folder
+    return inside if inside.is_dir() else _PACKAGE.parents[1] / folder
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that becomes `path` in one step, so nobody sees half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """Writes all or nothing. A durable file also survives a power cut."""
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    if durable and os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def read_bounded(path: Path, limit: int = MAX_USER_FILE_BYTES) -> bytes:
+    """Reads a file that the user named."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(content) > limit:
+        raise UsageError(f"{path} is over the limit of {limit:,} bytes. Is it the right file?")
+    return content
+
+
+def read_text(path: Path) -> str:
+    """Reads a user's text file as editors save it: with any byte-order mark and line ending."""
+    content = read_bounded(path)
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8 text. Save the file as UTF-8.")
+    return re.sub(r"\r*\n|\r", "\n", text.lstrip("\ufeff"))

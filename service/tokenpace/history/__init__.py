@@ -1,0 +1,1 @@
+"""What has been measured: run files on disk, and the DuckDB database built from them."""

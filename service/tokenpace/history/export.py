@@ -1,0 +1,37 @@
+"""Writes the history out, a row a sample."""
+
+from pathlib import Path
+from typing import Literal
+
+from tokenpace.history.sql import Database, rows, sql_text
+from tokenpace.text import FORMULA_START
+
+Format = Literal["csv", "jsonl", "parquet"]
+
+_OPTIONS = {"csv": "FORMAT csv, HEADER", "jsonl": "FORMAT json", "parquet": "FORMAT parquet"}
+
+
+def export(
+    database: Database, path: Path, form: Format, targets: list[str], *, warmups: bool
+) -> int:
+    """Gives the number of rows."""
+    columns = ", ".join(
+        _column(row["column_name"], row["column_type"], form)
+        for row in rows(database, "DESCRIBE samples")
+    )
+    chosen = f"target IN ({', '.join(map(sql_text, targets))})" if targets else "true"
+    query = f"""
+        SELECT {columns} FROM samples WHERE {chosen} AND ({warmups} OR NOT warmup)
+        ORDER BY samples.time, run_id, seq
+    """
+    copy = f"COPY ({query}) TO {sql_text(str(path))} ({_OPTIONS[form]})"
+    return int(database.execute(copy).fetchall()[0][0])
+
+
+def _column(name: str, kind: str, form: Format) -> str:
+    if kind.startswith("TIMESTAMP") and form != "parquet":
+        return f"strftime({name}, '%Y-%m-%dT%H:%M:%S.%fZ') AS {name}"
+    if kind == "VARCHAR" and form == "csv":
+        guarded = f"regexp_replace({name}, {sql_text(FORMULA_START)}, '''\\0')"
+        return f"nullif({guarded}, '') AS {name}"
+    return name

@@ -1,0 +1,66 @@
+"""The database's schema. Each step runs once; the highest number is the format version.
+
+A released step never changes. Add a new one.
+"""
+
+MIGRATIONS = {
+    1: """
+    CREATE TABLE runs (
+        id VARCHAR NOT NULL,
+        target VARCHAR NOT NULL,
+        workload VARCHAR NOT NULL,
+        vantage VARCHAR NOT NULL,
+        method VARCHAR NOT NULL,
+        origin VARCHAR NOT NULL,
+        status VARCHAR NOT NULL,
+        started TIMESTAMPTZ NOT NULL,
+        ended TIMESTAMPTZ NOT NULL,
+        attempts INTEGER NOT NULL,
+        formula INTEGER NOT NULL,
+        header VARCHAR NOT NULL
+    );
+    CREATE TABLE samples (
+        time TIMESTAMPTZ NOT NULL,
+        target VARCHAR NOT NULL,
+        workload VARCHAR NOT NULL,
+        ok BOOLEAN NOT NULL,
+        ttft_ms DOUBLE,
+        first_answer_ms DOUBLE,
+        output_tps DOUBLE,
+        tpot_ms DOUBLE,
+        e2e_ms DOUBLE,
+        server_ttft_ms DOUBLE,
+        server_output_tps DOUBLE,
+        server_tpot_ms DOUBLE,
+        server_e2e_ms DOUBLE,
+        chars_per_s DOUBLE,
+        input_tokens BIGINT,
+        output_tokens BIGINT,
+        reasoning_tokens BIGINT,
+        cached_tokens BIGINT,
+        flags VARCHAR NOT NULL,
+        error VARCHAR,
+        fault VARCHAR,
+        error_message VARCHAR,
+        http_status INTEGER,
+        finish_reason VARCHAR,
+        model VARCHAR,
+        fingerprint VARCHAR,
+        upstream VARCHAR,
+        server_source VARCHAR,
+        server_queue VARCHAR,
+        acceptance_rate DOUBLE,
+        accepted_tokens_per_step DOUBLE,
+        dns_ms DOUBLE,
+        tcp_ms DOUBLE,
+        tls_ms DOUBLE,
+        vantage VARCHAR NOT NULL,
+        method VARCHAR NOT NULL,
+        origin VARCHAR NOT NULL,
+        run_id VARCHAR NOT NULL,
+        run_started TIMESTAMPTZ NOT NULL,
+        seq INTEGER NOT NULL,
+        warmup BOOLEAN NOT NULL
+    );
+    """,
+}

@@ -1,0 +1,81 @@
+"""Run files. A run is safe once its file is written, whatever state the database is in."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+from tokenpace.errors import TokenpaceError
+from tokenpace.files import write_whole
+from tokenpace.records import RUN_FORMAT, Run
+
+SUFFIX = ".json.gz"
+MAX_RUN_BYTES = 256 * 2**20
+
+
+class DamagedRunError(TokenpaceError):
+    pass
+
+
+class NewerFormatError(TokenpaceError):
+    pass
+
+
+def encode_run(run: Run) -> bytes:
+    return gzip.compress(run.model_dump_json().encode(), compresslevel=6, mtime=0)
+
+
+def decode_run(content: bytes, name: str) -> Run:
+    try:
+        inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+        text = inflater.decompress(content, MAX_RUN_BYTES)
+        if not inflater.eof:
+            raise ValueError(f"it is cut short, or over {MAX_RUN_BYTES:,} bytes")
+        document = orjson.loads(text)
+        if document["format"] > RUN_FORMAT:
+            raise NewerFormatError(
+                f"{name} has format {document['format']}, and this tokenpace reads up to "
+                f"{RUN_FORMAT}. Upgrade tokenpace."
+            )
+        return Run.model_validate(document)
+    except (zlib.error, ValueError, KeyError, TypeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise DamagedRunError(f"{name} is not a whole run file: {cause}") from None
+
+
+class RunFiles:
+    """Kept as runs/TARGET/WORKLOAD/ID.json.gz, where ids sort by time."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._root = data_dir / "runs"
+
+    def path(self, target: str, workload: str, run_id: str) -> Path:
+        return self._root / target / workload / f"{run_id}{SUFFIX}"
+
+    def save(self, run: Run, *, durable: bool = True) -> None:
+        write_whole(self.path(run.target, run.workload, run.id), encode_run(run), durable=durable)
+
+    def load(self, path: Path) -> Run:
+        return decode_run(path.read_bytes(), str(path))
+
+    def listing(self) -> Iterator[tuple[str, str]]:
+        """Every file's run id and folder. Plain strings, since there can be millions."""
+        for folder, _, names in os.walk(self._root):
+            yield from ((n.removesuffix(SUFFIX), folder) for n in names if n.endswith(SUFFIX))
+
+    def targets(self) -> list[str]:
+        return [path.name for path in self._root.glob("*") if path.is_dir()]
+
+    def latest(self, target: str, workload: str, vantage: str) -> Run | None:
+        """The newest run that was really attempted from here."""
+        for path in sorted((self._root / target / workload).glob(f"*{SUFFIX}"), reverse=True):
+            try:
+                run = self.load(path)
+            except (DamagedRunError, NewerFormatError, OSError):
+                continue  # taking it into the database reports it
+            if run.samples and run.vantage == vantage and run.origin != "imported":
+                return run
+        return None

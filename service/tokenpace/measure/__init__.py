@@ -1,0 +1,1 @@
+"""Sends timed requests, and gives a Run."""

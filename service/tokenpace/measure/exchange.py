@@ -1,0 +1,71 @@
+"""One request's response, taken in as it arrives. A transport calls this from its read callback."""
+
+import zlib
+
+import httpx
+
+from tokenpace.failures import failure
+from tokenpace.protocols.base import Protocol
+from tokenpace.protocols.decoder import Decoder
+from tokenpace.protocols.provider_errors import http_error
+from tokenpace.protocols.reply import Reply
+from tokenpace.records import Failure
+
+EXTENSION = "tokenpace.exchange"
+_MAX_ERROR_BYTES = 65_536
+
+
+def byte_limit(output_tokens: int) -> int:
+    """Several times what the wordiest protocol needs."""
+    return 8 * 2**20 + 2_048 * output_tokens
+
+
+class Exchange:
+    def __init__(self, protocol: Protocol, max_bytes: int) -> None:
+        self.steps_ms: dict[str, float] = {}  # the fields of records.Connection
+        self.sent_at: float | None = None
+        self.status: int | None = None
+        self.headers = httpx.Headers()
+        self.error_body = b""
+        self.max_bytes = max_bytes
+        self._decoder = Decoder(protocol)
+        self._received = 0
+        self._inflater: zlib._Decompress | None = None
+
+    def head(self, status: int, headers: httpx.Headers) -> None:
+        self.status, self.headers = status, headers
+        # We ask for no compression, but some gateways compress regardless.
+        if headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
+            self._inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)
+
+    def body(self, at: float, data: bytes) -> bool:
+        """Takes bytes that arrived at this time. True once there is no need to read on."""
+        if self._inflater:
+            try:
+                data = self._inflater.decompress(data, max(self.max_bytes - self._received, 0) + 1)
+            except zlib.error:
+                self._decoder.reply.fail(failure("bad_response", "damaged compressed data"))
+                return True
+        self._received += len(data)
+        if self._refused:
+            self.error_body += data[: _MAX_ERROR_BYTES - len(self.error_body)]
+            return self._received >= _MAX_ERROR_BYTES
+        if self._received > self.max_bytes:
+            self._decoder.reply.fail(failure("too_large", f"over {self.max_bytes:,} bytes"))
+        else:
+            self._decoder.feed(at, data)
+        return self._decoder.done
+
+    def close(self, trouble: Failure | None) -> Reply:
+        """The judged reply. `trouble` is what ended the transfer, if it did not end by itself."""
+        reply = self._decoder.reply
+        if self.status is not None and self._refused:
+            reply.error = http_error(self.status, self.headers, self.error_body)
+        # Once a reply has begun, its own ending says whether a lost connection cut it short.
+        elif trouble and (self.status is None or trouble.kind != "connection"):
+            reply.fail(trouble)
+        return self._decoder.close()
+
+    @property
+    def _refused(self) -> bool:
+        return self.status is not None and self.status >= 300

@@ -1,0 +1,61 @@
+"""Readies this process for timing."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:
+    """Runs `main` on the fastest loop there is. SIGTERM and Ctrl-C set the event that it gets."""
+
+    async def with_signals() -> T:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            try:
+                loop.add_signal_handler(number, stop.set)
+            except NotImplementedError:  # Windows
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        return await main(stop)
+
+    if sys.platform == "win32":
+        return asyncio.run(with_signals())
+    import resource
+
+    import uvloop
+
+    # Every stream holds a socket, and the usual soft limit is 1,024 or less.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8_192)), hard))
+    return uvloop.run(with_signals())
+
+
+async def unless_stopped(work: Coroutine[Any, Any, object], stop: asyncio.Event) -> bool:
+    """Does the work, or cancels it when `stop` is set. True if it was done."""
+    task, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopping.cancel()
+        task.cancel()
+        await asyncio.wait([task])
+    if task.cancelled():
+        return False
+    task.result()
+    return True
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A garbage collection in mid-stream would be booked as the provider's delay."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,0 +1,119 @@
+"""Sends one timed request, and gives a Sample whatever happens."""
+
+import asyncio
+import ssl
+from datetime import UTC, datetime
+from time import perf_counter
+
+import httpx
+
+from tokenpace.errors import UsageError
+from tokenpace.failures import failure
+from tokenpace.measure.credentials import Credentials
+from tokenpace.measure.endpoint import Endpoint
+from tokenpace.measure.exchange import EXTENSION, Exchange, byte_limit
+from tokenpace.measure.lag import LagMonitor
+from tokenpace.measure.network_errors import transfer_failure
+from tokenpace.measure.proxy import ProxyTransport
+from tokenpace.measure.stream_facts import stream_facts
+from tokenpace.measure.transport import TimedTransport
+from tokenpace.protocols.base import Call
+from tokenpace.protocols.provider_errors import retry_after
+from tokenpace.records import Connection, Failure, Sample, Usage
+
+SIMULATED_HEADER = "x-tokenpace-simulated"
+
+
+class Sender:
+    """Raises UsageError when the endpoint's key, CA or proxy cannot be used."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        timeout_s: float,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self.lag = LagMonitor()
+        self.simulated: bool | None = None  # unknown until the server has answered
+        self._endpoint = endpoint
+        self._timeout_s = timeout_s
+        self._credentials = Credentials(endpoint)
+        self._transport = transport or _transport(endpoint)
+        self._run_began = perf_counter()
+
+    async def send(self, call: Call, *, warmup: bool) -> Sample:
+        exchange = Exchange(self._endpoint.protocol, byte_limit(call.output_tokens))
+        time, scheduled_at = datetime.now(UTC), perf_counter()
+        trouble = await self._transfer(call, exchange)
+        ended_at, sent_at = perf_counter(), exchange.sent_at
+        if exchange.status is not None:
+            self.simulated = self.simulated or SIMULATED_HEADER in exchange.headers
+
+        reply, clean = exchange.close(trouble), self._credentials.clean
+        error = reply.error and failure(reply.error.kind, clean(reply.error.message))
+        now = datetime.now(UTC)
+        wait = retry_after(exchange.headers, exchange.error_body, now) if error else None
+        return Sample(
+            time=time,
+            warmup=warmup,
+            scheduled_ms=1000 * (scheduled_at - self._run_began),
+            sent_ms=None if sent_at is None else 1000 * (sent_at - self._run_began),
+            end_ms=None if sent_at is None else 1000 * (ended_at - sent_at),
+            prompt_chars=len(call.prompt),
+            connection=Connection(**exchange.steps_ms),
+            http_status=exchange.status,
+            retry_after_s=wait,
+            reasoning_abridged=reply.reasoning_abridged,
+            usage=Usage(**reply.counts),
+            reported={path: n for path, n in reply.reported.items() if abs(n) < 1e18},
+            finish_reason=reply.finish_reason and clean(reply.finish_reason),
+            model=clean(reply.labels.get("model", "")) or None,
+            fingerprint=clean(reply.labels.get("fingerprint", "")) or None,
+            upstream=clean(reply.labels.get("upstream", "")) or None,
+            error=error,
+            **stream_facts(reply.pieces, sent_at or scheduled_at, self.lag.lag_at),
+        )
+
+    async def _transfer(self, call: Call, exchange: Exchange) -> Failure | None:
+        # One deadline for the whole request: keep-alives would hold off a read timeout for ever.
+        deadline = asyncio.timeout(self._timeout_s)
+        try:
+            request = self._endpoint.request(call, self._credentials.headers)
+            self._credentials.sign(request)
+            request.extensions[EXTENSION] = exchange
+            async with deadline:
+                await self._transport.handle_async_request(request)
+        except UsageError as error:
+            return failure("config", str(error))
+        except Exception as error:
+            if not deadline.expired():
+                return transfer_failure(error)
+            if not exchange.steps_ms:  # stuck on our own resolver, or on the way to our proxy
+                kind = "proxy" if self._endpoint.proxy else "network"
+                return failure(kind, f"no address or connection after {self._timeout_s:g} s")
+            return failure("timeout", f"no complete reply after {self._timeout_s:g} s")
+        return None
+
+
+def _transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
+    if not endpoint.proxy:
+        return TimedTransport(_tls(endpoint) if endpoint.url.scheme == "https" else None)
+    if endpoint.proxy.startswith(("http://", "https://")):
+        try:
+            return ProxyTransport(endpoint.proxy, _tls(endpoint))
+        except httpx.InvalidURL:
+            pass
+    raise UsageError("The proxy must be an http:// or https:// URL. Check HTTPS_PROXY and its kin.")
+
+
+def _tls(endpoint: Endpoint) -> ssl.SSLContext:
+    """Built once a run, since reading the certificates takes tens of milliseconds."""
+    ca_file = endpoint.provider.ca_file
+    try:
+        context = ssl.create_default_context(cafile=ca_file) if ca_file else None
+        context = context or httpx.create_ssl_context()
+    except OSError as error:
+        place = ca_file or "SSL_CERT_FILE"
+        raise UsageError(f"Cannot read certificates from {place}: {error}. Use PEM.") from None
+    context.set_alpn_protocols(["http/1.1"])
+    return context

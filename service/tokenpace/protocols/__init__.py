@@ -1,0 +1,25 @@
+"""Wire APIs. Each module builds a request and reads events into a Reply, with no I/O.
+
+To add one, write a module that defines `PROTOCOL` and list it here.
+"""
+
+from tokenpace.protocols import (
+    anthropic,
+    bedrock,
+    gemini,
+    ollama,
+    openai_chat,
+    openai_completions,
+    openai_responses,
+)
+from tokenpace.protocols.base import Protocol
+
+PROTOCOLS: dict[str, Protocol] = {
+    "openai-chat": openai_chat.PROTOCOL,
+    "openai-completions": openai_completions.PROTOCOL,
+    "openai-responses": openai_responses.PROTOCOL,
+    "anthropic": anthropic.PROTOCOL,
+    "gemini": gemini.PROTOCOL,
+    "bedrock": bedrock.PROTOCOL,
+    "ollama": ollama.PROTOCOL,
+}

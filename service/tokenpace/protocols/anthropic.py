@@ -1,0 +1,64 @@
+"""Anthropic Messages."""
+
+from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json, mapping, total
+
+_INPUT_PARTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+def _body(call: Call) -> Json:
+    shared, own = call.split()
+    marked = {"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}}
+    content = [marked, {"type": "text", "text": own}] if shared else own
+    return {
+        "model": call.model,
+        "max_tokens": call.output_tokens,
+        "messages": [{"role": "user", "content": content}],
+        "stream": True,
+    }
+
+
+def _read(name: str, event: Json, reply: Reply) -> None:
+    match event.get("type", name):
+        case "message_start":
+            message = mapping(event.get("message"))
+            reply.label("model", message.get("model"))
+            _read_input(mapping(message.get("usage")), reply)  # its output count is a placeholder
+        case "content_block_start":
+            block = mapping(event.get("content_block"))
+            if block.get("type") in ("thinking", "redacted_thinking"):
+                reply.reasoning(block.get("thinking"), abridged=True)
+            reply.answer(block.get("text"))
+        case "content_block_delta":
+            delta = mapping(event.get("delta"))
+            reply.answer(delta.get("text") or delta.get("partial_json"))
+            if "thinking" in delta:
+                reply.reasoning(delta["thinking"], abridged=True)
+        case "message_delta":
+            usage = mapping(event.get("usage"))
+            _read_input(usage, reply)
+            reply.count(
+                output=usage.get("output_tokens"),
+                reasoning=mapping(usage.get("output_tokens_details")).get("thinking_tokens"),
+            )
+            reply.finish(mapping(event.get("delta")).get("stop_reason"))
+        case "message_stop":
+            reply.ended = True
+
+
+def _read_input(usage: Json, reply: Reply) -> None:
+    """Cached tokens are counted beside the input, and a later event may repeat only some parts."""
+    reply.report("usage", usage)
+    parts = [reply.reported.get(f"usage.{name}") for name in _INPUT_PARTS]
+    reply.count(input=total(*parts), cached=parts[1])
+
+
+PROTOCOL = Protocol(
+    path="/messages",
+    body=_body,
+    read=_read,
+    key_header="x-api-key",
+    headers={"anthropic-version": "2023-06-01"},
+    version_path="/v1",
+)

@@ -1,0 +1,36 @@
+"""What a protocol is given, and what it consists of."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from tokenpace.protocols.framing import Framing, ServerSentEvents
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json
+
+
+@dataclass(frozen=True)
+class Call:
+    model: str
+    prompt: str
+    input_tokens: int
+    output_tokens: int
+    shared_chars: int = 0  # how much of the prompt's start should be cached
+    cap_field: str = "max_tokens"
+    stream_options: bool = True
+
+    def split(self) -> tuple[str, str]:
+        """The shared start of the prompt, and the rest."""
+        return self.prompt[: self.shared_chars], self.prompt[self.shared_chars :]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    path: str  # below the base URL; may hold {model}
+    body: Callable[[Call], Json]
+    read: Callable[[str, Json, Reply], None]  # an event's name and data
+    framing: Callable[[], Framing] = ServerSentEvents
+    key_header: str = "authorization"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    version_path: str = ""  # added to a base URL that has no path, as the vendor's SDK does
+    cap_fields: tuple[str, ...] = ()  # the spellings of the output cap, where there is a choice
+    has_stream_options: bool = False

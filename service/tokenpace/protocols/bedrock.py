@@ -1,0 +1,72 @@
+"""Amazon Bedrock's ConverseStream. It is sent like any other request, so nothing retries it."""
+
+import struct
+from collections.abc import Iterator
+
+from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.framing import Event
+from tokenpace.protocols.provider_errors import error_in
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json, mapping, total
+
+
+class _AwsEvents:
+    def __init__(self) -> None:
+        from botocore.eventstream import EventStreamBuffer, ParserError  # slow to import
+
+        self._buffer = EventStreamBuffer()
+        self._damage = (ParserError, KeyError, struct.error)
+
+    def feed(self, data: bytes) -> Iterator[Event]:
+        self._buffer.add_data(data)
+        try:
+            for message in self._buffer:
+                headers = mapping(message.headers)
+                if headers.get(":message-type") == "error":
+                    text = f"{headers.get(':error-code')}: {headers.get(':error-message')}"
+                    yield "error", text.encode()
+                else:
+                    name = headers.get(":exception-type") or headers.get(":event-type")
+                    yield str(name), message.payload
+        except self._damage as error:
+            raise ValueError("a damaged event") from error
+
+    def close(self) -> Iterator[Event]:
+        return iter(())
+
+
+def _body(call: Call) -> Json:
+    shared, own = call.split()
+    marked: list[Json] = [{"text": shared}, {"cachePoint": {"type": "default"}}] if shared else []
+    return {
+        "messages": [{"role": "user", "content": [*marked, {"text": own}]}],
+        "inferenceConfig": {"maxTokens": call.output_tokens},
+    }
+
+
+def _read(name: str, event: Json, reply: Reply) -> None:
+    if name == "contentBlockDelta":
+        delta = mapping(event.get("delta"))
+        reply.answer(delta.get("text") or mapping(delta.get("toolUse")).get("input"))
+        if "reasoningContent" in delta:
+            reply.reasoning(mapping(delta["reasoningContent"]).get("text"), abridged=True)
+    elif name == "messageStop":
+        reply.finish(event.get("stopReason"))
+    elif name == "metadata":
+        usage = mapping(event.get("usage"))
+        reply.report("usage", usage)
+        reply.report("metrics", event.get("metrics"))
+        cached, written = usage.get("cacheReadInputTokens"), usage.get("cacheWriteInputTokens")
+        reply.count(
+            input=total(usage.get("inputTokens"), cached, written),
+            output=usage.get("outputTokens"),
+            cached=cached,
+        )
+        reply.ended = reply.finish_reason is not None
+    elif name.endswith("Exception"):
+        reply.fail(error_in(event, name=name))
+
+
+PROTOCOL = Protocol(
+    path="/model/{model}/converse-stream", body=_body, read=_read, framing=_AwsEvents
+)

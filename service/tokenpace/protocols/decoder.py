@@ -1,0 +1,111 @@
+"""Turns the body of a successful HTTP response into a Reply."""
+
+from collections.abc import Iterator
+
+from tokenpace.failures import failure
+from tokenpace.protocols.base import Protocol
+from tokenpace.protocols.framing import STRAY, Event
+from tokenpace.protocols.provider_errors import document_or_text, error_in
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import mapping, mappings, parse
+
+_FAILED_FINISHES = {"error", "abort", "insufficient_system_resource"}
+_CAP_FINISHES = {"length", "max_tokens", "max_output_tokens"}
+_KEPT_START = 8_192
+
+
+def reached_cap(finish_reason: str | None) -> bool:
+    return (finish_reason or "").lower() in _CAP_FINISHES
+
+
+class Decoder:
+    def __init__(self, protocol: Protocol) -> None:
+        self.reply = Reply()
+        self._read = protocol.read
+        self._framing = protocol.framing()
+        self._start = b""
+        self._events = 0
+        self._unreadable = False
+
+    @property
+    def done(self) -> bool:
+        return self.reply.ended or self.reply.error is not None or self._unreadable
+
+    def feed(self, at: float, data: bytes) -> None:
+        self.reply.now = at
+        if len(self._start) < _KEPT_START:
+            self._start += data[: _KEPT_START - len(self._start)]
+        self._take(self._framing.feed(data))
+
+    def close(self) -> Reply:
+        """Judges the reply once no more bytes will come."""
+        reply = self.reply
+        broken = self._unreadable
+        self._take(self._framing.close())  # what is unreadable here was merely cut off
+        if not self._events and self._start.strip():
+            self._explain_foreign_body()
+        if broken:
+            reply.fail(failure("bad_response", "an event of the stream could not be read"))
+        if reply.finish_reason in _FAILED_FINISHES:
+            reply.fail(failure("stream_error", f"finish reason {reply.finish_reason!r}"))
+        if not reply.pieces:
+            self._explain_silence()
+        elif not (reply.ended or reply.finish_reason):
+            reply.fail(failure("truncated", "no finish reason and no last event"))
+        return reply
+
+    def _take(self, events: Iterator[Event]) -> None:
+        try:
+            for name, data in events:
+                if self.done:
+                    return
+                self._take_event(name, data)
+        except ValueError:
+            self._unreadable = not self.done or self._unreadable
+
+    def _take_event(self, name: str, data: bytes) -> None:
+        reply = self.reply
+        if name == "error":
+            reply.fail(error_in(document_or_text(data)))
+        elif name == STRAY:
+            self._take_plain_error(document_or_text(data))
+        elif data.startswith(b"[DONE]"):
+            self._events += 1
+            reply.ended = True
+        elif data.strip() and name not in ("ping", "keepalive"):
+            event = mapping(parse(data))
+            self._events += 1
+            if event.get("error"):
+                reply.fail(error_in(event))
+                return
+            pieces, tokens = len(reply.pieces), reply.counts.get("output")
+            self._read(name, event, reply)
+            if len(reply.pieces) > pieces and reply.counts.get("output") != tokens:
+                reply.pieces[-1].running_tokens = reply.counts["output"]
+
+    def _take_plain_error(self, document: object) -> None:
+        if any(item.get("error") for item in [mapping(document), *mappings(document)]):
+            self.reply.fail(error_in(document))
+
+    def _explain_foreign_body(self) -> None:
+        if self._start.lstrip().startswith((b":", b"data:", b"event:", b"\0")):
+            return  # the right kind of stream, though it said nothing
+        document = document_or_text(self._start)
+        self._take_plain_error(document)
+        if mapping(document).get("message"):
+            self.reply.fail(error_in(document))
+        found = document[:300] if isinstance(document, str) else "one JSON document"
+        self.reply.fail(failure("bad_response", f"expected a stream, got {found}"))
+
+    def _explain_silence(self) -> None:
+        reply = self.reply
+        spent = reply.counts.get("output", 0)
+        thought = reply.counts.get("reasoning") or reply.reasoning_abridged
+        capped = reached_cap(reply.finish_reason)
+        if (thought and (capped or reply.ended)) or (capped and spent):
+            reply.fail(failure("no_visible_output", "all output went on hidden reasoning"))
+        else:
+            ending = (
+                f"finish reason {reply.finish_reason!r}" if reply.finish_reason else "no ending"
+            )
+            reply.fail(failure("empty", f"no output, {ending}"))

@@ -1,0 +1,83 @@
+"""Cuts a byte stream into events. How the bytes were split into reads makes no difference."""
+
+import typing
+from collections.abc import Iterator
+
+Event = tuple[str, bytes]  # its name, which may be empty, and its data
+STRAY = "\0stray"  # the name for text that is no part of the framing, such as an HTML page
+_BOM = b"\xef\xbb\xbf"
+
+
+class Framing(typing.Protocol):
+    def feed(self, data: bytes) -> Iterator[Event]:
+        """Raises ValueError when the bytes cannot be of this framing."""
+
+    def close(self) -> Iterator[Event]: ...
+
+
+class Lines:
+    """Splits at CR, LF and CRLF only: U+2028 and its kin are legal inside JSON strings."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+        self._after_cr = False
+        self._at_start = True
+
+    def feed(self, data: bytes) -> list[bytes]:
+        if not data:
+            return []
+        after_cr, self._after_cr = self._after_cr, data.endswith(b"\r")
+        if after_cr:
+            data = data.removeprefix(b"\n")
+        lines = data.splitlines()
+        rest = lines.pop() if data and not data.endswith((b"\n", b"\r")) else b""
+        if lines:
+            if self._unfinished:
+                lines[0] = bytes(self._unfinished) + lines[0]
+                self._unfinished.clear()
+            if self._at_start:
+                lines[0], self._at_start = lines[0].removeprefix(_BOM), False
+        self._unfinished += rest
+        return lines
+
+
+class ServerSentEvents:
+    def __init__(self) -> None:
+        self._lines = Lines()
+        self._name = ""
+        self._data: list[bytes] = []
+        self._stray = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[Event]:
+        for line in self._lines.feed(data):
+            if not line:
+                if self._data:
+                    yield self._name, b"\n".join(self._data)
+                self._name, self._data = "", []
+                continue
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                self._data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                self._name = value.strip().decode(errors="replace")
+            elif field == b"error":  # older llama.cpp
+                yield "error", value.strip()
+            elif field not in (b"", b"id", b"retry"):
+                self._stray += line + b"\n"
+
+    def close(self) -> Iterator[Event]:
+        # Some servers leave out the last blank line. Half an event is dropped by its reader.
+        yield from self.feed(b"\r\r")
+        if self._stray:
+            yield STRAY, bytes(self._stray)
+
+
+class JsonLines:
+    def __init__(self) -> None:
+        self._lines = Lines()
+
+    def feed(self, data: bytes) -> Iterator[Event]:
+        return (("", line) for line in self._lines.feed(data) if line.strip())
+
+    def close(self) -> Iterator[Event]:
+        return self.feed(b"\n")

@@ -1,0 +1,50 @@
+"""Google Gemini's streamGenerateContent."""
+
+import json
+
+from tokenpace.failures import failure
+from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json, mapping, mappings, string, total
+
+
+def _body(call: Call) -> Json:
+    return {
+        "contents": [{"role": "user", "parts": [{"text": call.prompt}]}],
+        "generationConfig": {"maxOutputTokens": call.output_tokens},
+    }
+
+
+def _read(name: str, event: Json, reply: Reply) -> None:
+    for candidate in mappings(event.get("candidates")):
+        for part in mappings(mapping(candidate.get("content")).get("parts")):
+            if part.get("thought"):
+                reply.reasoning(part.get("text"), abridged=True)
+            elif part.get("functionCall"):
+                reply.answer(json.dumps(part["functionCall"]))
+            else:
+                reply.answer(part.get("text"))
+        reply.finish(candidate.get("finishReason"))
+    if reason := string(mapping(event.get("promptFeedback")).get("blockReason")):
+        reply.fail(failure("bad_request", f"the prompt was blocked: {reason}"))
+    reply.label("model", event.get("modelVersion"))
+    usage = mapping(event.get("usageMetadata"))
+    reply.report("usageMetadata", usage)
+    # Thoughts are counted beside the answer, and not in every chunk.
+    answer = reply.reported.get("usageMetadata.candidatesTokenCount")
+    thoughts = reply.reported.get("usageMetadata.thoughtsTokenCount")
+    reply.count(
+        input=usage.get("promptTokenCount"),
+        output=thoughts if answer is None else total(answer, thoughts),
+        reasoning=thoughts,
+        cached=usage.get("cachedContentTokenCount"),
+    )
+
+
+PROTOCOL = Protocol(
+    path="/models/{model}:streamGenerateContent?alt=sse",
+    body=_body,
+    read=_read,
+    key_header="x-goog-api-key",
+    version_path="/v1beta",
+)

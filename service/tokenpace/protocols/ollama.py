@@ -1,0 +1,41 @@
+"""Ollama's own chat API."""
+
+import json
+
+from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.framing import JsonLines
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json, mapping, mappings
+
+_CONTEXT_STEP = 4_096
+
+
+def _body(call: Call) -> Json:
+    # Ollama silently cuts a prompt to its context, so ask for enough, with room to calibrate.
+    needed = call.input_tokens * 3 // 2 + call.output_tokens
+    context = (needed // _CONTEXT_STEP + 1) * _CONTEXT_STEP
+    return {
+        "model": call.model,
+        "messages": [{"role": "user", "content": call.prompt}],
+        "options": {"num_predict": call.output_tokens, "num_ctx": context},
+        "stream": True,
+    }
+
+
+def _read(name: str, event: Json, reply: Reply) -> None:
+    message = mapping(event.get("message"))
+    reply.reasoning(message.get("thinking"))
+    reply.answer(message.get("content"))
+    for tool_call in mappings(message.get("tool_calls")):
+        reply.answer(json.dumps(tool_call.get("function")))
+    if event.get("done") is True:
+        reply.label("model", event.get("model"))
+        reply.report(
+            "ollama", {k: v for k, v in event.items() if k.endswith(("count", "duration"))}
+        )
+        reply.count(input=event.get("prompt_eval_count"), output=event.get("eval_count"))
+        reply.finish(event.get("done_reason"))
+        reply.ended = True
+
+
+PROTOCOL = Protocol(path="/api/chat", body=_body, read=_read, framing=JsonLines)

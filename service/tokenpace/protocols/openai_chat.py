@@ -1,0 +1,95 @@
+"""OpenAI Chat Completions, with the dialects of the many servers that imitate it."""
+
+from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.provider_errors import error_in
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json, count, mapping, mappings, string, total
+
+# Where servers put their own timings, beside `usage`.
+_TIMING_FIELDS = frozenset(
+    {"timings", "time_info", "perf_metrics", "latency_checkpoint", "metrics", "stats", "nvext"}
+)
+
+
+def common_body(call: Call) -> Json:
+    body: Json = {"model": call.model, "stream": True, call.cap_field: call.output_tokens}
+    if call.stream_options:
+        body["stream_options"] = {"include_usage": True}
+    return body
+
+
+def _body(call: Call) -> Json:
+    return common_body(call) | {"messages": [{"role": "user", "content": call.prompt}]}
+
+
+def _read(name: str, event: Json, reply: Reply) -> None:
+    for choice in mappings(event.get("choices")):
+        delta = mapping(choice.get("delta"))
+        reply.reasoning(delta.get("reasoning") or delta.get("reasoning_content"))
+        content = delta.get("content")
+        reply.answer(content or delta.get("refusal"))
+        if isinstance(content, list):
+            _read_parts(content, reply)
+        for tool_call in mappings(delta.get("tool_calls")):
+            function = mapping(tool_call.get("function"))
+            reply.answer(string(function.get("name")) + string(function.get("arguments")))
+        if choice.get("error"):
+            reply.fail(error_in(choice))
+        reply.finish(choice.get("finish_reason"))
+    read_common(event, reply)
+
+
+def _read_parts(parts: object, reply: Reply) -> None:
+    """Mistral sends content as a list of text and thinking parts."""
+    for part in mappings(parts):
+        for thought in mappings(part.get("thinking")):
+            reply.reasoning(thought.get("text"))
+        reply.answer(part.get("text"))
+
+
+def read_common(event: Json, reply: Reply) -> None:
+    """What chat and legacy completions share: labels, usage and timings."""
+    reply.label("model", event.get("model"))
+    reply.label("fingerprint", event.get("system_fingerprint"))
+    reply.label("upstream", event.get("provider"))
+    if event.get("object") == "error":  # older vLLM and SGLang
+        reply.fail(error_in(event))
+    groq = mapping(event.get("x_groq"))
+    if groq.get("error"):
+        reply.fail(error_in(groq))
+    for field in _TIMING_FIELDS.intersection(event):
+        reply.report(field, event[field])
+    if timings := mapping(event.get("timings")):  # llama.cpp counts here even without usage
+        reply.count(
+            input=total(timings.get("prompt_n"), timings.get("cache_n")),
+            output=timings.get("predicted_n"),
+            cached=timings.get("cache_n"),
+        )
+    for usage in (groq.get("usage"), event.get("usage")):
+        if usage:
+            _read_usage(mapping(usage), reply)
+
+
+def _read_usage(usage: Json, reply: Reply) -> None:
+    reply.report("usage", usage)
+    prompt, output = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+    details = mapping(usage.get("completion_tokens_details"))
+    reasoning = count(details.get("reasoning_tokens", usage.get("reasoning_tokens")))
+    if prompt is not None and output is not None:
+        # xAI and others count reasoning beside the completion. The total gives it away.
+        outside = (count(usage.get("total_tokens")) or 0) - prompt - output
+        if outside > 0 and reasoning in (None, outside):
+            output, reasoning = output + outside, outside
+    reply.count(input=prompt, output=output, reasoning=reasoning)
+    reply.count(cached=usage.get("cached_tokens"))  # Together
+    reply.count(cached=usage.get("prompt_cache_hit_tokens"))  # DeepSeek
+    reply.count(cached=mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
+
+
+PROTOCOL = Protocol(
+    path="/chat/completions",
+    body=_body,
+    read=_read,
+    cap_fields=("max_tokens", "max_completion_tokens"),
+    has_stream_options=True,
+)

@@ -1,0 +1,26 @@
+"""OpenAI's legacy Completions."""
+
+from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.openai_chat import common_body, read_common
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json, mappings
+
+
+def _body(call: Call) -> Json:
+    return common_body(call) | {"prompt": call.prompt}
+
+
+def _read(name: str, event: Json, reply: Reply) -> None:
+    for choice in mappings(event.get("choices")):
+        reply.answer(choice.get("text"))
+        reply.finish(choice.get("finish_reason"))
+    read_common(event, reply)
+
+
+PROTOCOL = Protocol(
+    path="/completions",
+    body=_body,
+    read=_read,
+    cap_fields=("max_tokens",),
+    has_stream_options=True,
+)

@@ -1,0 +1,57 @@
+"""OpenAI Responses."""
+
+from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.provider_errors import error_in
+from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.values import Json, mapping
+
+
+def _body(call: Call) -> Json:
+    return {
+        "model": call.model,
+        "input": call.prompt,
+        "max_output_tokens": call.output_tokens,
+        "stream": True,
+        "store": False,
+    }
+
+
+def _read(name: str, event: Json, reply: Reply) -> None:
+    match event.get("type", name):
+        case (
+            "response.output_text.delta"
+            | "response.refusal.delta"
+            | "response.function_call_arguments.delta"
+        ):
+            reply.answer(event.get("delta"))
+        case "response.reasoning_text.delta":
+            reply.reasoning(event.get("delta"))
+        case "response.reasoning_summary_text.delta":
+            reply.reasoning(event.get("delta"), abridged=True)
+        case "response.completed" | "response.incomplete":
+            _read_ending(mapping(event.get("response")), reply)
+            reply.report("timings", event.get("timings"))
+        case "response.failed":
+            reply.fail(error_in(mapping(event.get("response")).get("error") or "response failed"))
+        case "error":
+            reply.fail(error_in(event))
+
+
+def _read_ending(response: Json, reply: Reply) -> None:
+    usage = mapping(response.get("usage"))
+    reply.report("usage", usage)
+    reply.count(
+        input=usage.get("input_tokens"),
+        output=usage.get("output_tokens"),
+        reasoning=mapping(usage.get("output_tokens_details")).get("reasoning_tokens"),
+        cached=mapping(usage.get("input_tokens_details")).get("cached_tokens"),
+    )
+    reply.label("model", response.get("model"))
+    reply.finish(response.get("status"))
+    reply.finish(mapping(response.get("incomplete_details")).get("reason"))
+    if response.get("error"):
+        reply.fail(error_in(response))
+    reply.ended = True
+
+
+PROTOCOL = Protocol(path="/responses", body=_body, read=_read)

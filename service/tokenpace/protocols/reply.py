@@ -1,0 +1,71 @@
+"""Collects what a stream said, in terms that are the same for every protocol."""
+
+import re
+from dataclasses import dataclass, field
+
+from tokenpace.protocols.values import count, number, string
+from tokenpace.records import Failure
+
+_FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z_-]{0,63}")
+_MAX_REPORTED = 100
+_MAX_REPORT_DEPTH = 3
+
+
+@dataclass(slots=True)
+class Piece:
+    """The output of one token event."""
+
+    at: float
+    text: str
+    reasoning: bool = False
+    running_tokens: int | None = None
+
+
+@dataclass
+class Reply:
+    now: float = 0.0  # when the bytes being parsed arrived
+    pieces: list[Piece] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # the fields of records.Usage
+    reported: dict[str, float] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    reasoning_abridged: bool = False
+    finish_reason: str | None = None
+    ended: bool = False  # the protocol's last event came
+    error: Failure | None = None
+
+    def answer(self, text: object) -> None:
+        if text and isinstance(text, str):
+            self.pieces.append(Piece(self.now, text))
+
+    def reasoning(self, text: object, *, abridged: bool = False) -> None:
+        self.reasoning_abridged |= abridged
+        if text and isinstance(text, str):
+            self.pieces.append(Piece(self.now, text, reasoning=True))
+
+    def count(self, **counts: object) -> None:
+        """Counts are running totals: the latest replaces the one before."""
+        for name, value in counts.items():
+            if (known := count(value)) is not None:
+                self.counts[name] = known
+
+    def report(self, path: str, value: object) -> None:
+        """Keeps the numbers among a provider's usage or timing fields, and none of its text."""
+        if isinstance(value, dict) and path.count(".") < _MAX_REPORT_DEPTH:
+            for name, inner in value.items():
+                if _FIELD_NAME.fullmatch(name):
+                    self.report(f"{path}.{name}", inner)
+        elif (known := number(value)) is not None and (
+            path in self.reported or len(self.reported) < _MAX_REPORTED
+        ):
+            self.reported[path] = known
+
+    def label(self, name: str, value: object) -> None:
+        if value and isinstance(value, str):
+            self.labels[name] = value
+
+    def finish(self, reason: object) -> None:
+        self.finish_reason = string(reason) or self.finish_reason
+
+    def fail(self, error: Failure) -> None:
+        """The first failure is the cause; later ones follow from it."""
+        self.error = self.error or error

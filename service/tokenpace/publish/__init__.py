@@ -1,0 +1,1 @@
+"""Uploads a built site to S3 or to a folder."""

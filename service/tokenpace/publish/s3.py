@@ -1,0 +1,89 @@
+"""S3, or a store that is compatible with it, as the destination."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+from tokenpace.config.model import Publish
+from tokenpace.errors import TokenpaceError
+from tokenpace.publish.destination import cache_control, content_type
+from tokenpace.text import printable
+
+# Our own hash, since an ETag is no MD5 under KMS encryption.
+_HASH_FIELD = "tokenpace-sha256"
+# Without the right to list the bucket, a missing key answers 403.
+_ABSENT = (403, 404)
+
+
+class Bucket:
+    def __init__(self, settings: Publish) -> None:
+        self._name = settings.to
+        self._bucket, _, prefix = settings.to.removeprefix("s3://").partition("/")
+        self._prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
+        config = Config(
+            connect_timeout=10,
+            read_timeout=30,
+            retries={"total_max_attempts": 3, "mode": "standard"},
+            # The default trailing checksum makes a chunked body, which other stores refuse or keep.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        with self._explaining("connect to"):
+            self._client = boto3.Session().client(
+                "s3", endpoint_url=settings.endpoint_url, region_name=settings.region, config=config
+            )
+
+    def holds(self, path: str, content: bytes) -> bool | None:
+        with self._explaining("read from", absent_is_fine=True):
+            head = self._client.head_object(Bucket=self._bucket, Key=self._prefix + path)
+            metadata = {name.lower(): value for name, value in head["Metadata"].items()}
+            return metadata.get(_HASH_FIELD) == hashlib.sha256(content).hexdigest()
+        return None
+
+    def read(self, path: str) -> bytes | None:
+        with self._explaining("read from", absent_is_fine=True):
+            found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + path)
+            return found["Body"].read()
+        return None
+
+    def write(self, path: str, content: bytes) -> None:
+        with self._explaining(f"upload {path} to"):
+            self._client.put_object(
+                Bucket=self._bucket,
+                Key=self._prefix + path,
+                Body=content,
+                ContentType=content_type(path),
+                CacheControl=cache_control(path),
+                Metadata={_HASH_FIELD: hashlib.sha256(content).hexdigest()},
+            )
+
+    def remove(self, path: str) -> None:
+        with self._explaining(f"remove {path} from"):
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + path)
+
+    @contextmanager
+    def _explaining(self, action: str, *, absent_is_fine: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except NoCredentialsError:
+            raise TokenpaceError(
+                f"No AWS credentials were found for {self._name}. "
+                "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use a profile or role."
+            ) from None
+        except (ClientError, BotoCoreError, ValueError) as error:
+            if absent_is_fine and isinstance(error, ClientError) and _means_absent(error):
+                return
+            raise TokenpaceError(
+                f"Cannot {action} {self._name}: {printable(str(error)).rstrip('.')}. Check the "
+                "bucket, endpoint_url and the AWS credentials, then run `tokenpace publish`."
+            ) from None
+
+
+def _means_absent(error: ClientError) -> bool:
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    code = error.response.get("Error", {}).get("Code")
+    return status in _ABSENT and code in ("403", "404", "NoSuchKey", "AccessDenied")

@@ -1,0 +1,171 @@
+"""Method, Sample and Run: the facts that every other part shares.
+
+These models are the run file format. A new field needs a default, so that old files still
+open, and a new RUN_FORMAT, so that old releases refuse new files by name.
+"""
+
+import hashlib
+import json
+import secrets
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+
+from tokenpace import __version__
+
+RUN_FORMAT = 1
+BURST_WINDOW_MS = 25.0
+ID_PATTERN = r"^[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?$"
+
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
+Moment = Annotated[AwareDatetime, AfterValidator(lambda moment: moment.astimezone(UTC))]
+Fault = Literal["provider", "account", "ours"]
+Origin = Literal["measured", "imported", "simulated"]
+Status = Literal["complete", "partial", "skipped"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Method(Record):
+    """Declared intent. Runs are comparable only when their methods are equal."""
+
+    api: str
+    prompts: str
+    input_tokens: int
+    output_tokens: int
+    concurrency: int = 1
+    shared_prefix: float = 0.0
+    connection: Literal["direct", "proxy"] = "direct"
+    ignore_eos: bool = False
+    headers: dict[str, str] = {}
+    body: dict[str, Any] = {}
+
+    @property
+    def hash(self) -> str:
+        # Defaults are left out, so a field added later does not break existing trends.
+        declared = json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
+        return hashlib.sha256(declared.encode()).hexdigest()[:10]
+
+
+class Failure(Record):
+    kind: str
+    fault: Fault
+    message: str
+
+
+class Usage(Record):
+    """The provider's counts. Output includes reasoning, and input includes cached tokens."""
+
+    input: int | None = None
+    output: int | None = None
+    reasoning: int | None = None
+    cached: int | None = None
+
+
+class Text(Record):
+    """How much text of one kind arrived. The text itself is not kept."""
+
+    chars: int = 0
+    events: int = 0
+    estimated_tokens: int = 0
+
+
+class Read(Record):
+    """One read from the socket that carried tokens. Counts cover that read alone."""
+
+    ms: float
+    chars: int = 0
+    events: int = 0
+    running_tokens: int | None = None  # the provider's output count so far, where it sends one
+    lag_ms: float = 0.0  # how long this process had been stalled when it read
+
+
+class Connection(Record):
+    dns_ms: float | None = None
+    tcp_ms: float | None = None
+    tls_ms: float | None = None
+
+
+class Sample(Record):
+    """One request. Times in `first`, `first_answer`, `last` and `end_ms` count from t0."""
+
+    time: Moment
+    warmup: bool = False
+    scheduled_ms: float = 0.0  # since the start of the run
+    sent_ms: float | None = None  # t0, since the start of the run
+    prompt_chars: int = 0
+    connection: Connection = Connection()
+    http_status: int | None = None
+    retry_after_s: float | None = None
+
+    first: Read | None = None
+    first_answer: Read | None = None
+    last: Read | None = None
+    end_ms: float | None = None
+    reads: int = 0
+    burst_share: float | None = None  # the most of the text that came within BURST_WINDOW_MS
+
+    answer: Text = Text()
+    reasoning: Text = Text()
+    reasoning_abridged: bool = False  # the protocol says that it summarises or omits reasoning
+    usage: Usage = Usage()
+    reported: dict[str, float] = {}  # the provider's usage and timing numbers, by dotted path
+
+    finish_reason: str | None = None
+    model: str | None = None
+    fingerprint: str | None = None
+    upstream: str | None = None
+    error: Failure | None = None
+
+
+class Setup(Record):
+    """How a run was carried out. Not hashed, so that none of it breaks a trend."""
+
+    base_url: str
+    model: str
+    requests: int
+    warmup: int
+    timeout_s: float
+    seed: int = 0
+    preset: str | None = None
+    preset_body: dict[str, Any] = {}
+    key_header: str | None = None
+    cap_field: str | None = None
+    stream_options: bool | None = None
+    adaptations: list[str] = []
+    tool_version: str = __version__
+
+
+class Run(Record):
+    """One target under one workload, once."""
+
+    format: int = RUN_FORMAT
+    id: Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{1,64}$")]
+    target: Id
+    workload: Id
+    vantage: Id
+    origin: Origin
+    status: Status
+    reason: str | None = None  # why it is partial or skipped
+    started: Moment
+    ended: Moment
+    method: Method
+    setup: Setup
+    # What the config declared on the day, so that editing it does not relabel the past.
+    name: str | None = None
+    provider: str | None = None
+    private: bool = False
+    deployment: dict[str, str] = {}
+    samples: list[Sample] = []
+
+    @property
+    def measured(self) -> list[Sample]:
+        return [sample for sample in self.samples if not sample.warmup]
+
+
+def new_id(moment: datetime) -> str:
+    """An id that sorts by time."""
+    return f"{moment.astimezone(UTC):%Y%m%dT%H%M%S%f}Z-{secrets.token_hex(3)}"

@@ -1,0 +1,1 @@
+"""Runs the jobs: once, or as a long-running service."""

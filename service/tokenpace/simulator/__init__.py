@@ -1,0 +1,1 @@
+"""A streaming endpoint with known timing, for the demo, tests and benchmarks."""

@@ -1,0 +1,64 @@
+"""What the simulator needs from a wire format."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import orjson
+
+from tokenpace.simulator.script import Counts, Step
+
+Json = dict[str, Any]
+ERROR_TEXT = "simulated failure"
+
+
+class Timings(NamedTuple):
+    ttft_s: float
+    total_s: float
+
+
+def sse(data: Json, name: str = "") -> bytes:
+    return (f"event: {name}\n".encode() if name else b"") + b"data: %s\n\n" % orjson.dumps(data)
+
+
+def text_of(content: object) -> str:
+    """All the text in a prompt, however its messages and parts are nested."""
+    if isinstance(content, list):
+        return "".join(map(text_of, content))
+    if isinstance(content, dict):
+        return text_of(content.get("content") or content.get("parts") or content.get("text"))
+    return content if isinstance(content, str) else ""
+
+
+class Dialect(ABC):
+    """One reply in one wire format."""
+
+    api: str
+    content_type = "text/event-stream"
+    keep_alive = b": keep-alive\n\n"
+    summarises = False  # its reasoning events carry a summary
+
+    def __init__(self, model: str, request: Json) -> None:
+        self.model, self.request = model, request
+
+    @abstractmethod
+    def asked(self) -> tuple[object, object]:
+        """The request's prompt and output cap."""
+
+    def opening(self, counts: Counts) -> bytes:
+        return b""
+
+    @abstractmethod
+    def token(self, step: Step, running: Counts | None) -> bytes: ...
+
+    def finish(self, counts: Counts) -> bytes:
+        """What follows the last token at once."""
+        return b""
+
+    @abstractmethod
+    def ending(self, counts: Counts, usage: bool, timings: Timings | None) -> bytes: ...
+
+    def stream_error(self) -> bytes:
+        return sse(self.error(500, ERROR_TEXT))
+
+    def error(self, status: int, message: str) -> Json:
+        return {"error": {"message": message, "type": "simulated_error", "code": status}}

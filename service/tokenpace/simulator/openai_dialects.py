@@ -1,0 +1,119 @@
+"""The simulator's side of OpenAI's three APIs."""
+
+from itertools import count
+
+from tokenpace.simulator.dialect import ERROR_TEXT, Dialect, Json, Timings, sse
+from tokenpace.simulator.script import Counts, Step
+
+
+class Chat(Dialect):
+    api = "openai-chat"
+    _object = "chat.completion.chunk"
+
+    def asked(self) -> tuple[object, object]:
+        request = self.request
+        cap = request.get("max_completion_tokens") or request.get("max_tokens")
+        return request.get("messages") or request.get("prompt"), cap
+
+    def opening(self, counts: Counts) -> bytes:
+        return self._chunk([{"index": 0, "delta": {"role": "assistant", "content": ""}}])
+
+    def token(self, step: Step, running: Counts | None) -> bytes:
+        choices = [self._choice(step, None)]
+        return self._chunk(choices, usage=_usage(running)) if running else self._chunk(choices)
+
+    def finish(self, counts: Counts) -> bytes:
+        return self._chunk([self._choice(None, "length" if counts.capped else "stop")])
+
+    def ending(self, counts: Counts, usage: bool, timings: Timings | None) -> bytes:
+        if not (usage and self.request.get("stream_options")):
+            return b"data: [DONE]\n\n"
+        fields = _usage(counts)
+        if timings:  # in SambaNova's form
+            fields |= {"time_to_first_token": timings.ttft_s, "total_latency": timings.total_s}
+            if (span := timings.total_s - timings.ttft_s) > 0:
+                fields["completion_tokens_after_first_per_sec"] = (counts.output - 1) / span
+        return self._chunk([], usage=fields) + b"data: [DONE]\n\n"
+
+    def stream_error(self) -> bytes:
+        return super().stream_error() + b"data: [DONE]\n\n"
+
+    def _choice(self, step: Step | None, finish: str | None) -> Json:
+        delta = {"content" if step.kind == "answer" else "reasoning": step.text} if step else {}
+        return {"index": 0, "delta": delta, "finish_reason": finish}
+
+    def _chunk(self, choices: list[Json], **more: Json) -> bytes:
+        head = {"id": "simulated", "object": self._object, "created": 0, "model": self.model}
+        return sse({**head, "system_fingerprint": "simulated", "choices": choices, **more})
+
+
+class Completions(Chat):
+    api = "openai-completions"
+    _object = "text_completion"
+
+    def opening(self, counts: Counts) -> bytes:
+        return b""
+
+    def _choice(self, step: Step | None, finish: str | None) -> Json:
+        return {"index": 0, "text": step.text if step else "", "finish_reason": finish}
+
+
+def _usage(counts: Counts) -> Json:
+    usage: Json = {
+        "prompt_tokens": counts.input,
+        "completion_tokens": counts.output,
+        "total_tokens": counts.input + counts.output,
+        "prompt_tokens_details": {"cached_tokens": counts.cached},
+    }
+    if counts.reasoning is not None:
+        usage["completion_tokens_details"] = {"reasoning_tokens": counts.reasoning}
+    return usage
+
+
+class Responses(Dialect):
+    api = "openai-responses"
+
+    def __init__(self, model: str, request: Json) -> None:
+        super().__init__(model, request)
+        self._sequence = count()
+
+    def asked(self) -> tuple[object, object]:
+        return self.request.get("input"), self.request.get("max_output_tokens")
+
+    def opening(self, counts: Counts) -> bytes:
+        return self._event("response.created", response=self._response("in_progress"))
+
+    def token(self, step: Step, running: Counts | None) -> bytes:
+        place = {"item_id": "item", "output_index": 0, "delta": step.text}
+        if step.kind == "answer":
+            return self._event("response.output_text.delta", **place, content_index=0, logprobs=[])
+        if self.summarises:
+            return self._event("response.reasoning_summary_text.delta", **place, summary_index=0)
+        return self._event("response.reasoning_text.delta", **place, content_index=0)
+
+    def ending(self, counts: Counts, usage: bool, timings: Timings | None) -> bytes:
+        status = "incomplete" if counts.capped else "completed"
+        response = self._response(status)
+        if counts.capped:
+            response["incomplete_details"] = {"reason": "max_output_tokens"}
+        if usage:
+            response["usage"] = {
+                "input_tokens": counts.input,
+                "output_tokens": counts.output,
+                "total_tokens": counts.input + counts.output,
+                "input_tokens_details": {"cached_tokens": counts.cached, "cache_write_tokens": 0},
+                "output_tokens_details": {"reasoning_tokens": counts.reasoning or 0},
+            }
+        return self._event(f"response.{status}", response=response)
+
+    def stream_error(self) -> bytes:
+        error = {"code": "server_error", "message": ERROR_TEXT}
+        return self._event("response.failed", response=self._response("failed") | {"error": error})
+
+    def _response(self, status: str) -> Json:
+        head = {"id": "simulated", "object": "response", "created_at": 0, "model": self.model}
+        tools = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": False}
+        return {**head, **tools, "status": status, "output": []}
+
+    def _event(self, name: str, **fields: object) -> bytes:
+        return sse({"type": name, "sequence_number": next(self._sequence), **fields}, name)

@@ -1,0 +1,82 @@
+"""Plans a simulated reply: which tokens go out, and when."""
+
+import hashlib
+import re
+from collections import OrderedDict
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Literal, NamedTuple
+
+from tokenpace.simulator.behaviours import Behaviour
+
+_TEMPLATE_TOKENS = 7
+_CACHE_BLOCK_CHARS = 256
+_CACHE_BLOCKS = 100_000
+_SUMMARY_RATIO = 10
+_TEXT = " this reply is made up by the simulator and says very little of any real use to anyone"
+_WORDS = re.findall(r" \w+", _TEXT)
+
+Kind = Literal["answer", "reasoning"]
+
+
+class Step(NamedTuple):
+    due_s: float  # after the request's arrival
+    kind: Kind
+    text: str
+    tokens: int  # in this event
+    made: int  # so far, the hidden ones too
+
+
+@dataclass
+class Counts:
+    input: int
+    cached: int
+    output: int
+    reasoning: int | None
+    capped: bool
+
+
+class PrefixCache:
+    """Remembers prompts block by block, as real servers do."""
+
+    def __init__(self) -> None:
+        self._blocks: OrderedDict[bytes, None] = OrderedDict()
+
+    def share_seen(self, prompt: str) -> float:
+        digest, seen = hashlib.blake2b(digest_size=12), 0
+        for end in range(_CACHE_BLOCK_CHARS, len(prompt) + 1, _CACHE_BLOCK_CHARS):
+            digest.update(prompt[end - _CACHE_BLOCK_CHARS : end].encode())
+            if (key := digest.digest()) in self._blocks:
+                seen = end
+            self._blocks[key] = None
+        while len(self._blocks) > _CACHE_BLOCKS:
+            self._blocks.popitem(last=False)
+        return seen / max(len(prompt), 1)
+
+
+def count_prompt(prompt: str, behaviour: Behaviour) -> int:
+    words = len(prompt.split()) + prompt.count(",") + prompt.count(".")
+    tokens = round(words * behaviour.density) + _TEMPLATE_TOKENS
+    return min(tokens, behaviour.context or tokens)
+
+
+def plan(behaviour: Behaviour, tokens: int, thinking: int, ttft_s: float) -> list[Step]:
+    """Token i exists at `ttft_s + i / tps`, and an event goes out once its last token does."""
+    style, words = behaviour.reasoning, cycle(_WORDS)
+    steps: list[Step] = []
+    made = thinking if style in ("hidden", "uncounted") else 0
+    lead = max(round(behaviour.first_chunk * tokens) - 1, 0)  # these are ready at once
+    while made < tokens:
+        reasoning = made < thinking
+        size = behaviour.chunk * (_SUMMARY_RATIO if reasoning and style == "summary" else 1)
+        size = min(
+            size if steps else max(size, lead + 1), (thinking if reasoning else tokens) - made
+        )
+        shown = max(size // _SUMMARY_RATIO, 1) if reasoning and style == "summary" else size
+        text = "".join(next(words) for _ in range(shown))
+        if reasoning and style == "tagged":
+            text = "<think>" * (not steps) + text + "</think>" * (made + size == thinking)
+        made += size
+        kind: Kind = "reasoning" if reasoning and style != "tagged" else "answer"
+        steps.append(Step(ttft_s + (made - 1 - lead) / behaviour.tps, kind, text, shown, made))
+    return steps

@@ -1,0 +1,164 @@
+"""The simulator's HTTP server."""
+
+import asyncio
+import re
+import ssl
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+from time import perf_counter
+from typing import cast
+from urllib.parse import unquote
+
+import httptools
+import orjson
+
+from tokenpace.simulator.behaviours import NAMED, Behaviour, behaviour_of
+from tokenpace.simulator.dialect import ERROR_TEXT, Dialect, Json, text_of
+from tokenpace.simulator.openai_dialects import Chat, Completions, Responses
+from tokenpace.simulator.other_dialects import Anthropic, Bedrock, Gemini, Ollama
+from tokenpace.simulator.playback import Playback
+from tokenpace.simulator.script import Counts, PrefixCache, count_prompt
+
+_ROUTES: dict[str, type[Dialect]] = {
+    r"/chat/completions$": Chat,
+    r"/completions$": Completions,
+    r"/responses$": Responses,
+    r"/messages$": Anthropic,
+    r"/models/(?P<model>.+):streamGenerateContent$": Gemini,
+    r"/model/(?P<model>.+)/converse-stream$": Bedrock,
+    r"/api/chat$": Ollama,
+}
+_MAX_REQUEST_BYTES = 32 * 2**20
+_MAX_CAP = 200_000
+_DEFAULT_CAP = 256
+_HTML = b"<!doctype html><html><title>Simulated sign-in page</title><p>Please sign in.</html>"
+
+
+class Simulator:
+    def __init__(self, base: Behaviour, log: Callable[[Json], None]) -> None:
+        self._base, self._log = base, log
+        self._cache = PrefixCache()
+        self._requests: Counter[str] = Counter()
+
+    async def listen(
+        self, host: str, port: int, tls: ssl.SSLContext | None = None
+    ) -> asyncio.Server:
+        loop = asyncio.get_running_loop()
+        return await loop.create_server(lambda: _Client(self), host, port, ssl=tls, backlog=2_048)
+
+    def respond(self, connection: asyncio.Transport, path: str, body: bytes, at: float) -> None:
+        if path.endswith("/models"):
+            models = [{"id": name, "object": "model"} for name in ("simulated", *NAMED)]
+            return _whole(connection, 200, {"object": "list", "data": models})
+        for pattern, dialect_type in _ROUTES.items():
+            if route := re.search(pattern, path):
+                try:
+                    request = orjson.loads(body)
+                    model = unquote(route.groupdict().get("model", "")) or request["model"]
+                    return self._answer(connection, dialect_type(model, request), at)
+                except (ValueError, KeyError, TypeError, AttributeError) as error:
+                    return _whole(connection, 400, {"error": {"message": f"bad request: {error}"}})
+        return _whole(connection, 404, {"error": {"message": f"nothing is served at {path}"}})
+
+    def _answer(self, connection: asyncio.Transport, dialect: Dialect, at: float) -> None:
+        behaviour = behaviour_of(dialect.model, self._base)
+        self._requests[dialect.model] += 1
+        if (self._requests[dialect.model] - 1) % behaviour.every:
+            behaviour = behaviour.model_copy(update={"fault": "none", "status": 200})
+        messages, cap = dialect.asked()
+        prompt = text_of(messages)
+        entry = {
+            "simulated": True,
+            "time": datetime.now(UTC).isoformat(),
+            "arrived_s": at,
+            "api": dialect.api,
+            "model": dialect.model,
+            "prompt_start": prompt[:24],
+        }
+        if canned := _canned(dialect, behaviour):
+            self._log(entry | {"status": canned[0], "ending": "no stream"})
+            return _whole(connection, *canned, retry_after=behaviour.retry_after)
+
+        if not isinstance(cap := cap or _DEFAULT_CAP, int) or not 0 < cap <= _MAX_CAP:
+            raise ValueError(f"the output cap must be at most {_MAX_CAP}")
+        tokens = count_prompt(prompt, behaviour)
+        seen = 0.9 if behaviour.always_cached else self._cache.share_seen(prompt)
+        output = max(round(cap * behaviour.output_share), 1)
+        counts = Counts(tokens, round(tokens * seen), output, None, capped=output >= cap)
+        playback = Playback(
+            connection,
+            dialect,
+            behaviour,
+            counts,
+            at,
+            done=lambda sent: self._log(entry | {"status": 200} | sent),
+        )
+        connection.write(_head(200, dialect.content_type, "transfer-encoding: chunked"))
+        return playback.start()
+
+
+def _canned(dialect: Dialect, behaviour: Behaviour) -> tuple[int, Json | bytes] | None:
+    """The reply, where it is no stream."""
+    for field in behaviour.refuses.split(","):
+        if field in dialect.request:
+            return 400, dialect.error(400, f"Unsupported parameter: '{field}'")
+    if behaviour.status != 200 or behaviour.fault == "plain-error":
+        return behaviour.status, dialect.error(max(behaviour.status, 500), ERROR_TEXT)
+    if behaviour.fault in ("html", "empty"):
+        return 200, _HTML if behaviour.fault == "html" else b""
+    return None
+
+
+def _head(status: int, content_type: str, *more: str) -> bytes:
+    lines = [f"HTTP/1.1 {status} Simulated", f"content-type: {content_type}", "connection: close"]
+    return "\r\n".join([*lines, "x-tokenpace-simulated: true", *more, "", ""]).encode()
+
+
+def _whole(
+    connection: asyncio.Transport,
+    status: int,
+    content: Json | bytes,
+    retry_after: float | None = None,
+) -> None:
+    body = content if isinstance(content, bytes) else orjson.dumps(content)
+    headers = [f"content-length: {len(body)}"]
+    if retry_after is not None:
+        headers.append(f"retry-after: {retry_after:g}")
+    content_type = "text/html" if isinstance(content, bytes) else "application/json"
+    connection.write(_head(status, content_type, *headers) + body)
+    connection.close()
+
+
+class _Client(asyncio.Protocol):
+    """One connection, which carries one request."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator = simulator
+        self._parser = httptools.HttpRequestParser(self)
+        self._arrived = 0.0
+        self._url = b""
+        self._body = bytearray()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._connection = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._arrived = self._arrived or perf_counter()
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._connection.close()
+        if len(self._body) > _MAX_REQUEST_BYTES:
+            _whole(self._connection, 413, {"error": {"message": "the request is too large"}})
+
+    def on_url(self, url: bytes) -> None:
+        self._url += url
+
+    def on_body(self, data: bytes) -> None:
+        self._body += data
+
+    def on_message_complete(self) -> None:
+        path = self._url.decode(errors="replace").partition("?")[0]
+        self._simulator.respond(self._connection, path, bytes(self._body), self._arrived)
+        self._body.clear()

@@ -1,0 +1,133 @@
+import os
+import ssl
+import subprocess
+import uuid
+from contextlib import suppress
+from types import SimpleNamespace
+
+import httpx
+import pytest
+import structlog
+from hypothesis import settings
+
+from tests.support import real_parts
+from tests.support.processes import free_port, running, simulating, wait_for
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+KEY = "sk-test-9f8e7d6c5b4a39281706"
+
+
+def pytest_configure():
+    """No test may find a real key, proxy or AWS account."""
+    for name in list(os.environ):
+        if name.upper().endswith(("_PROXY", "_API_KEY", "_ENDPOINT")) or name.startswith("AWS_"):
+            del os.environ[name]
+    os.environ.update(
+        TEST_KEY=KEY,
+        TZ="Australia/Sydney",  # so that anything that leans on local time shows
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_ACCESS_KEY_ID="testkey",
+        AWS_SECRET_ACCESS_KEY="testsecret",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"CI allows no skip: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _default_logging():
+    structlog.reset_defaults()
+
+
+def _require(found, name):
+    if not found:
+        pytest.skip(f"{name} is not installed; `make test` tries to install it, and says why not")
+    return found
+
+
+def _answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url).is_success
+
+
+@pytest.fixture(scope="session")
+def simulator(tmp_path_factory):
+    with simulating(tmp_path_factory.mktemp("sim"), "--ttft-ms", 30, "--tps", 500) as process:
+        yield process
+
+
+@pytest.fixture(scope="session")
+def llama():
+    program = _require(real_parts.llama_server(), "llama.cpp")
+    _require(real_parts.MODEL.exists(), "The test model")
+    port = free_port()
+    command = [program, "-m", real_parts.MODEL, "--alias", "smol", "--api-key", KEY, "--offline"]
+    # One thread, so that the client has a core to itself.
+    command += ["--host", "127.0.0.1", "--port", port, "-t", 1, "-c", 4096, "-np", 1]
+    with running([*command, "--cache-ram", 0], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT):
+        wait_for(lambda: _answers(f"http://127.0.0.1:{port}/health"))
+        yield f"http://127.0.0.1:{port}/v1"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    program, folder = _require(real_parts.minio(), "MinIO"), tmp_path_factory.mktemp("minio")
+    address = f"127.0.0.1:{free_port()}"
+    quiet = dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off")
+    env = os.environ | quiet | {"MINIO_ROOT_USER": "testkey", "MINIO_ROOT_PASSWORD": "testsecret"}
+    command = [program, "server", folder / "data", "--address", address, "--certs-dir", folder]
+    with running(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT):
+        wait_for(lambda: _answers(f"http://{address}/minio/health/cluster"))
+        yield f"http://{address}"
+
+
+@pytest.fixture
+def bucket(minio):
+    """A new bucket that anyone may read."""
+    import json
+
+    import boto3
+
+    client, name = boto3.client("s3", endpoint_url=minio), f"b{uuid.uuid4().hex}"
+    client.create_bucket(Bucket=name)
+    public = {"Principal": "*", "Action": "s3:GetObject", "Resource": f"arn:aws:s3:::{name}/*"}
+    policy = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **public}]}
+    client.put_bucket_policy(Bucket=name, Policy=json.dumps(policy))
+    return SimpleNamespace(client=client, name=name, endpoint=minio, url=f"{minio}/{name}")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """A module's own, since Playwright keeps an event loop running in this thread."""
+    from playwright.sync_api import sync_playwright
+
+    path = _require(real_parts.chromium(), "Chromium")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        arguments = ["--disable-gpu", "--disable-quic", *offline]
+        yield playwright.chromium.launch(executable_path=path, args=arguments)
+
+
+@pytest.fixture(scope="session")
+def private_ca(tmp_path_factory):
+    import trustme
+
+    authority, path = trustme.CA(), tmp_path_factory.mktemp("ca") / "ca.pem"
+    authority.cert_pem.write_to_path(path)
+
+    def server_context(name="127.0.0.1", **options):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(name, **options).configure_cert(context)
+        return context
+
+    return SimpleNamespace(file=path, server_context=server_context)

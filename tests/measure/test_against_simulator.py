@@ -1,0 +1,156 @@
+"""Every protocol and misbehaviour over real sockets, judged by what the simulator really sent."""
+
+import statistics
+import uuid
+
+import pytest
+
+from tests.support.servers import measure
+from tokenpace.analysis.figures import figures_of
+from tokenpace.analysis.summary import summarise
+from tokenpace.protocols import PROTOCOLS
+
+
+def run_on(simulator, api, behaviour, **workload):
+    model = f"{behaviour}+{uuid.uuid4().hex[:8]}"
+    provider = {"api": api, "api_key_env": "TEST_KEY"}
+    sizes = {"output_tokens": 100, "requests": 3} | workload
+    return measure(simulator.url_for(api), model, provider, **sizes), simulator.sent(model)
+
+
+def errors_against_log(run, sent):
+    """The median error of TTFT in ms and of speed as a share. Medians shrug off a hiccup."""
+    ttft, speed = [], []
+    for sample, truth in zip(run.samples, sent, strict=True):
+        client = figures_of(sample, run.method).client
+        if client.output_tps:
+            later = truth["streamed_tokens"] - truth["first_write_tokens"]
+            real = 1000 * later / (truth["last_ms"] - truth["first_ms"])
+            ttft.append(client.ttft_ms - truth["first_ms"])
+            speed.append(client.output_tps / real - 1)
+    return statistics.median(ttft), statistics.median(speed)
+
+
+def flags_of(run):
+    return set(summarise(run)["flags"]) - {"client_bound"}  # the test machine may stall
+
+
+@pytest.mark.parametrize(
+    ("api", "behaviour", "flags"),
+    [
+        *[(api, "plain", set()) for api in PROTOCOLS],
+        *[(api, "visible-reasoning+big-first-chunk", set()) for api in PROTOCOLS],
+        *[(api, "no-usage", {"estimated_tokens"}) for api in ("openai-chat", "gemini", "ollama")],
+        *[
+            (api, "hidden-reasoning+reasoning_share=0.4", {"hidden_reasoning"})
+            for api in ("openai-chat", "openai-responses", "anthropic", "gemini")
+        ],
+        ("openai-chat", "chunky", set()),
+        ("openai-chat", "tagged-reasoning", set()),
+        ("openai-chat", "late-usage", set()),
+        ("openai-chat", "cumulative-usage+big-first-chunk", set()),
+        ("gemini", "cumulative-usage+chunk=10", set()),
+        ("openai-chat", "wrong-timings", {"server_mismatch"}),
+        ("openai-chat", "short", {"short_output"}),
+        ("openai-chat", "long", {"long_output"}),
+    ],
+)
+def test_figures_match_the_log(simulator, api, behaviour, flags):
+    run, sent = run_on(simulator, api, behaviour, requests=2)
+    ttft_error, speed_error = errors_against_log(run, sent)
+    assert flags_of(run) == flags
+    assert 0 <= ttft_error < 25
+    assert abs(speed_error) < 0.1
+    assert run.origin == "simulated"
+    if "estimated_tokens" not in flags:
+        assert [s.usage.output for s in run.samples] == [t["output_tokens"] for t in sent]
+        assert summarise(run)["input_tokens"]["p50"] == pytest.approx(500, rel=0.02)
+
+
+@pytest.mark.parametrize("api", ["openai-responses", "anthropic", "gemini"])
+def test_summarised_reasoning(simulator, api):
+    run, _ = run_on(simulator, api, "summarised-reasoning+reasoning_share=0.4", requests=2)
+    assert flags_of(run) == {"hidden_reasoning"}
+    tokens = figures_of(run.samples[-1], run.method).tokens
+    assert (tokens.tokens, tokens.start) == (60, run.samples[-1].first_answer)
+
+
+@pytest.mark.parametrize(
+    ("api", "behaviour", "flag", "withheld"),
+    [
+        *[(api, "buffered", "buffered", "output_tps") for api in PROTOCOLS],
+        *[(api, "uncounted-reasoning", "hidden_reasoning", "output_tps") for api in PROTOCOLS],
+        ("bedrock", "summarised-reasoning", "hidden_reasoning", "output_tps"),
+        *[(api, "cached", "cached", "ttft_ms") for api in PROTOCOLS if api != "ollama"],
+        ("ollama", "context=100", "input_mismatch", "ttft_ms"),
+    ],
+)
+def test_a_spoilt_figure_is_withheld(simulator, api, behaviour, flag, withheld):
+    run, _ = run_on(simulator, api, behaviour, requests=1)
+    assert flags_of(run) == {flag}
+    assert summarise(run)["client"][withheld] is None
+
+
+@pytest.mark.parametrize("api", PROTOCOLS)
+@pytest.mark.parametrize(
+    ("behaviour", "kind"),
+    [
+        ("cut", "truncated"),
+        ("stream-error", "stream_error"),
+        ("plain-error", "stream_error"),
+        ("empty", "empty"),
+        ("html", "bad_response"),
+        ("keep-alive", "timeout"),
+        ("endless", "too_large"),
+        ("only-reasoning", "no_visible_output"),
+        ("bad-key", "auth"),
+        ("no-credit", "quota"),
+        ("down", "overloaded"),
+    ],
+)
+def test_a_failure_has_its_kind_and_no_figures(simulator, api, behaviour, kind):
+    timeout = 0.3 if kind == "timeout" else 30
+    run, _ = run_on(
+        simulator, api, behaviour, requests=1, warmup=0, output_tokens=20, timeout=timeout
+    )
+    summary = summarise(run)
+    assert (summary["requests"], summary["errors"]) == ({"ok": 0, "failed": 1}, {kind: 1})
+    assert set(summary["client"].values()) == {None}
+    assert (summary["server"], summary["total_tps"]) == (None, None)
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "bedrock"])
+def test_a_429_is_recorded_and_waited_out_and_never_retried(simulator, api):
+    run, sent = run_on(simulator, api, "status=429+every=9+retry_after=0.4", warmup=0, requests=2)
+    assert summarise(run)["errors"] == {"rate_limit": 1}
+    assert len(sent) == len(run.samples)
+    assert sent[1]["arrived_s"] - sent[0]["arrived_s"] >= 0.4
+
+
+def test_a_pause_too_long_to_wait_for_ends_the_run_with_a_failed_sample(simulator):
+    run, sent = run_on(simulator, "openai-chat", "status=429+retry_after=86400")
+    assert (len(sent), run.status, summarise(run)["errors"]) == (1, "partial", {"rate_limit": 1})
+
+
+def test_failures_count_as_errors_and_not_toward_percentiles(simulator):
+    run, _ = run_on(simulator, "openai-chat", "cut+every=4", requests=4, output_tokens=40)
+    summary = summarise(run)
+    assert summary["requests"] == {"ok": 3, "failed": 1}
+    assert (summary["server"]["e2e_ms"]["n"], summary["output_tokens"]["p50"]) == (3, 40)
+
+
+def test_a_second_run_meets_no_cache(simulator):
+    runs = [run_on(simulator, "openai-chat", "plain", output_tokens=5)[1] for _ in range(2)]
+    sent = [entry for entries in runs for entry in entries]
+    assert {entry["cached_tokens"] for entry in sent} == {0}
+    assert len({entry["prompt_start"][:10] for entry in sent}) == len(sent)
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "anthropic", "bedrock"])
+def test_a_shared_prefix_is_sized_and_primed(simulator, api):
+    shape = {"input_tokens": 5120, "shared_prefix": 0.8, "warmup": 0, "output_tokens": 40}
+    run, _ = run_on(simulator, api, "dense", **shape)
+    assert flags_of(run) == set()
+    for sample in run.measured:
+        assert sample.usage.input == pytest.approx(5120, rel=0.02)
+        assert sample.usage.cached / sample.usage.input == pytest.approx(0.8, abs=0.02)

@@ -1,0 +1,79 @@
+import os
+import signal
+import threading
+import time
+
+from tests.support.servers import measure, serving
+from tokenpace.analysis.figures import figures_of
+from tokenpace.analysis.summary import summarise
+
+
+def test_requests_go_one_at_a_time_after_a_warm_up():
+    with serving() as server:
+        run = measure(server.url, requests=3, warmup=2)
+    assert [sample.warmup for sample in run.samples] == [True, True, False, False, False]
+    assert (run.status, run.origin) == ("complete", "measured")
+    for before, after in zip(run.samples, run.samples[1:], strict=False):
+        assert after.sent_ms > before.sent_ms + before.last.ms
+    first, last = run.measured[0], run.measured[-1]
+    window_s = (last.sent_ms + last.last.ms - first.sent_ms) / 1000
+    assert abs(summarise(run)["total_tps"] * window_s - 120) < 1e-6
+
+
+def test_there_is_no_hidden_cap_on_connections():
+    everyone = threading.Barrier(128, timeout=20)
+    with serving(lambda request: (everyone.wait(), request.stream())) as server:
+        run = measure(server.url, requests=128, concurrency=128, warmup=0)
+    assert summarise(run)["requests"] == {"ok": 128, "failed": 0}
+
+
+def test_a_free_slot_is_refilled_at_once():
+    first, others_came = threading.Lock(), threading.Event()
+
+    def one_is_slow(request):
+        if len(request.server.seen) == 10:
+            others_came.set()
+        if not first.acquire(blocking=False) or others_came.wait(20):
+            request.stream()
+
+    with serving(one_is_slow) as server:
+        run = measure(server.url, requests=10, concurrency=4, warmup=0)
+    assert (summarise(run)["requests"]["ok"], len(server.seen)) == (10, 10)
+
+
+def test_a_stall_of_ours_is_not_booked_as_the_providers(simulator):
+    def stall(number, frame):
+        time.sleep(0.6)
+
+    previous = signal.signal(signal.SIGALRM, stall)
+    signal.setitimer(signal.ITIMER_REAL, 0.25)
+    try:
+        run = measure(simulator.url, "ttft_ms=400", requests=1, warmup=0)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    figures = figures_of(run.samples[0], run.method)
+    assert figures.flags == ("client_bound",)
+    assert (figures.client.ttft_ms, figures.server.ttft_ms >= 399) == (None, True)
+
+
+def test_a_hopeless_target_is_given_up_on():
+    with serving(lambda request: request.reply(401)) as server:
+        run = measure(server.url, requests=10)
+    assert (run.status, summarise(run)["errors"]) == ("partial", {"auth": 3})
+
+
+def test_a_run_has_a_deadline_of_its_own(simulator):
+    run = measure(simulator.url, "keep-alive", run_timeout=0.3)
+    assert (run.status, "time limit" in run.reason) == ("partial", True)
+    assert summarise(run)["errors"] == {"timeout": 1}
+
+
+def test_a_signal_keeps_what_was_measured():
+    def interrupt(sample):
+        if not sample.warmup:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with serving() as server:
+        run = measure(server.url, requests=100, progress=interrupt)
+    assert (run.status, run.reason) == ("partial", "stopped by a signal")
+    assert summarise(run)["requests"] == {"ok": 1, "failed": 0}

@@ -1,0 +1,67 @@
+"""Starts and stops the programs that tests talk to, all on loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+TOKENPACE = [sys.executable, "-m", "tokenpace"]
+
+
+def tokenpace(*arguments, **options):
+    command = [*TOKENPACE, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+@dataclass
+class SimulatorProcess:
+    url: str
+    log: Path
+
+    def url_for(self, api):
+        return self.url.removesuffix("/v1") if api in ("bedrock", "ollama", "gemini") else self.url
+
+    def sent(self, model=None):
+        """What it really sent, in the order in which the requests came."""
+        entries = map(json.loads, self.log.read_text().splitlines())
+        chosen = [entry for entry in entries if model in (None, entry["model"])]
+        return sorted(chosen, key=lambda entry: entry["arrived_s"])
+
+
+@contextmanager
+def simulating(folder, *options):
+    log = Path(folder, "simulator.jsonl")
+    command = [*TOKENPACE, "simulate", "--port", 0, "--log", log, *options]
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        yield SimulatorProcess(process.stdout.readline().split()[-1], log)

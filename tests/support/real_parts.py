@@ -1,0 +1,79 @@
+"""Installs llama.cpp, a small model, MinIO and Chromium where it can.
+
+`make test` runs this before the tests, which themselves download nothing.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+CACHE = Path(os.environ.get("TOKENPACE_TEST_CACHE", Path.home() / ".cache" / "tokenpace-tests"))
+MODEL = CACHE / "one-layer.gguf"
+
+
+def program(name, environment=""):
+    installed = CACHE / environment / "bin" / name
+    return str(installed) if installed.exists() else shutil.which(name)
+
+
+def llama_server():
+    return program("llama-server", "llama")
+
+
+def minio():
+    return program("minio", "minio")
+
+
+def chromium():
+    return os.environ.get("CHROMIUM") or program("chromium") or program("chromium-browser")
+
+
+def _from_conda_forge(environment, package):
+    tool = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+    if not tool:
+        raise RuntimeError("it needs micromamba, mamba or conda")
+    channel = ["--override-channels", "-c", "conda-forge"]
+    command = [tool, "create", "-y", "-q", "-p", CACHE / environment, *channel, package]
+    subprocess.run(command, check=True)
+
+
+def _install_llama():
+    _from_conda_forge("llama", "llama.cpp=9222=cpu*" if sys.platform == "linux" else "llama.cpp")
+
+
+def _install_chromium():
+    if not (shutil.which("apt-get") and os.geteuid() == 0):
+        raise RuntimeError("it needs apt-get and root; or install it and set CHROMIUM")
+    subprocess.run(["apt-get", "update", "-qq"], check=True)
+    options = ["-y", "-qq", "--no-install-recommends"]
+    subprocess.run(["apt-get", "install", *options, "chromium", "fonts-dejavu-core"], check=True)
+
+
+def _make_model():
+    from tests.support.tiny_model import write_model
+
+    if not llama_server():
+        raise RuntimeError("it is of no use without llama.cpp")
+    write_model(MODEL)
+
+
+def main():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    for name, present, install in (
+        ("llama.cpp", llama_server, _install_llama),
+        ("the test model", MODEL.exists, _make_model),
+        ("MinIO", minio, lambda: _from_conda_forge("minio", "minio-server")),
+        ("Chromium", chromium, _install_chromium),
+    ):
+        if not present():
+            print(f"Installing {name}", flush=True)
+            try:
+                install()
+            except Exception as error:
+                print(f"Could not install {name}, so its tests cannot run: {error}")
+
+
+if __name__ == "__main__":
+    main()

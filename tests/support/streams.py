@@ -1,0 +1,67 @@
+"""Plays hand-written streams through the real client on a fake clock, so figures are exact."""
+
+import asyncio
+import json
+from time import perf_counter
+
+import httpx
+
+from tokenpace.analysis.figures import figures_of
+from tokenpace.config.providers import Provider, Target
+from tokenpace.config.workloads import Workload
+from tokenpace.measure.endpoint import Endpoint
+from tokenpace.measure.exchange import EXTENSION
+from tokenpace.measure.sender import Sender
+from tokenpace.protocols.base import Call
+
+DONE = b"data: [DONE]\n\n"
+
+
+def sse(data, name=None):
+    head = f"event: {name}\n" if name else ""
+    return f"{head}data: {json.dumps(data, ensure_ascii=False)}\n\n".encode()
+
+
+def delta(finish=None, usage=None, **fields):
+    choice = {"index": 0, "delta": fields, "finish_reason": finish}
+    return sse({"choices": [choice], "usage": usage, "error": None})
+
+
+def usage(output, input=1000, reasoning=None, **more):
+    details = {} if reasoning is None else {"reasoning_tokens": reasoning}
+    counts = {"prompt_tokens": input, "completion_tokens": output}
+    return {**counts, "completion_tokens_details": details, **more}
+
+
+def ending(counts, finish="length", **more):
+    return delta(finish) + sse({"choices": [], "usage": counts, **more}) + DONE
+
+
+def tokens(count, start, end, field="content", text=" word"):
+    """So many events, evenly spread from `start` to `end` seconds."""
+    step = (end - start) / max(count - 1, 1)
+    return [(start + i * step, delta(**{field: text})) for i in range(count)]
+
+
+class _Replay(httpx.AsyncBaseTransport):
+    def __init__(self, reads, status, headers):
+        self.reads, self.status, self.headers = reads, status, headers
+
+    async def handle_async_request(self, request):
+        exchange = request.extensions[EXTENSION]
+        exchange.sent_at = perf_counter() - max((at for at, _ in self.reads), default=0)
+        exchange.head(self.status, httpx.Headers(self.headers))
+        for at, data in self.reads:
+            if exchange.body(exchange.sent_at + at, data):
+                break
+        return httpx.Response(self.status)
+
+
+def replay(reads, api="openai-chat", asked=100, status=200, headers=(), **workload):
+    """Gives the sample and its figures. `reads` are pairs of seconds since t0 and bytes."""
+    provider = Provider(base_url="http://127.0.0.1:1/v1", api=api, api_key_env="TEST_KEY")
+    endpoint = Endpoint(provider, Target(provider="p", model="m"))
+    sender = Sender(endpoint, 60, _Replay(reads, status, dict(headers)))
+    sample = asyncio.run(sender.send(Call("m", "prompt", 1000, asked), warmup=False))
+    method = endpoint.method(Workload(input_tokens=1000, output_tokens=asked, **workload))
+    return sample, figures_of(sample, method)
