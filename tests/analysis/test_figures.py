@@ -72,6 +72,11 @@ def test_hidden_reasoning_that_is_not_counted_has_no_speed(output):
     assert figures.flags == ("hidden_reasoning",)
 
 
+def test_reasoning_that_is_counted_but_streamed_unmarked_is_not_hidden():
+    _, figures = replay(steady(usage(100, reasoning=20)))
+    assert (figures.client.output_tps, figures.flags) == (approx(100), ())
+
+
 def test_summarised_reasoning_gives_the_speed_of_the_answer():
     reads = [*tokens(20, 3, 8, "reasoning"), *steady(usage(1000, reasoning=900), 9, 9.99)]
     _, figures = replay(reads, asked=1000)
@@ -153,7 +158,7 @@ def test_a_large_first_chunk_is_estimated_from_its_text():
 
 
 def test_running_usage_is_preferred_and_never_summed():
-    reads = [(0.5, delta(content="x" * 60, usage=usage(50)))]
+    reads = [(0.5, delta(content=" a" * 50, usage=usage(50)))]
     reads += [(0.5 + i / 50, delta(content=" word", usage=usage(50 + i))) for i in range(1, 51)]
     sample, figures = replay([*reads, (1.5, delta("length") + DONE)])
     assert sample.usage.output == 100

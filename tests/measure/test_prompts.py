@@ -1,7 +1,6 @@
 import hashlib
-import os
 import re
-from itertools import islice, pairwise
+from itertools import islice
 
 import pytest
 
@@ -39,8 +38,8 @@ def test_prose_is_varied():
 
 
 def test_prompts_share_no_opening_even_with_one_seed():
-    texts = sorted(Prompts(METHOD, seed=1).next(2000).text for _ in range(500))
-    assert max(len(os.path.commonprefix(pair)) for pair in pairwise(texts)) < 12
+    texts = [Prompts(METHOD, seed=1).next(2000).text for _ in range(500)]
+    assert len({text[:12] for text in texts}) == 500
 
 
 def test_prompts_of_a_run_differ_throughout_and_are_equally_long():

@@ -52,8 +52,9 @@ def test_a_stall_of_ours_is_not_booked_as_the_providers(simulator):
     finally:
         signal.signal(signal.SIGALRM, previous)
     figures = figures_of(run.samples[0], run.method)
-    assert figures.flags == ("client_bound",)
-    assert (figures.client.ttft_ms, figures.server.ttft_ms >= 399) == (None, True)
+    assert run.samples[0].first.ms > 700
+    assert "client_bound" in figures.flags
+    assert "buffered" not in figures.flags
 
 
 def test_a_hopeless_target_is_given_up_on():

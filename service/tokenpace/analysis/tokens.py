@@ -38,6 +38,9 @@ def streamed(sample: Sample) -> Streamed:
     output = sample.usage.output or answer.estimated_tokens + reasoning.estimated_tokens
     counted = 0 if estimated else sample.usage.reasoning or 0
 
+    if counted and _is_inside_answer(sample, output, counted):
+        counted = 0
+
     if counted and (
         sample.reasoning_abridged or counted > _EVIDENTLY_MORE * _most_tokens_in(reasoning)
     ):
@@ -59,6 +62,16 @@ def streamed(sample: Sample) -> Streamed:
 
 def _most_tokens_in(text: Text) -> int:
     return max(text.estimated_tokens, text.events)
+
+
+def _is_inside_answer(sample: Sample, output: int, counted: int) -> bool:
+    """Some servers count reasoning, and then stream it unmarked as part of the answer."""
+    answer, rest = sample.answer, output - counted
+    too_much = (
+        rest + 1 < answer.events <= output or answer.estimated_tokens > _EVIDENTLY_MORE * rest
+    )
+    fits_all = output <= _EVIDENTLY_MORE * _most_tokens_in(answer)
+    return too_much and fits_all and not (sample.reasoning.chars or sample.reasoning_abridged)
 
 
 def _holds_uncounted_reasoning(sample: Sample, output: int) -> bool:

@@ -47,16 +47,16 @@ def run(
         return await measure_jobs(config, jobs, stop), stop.is_set()
 
     runs, stopped = run_until_stopped(measure_all)
-    summaries = [summarise(r) | {"target": r.target, "workload": r.workload} for r in runs]
     if as_json:
-        print_json({"runs": summaries})
+        named = [{"target": r.target, "workload": r.workload, **summarise(r)} for r in runs]
+        print_json({"runs": named})
     if stopped:
         raise TokenpaceError("Stopped. What was measured is stored; `tokenpace publish` shows it.")
 
     from tokenpace.scheduler.release import release  # only now: DuckDB starts threads
 
     release(config)
-    if not any(summary["requests"]["ok"] for summary in summaries):
+    if not any(sample.error is None for run in runs for sample in run.measured):
         raise TokenpaceError("No request succeeded. The log above gives each target's cause.")
 
 

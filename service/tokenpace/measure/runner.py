@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from tokenpace.config.workloads import Workload
+from tokenpace.failures import failure
 from tokenpace.measure.endpoint import Endpoint
 from tokenpace.measure.process import collector_paused, unless_stopped
 from tokenpace.measure.prompts import Prompts
@@ -80,6 +81,8 @@ async def measure(
         reason = session.gave_up if finished else "stopped by a signal"
     except TimeoutError:
         reason = f"the run's time limit of {limit_s:g} s was reached"
+        if all(sample.warmup for sample in session.samples):
+            session.samples.append(Sample(time=run.started, error=failure("timeout", reason)))
 
     samples = sorted(session.samples, key=lambda sample: sample.scheduled_ms)
     if samples and samples[-1].error and all(sample.warmup for sample in samples):

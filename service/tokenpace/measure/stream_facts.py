@@ -59,7 +59,10 @@ def _mark_tagged_reasoning(pieces: list[Piece]) -> list[Piece]:
             marked.append(piece)
             continue
         thought, said = piece.text[:left], piece.text[left:]
-        marked.append(Piece(piece.at, thought, True, piece.running_tokens))
+        if said and thought.isspace():  # the space that opens the answer's first word
+            thought, said = "", piece.text
+        if thought:
+            marked.append(Piece(piece.at, thought, True, piece.running_tokens))
         if said:
             marked.append(Piece(piece.at, said, False, piece.running_tokens))
         left -= len(piece.text)
