@@ -44,11 +44,11 @@ def test_the_interval_is_the_narrowest_with_95_percent(n):
 
 def test_a_window_needs_six_runs_however_many_requests():
     assert window_interval(3, [1, 2, 3, 4, 5]) is None
-    assert window_interval(7, [1, 2, 3, 4, 5, 6]) == (1, 7)
+    assert window_interval(7, [1, 2, 3, 4, 5, 6]) == (1, 12)
 
 
 @pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("runs", [6, 24])
+@pytest.mark.parametrize("runs", [6, 72])
 def test_coverage_by_simulation(noise, runs):
     ours, naive = coverage(noise, runs, trials=600)
     assert ours >= 0.94

@@ -34,7 +34,12 @@ def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
 def window_interval(p50: float, run_medians: Sequence[float]) -> tuple[float, float] | None:
     """The interval of a p50 over many runs. A run's requests share its luck, so it counts once."""
     interval = median_interval(run_medians)
-    return interval and (min(interval[0], p50), max(interval[1], p50))
+    if interval is None:
+        return None
+    # With skewed timings the runs' medians centre a little off the p50, so cover both centres.
+    low, high = interval
+    shift = p50 / median(run_medians)
+    return low * min(shift, 1), high * max(shift, 1)
 
 
 @cache

@@ -58,6 +58,10 @@ class Config(Table):
         provider = self.providers[name]
         return provider.name or (provider.defaults.name if provider.preset else name)
 
+    def is_public(self, name: str) -> bool:
+        target, shown = self.targets[name], self.site.providers
+        return not target.private and (shown is None or target.provider in shown)
+
     def jobs_of(self, schedule: Schedule) -> list[Job]:
         return [
             Job(target, workload)
@@ -94,8 +98,7 @@ class Config(Table):
             _require(f"schedules.{name}.targets", "target", schedule.targets or [], self.targets)
         if self.site.workload:
             _require("site.workload", "workload", [self.site.workload], workloads)
-        if self.site.provider:
-            _require("site.provider", "provider", [self.site.provider], self.providers)
+        _require("site.providers", "provider", self.site.providers or [], self.providers)
         return self
 
     @model_validator(mode="after")

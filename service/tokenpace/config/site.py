@@ -74,7 +74,8 @@ class Site(Table):
     workload: Identifier | None = None
     window: Seconds = 72 * 3_600.0
     language: Literal["en", "de"] = "en"
-    provider: str | None = None
+    providers: list[str] | None = Field(None, min_length=1)
+    vantages: dict[Identifier, Line] = Field({})
     publisher: Line | None = None
     intro: Markdown | None = None
     notice: Line | None = None

@@ -36,6 +36,7 @@ class Labels:
     workload: str = "adhoc"
     vantage: str = "default"
     provider: str | None = None
+    private: bool = False
     simulated: bool = False  # assumed when the server never answers
 
 
@@ -55,7 +56,7 @@ def new_run(endpoint: Endpoint, workload: Workload, labels: Labels, status: Stat
         setup=endpoint.setup(workload),
         name=target.name,
         provider=labels.provider,
-        private=target.private,
+        private=labels.private,
         deployment=endpoint.provider.deployment | target.deployment,
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tokenpace.protocols.base import Protocol
 from tokenpace.records import Sample
 
-CHARS_A_TOKEN = 4.6  # the first guess
+CHARS_A_TOKEN = 4.9  # the first guess: what SmolLM2 makes of this prose
 TOLERANCE = 0.015
 MAX_RESIZES = 4
 _FINE_TOLERANCE = 0.003

@@ -32,14 +32,14 @@ async def measure_jobs(config: Config, jobs: Iterable[Job], stop: asyncio.Event)
 
 
 def record_skip(config: Config, job: Job, reason: str) -> None:
-    run = new_run(*_parts(config, job), "skipped").model_copy(update={"reason": reason})
+    run = new_run(*prepare(config, job), "skipped").model_copy(update={"reason": reason})
     RunFiles(config.data_dir).save(run)
     log.warning("run skipped", **job._asdict(), reason=reason)
 
 
 async def _measure(config: Config, job: Job, stop: asyncio.Event) -> Run:
     """Whatever goes wrong with one target becomes its failed run, and stops no other."""
-    parts = _parts(config, job)
+    parts = prepare(config, job)
     try:
         return await measure(*parts, stop)
     except UsageError as error:
@@ -49,7 +49,7 @@ async def _measure(config: Config, job: Job, stop: asyncio.Event) -> Run:
         return _failed(new_run(*parts, "partial"), failure("internal", type(error).__name__))
 
 
-def _parts(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
+def prepare(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
     target, workload = config.targets[job.target], config.workload(job.workload)
     endpoint = Endpoint(config.providers[target.provider], target)
     # A simulator that is down cannot say that it is one, but the run before can.
@@ -60,7 +60,8 @@ def _parts(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
         and before.setup.base_url == endpoint.setup(workload).base_url
     )
     provider = config.provider_name(target.provider)
-    return endpoint, workload, Labels(*job, config.vantage, provider, simulated)
+    private = not config.is_public(job.target)
+    return endpoint, workload, Labels(*job, config.vantage, provider, private, simulated)
 
 
 def _failed(run: Run, error: Failure) -> Run:

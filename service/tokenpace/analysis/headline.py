@@ -1,0 +1,169 @@
+"""A headline: the p50 of a window's valid samples, or the reason why there is none."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from tokenpace.analysis.figures import SIDES, SPOILS, Metric, SideName
+from tokenpace.analysis.statistics import (
+    MIN_FOR_P95,
+    MIN_FOR_P99,
+    median,
+    percentile,
+    window_interval,
+)
+
+HEADLINE_METRICS: tuple[Metric, ...] = ("output_tps", "ttft_ms", "e2e_ms")
+# Dropping samples can flatter a provider, so a figure needs this share of its attempts.
+MIN_VALID_SHARE = 0.8
+FEW_SAMPLES = 5
+
+SampleRow = Mapping[str, Any]  # the columns of the history's samples table
+Withheld = Literal["no_attempts", "not_reported", "too_few_valid"]
+
+
+def column(side: SideName, metric: Metric) -> str:
+    return metric if side == "client" else f"server_{metric}"
+
+
+def enough_valid(valid: int, attempts: int) -> bool:
+    return valid > 0 and valid / attempts >= MIN_VALID_SHARE
+
+
+@dataclass(frozen=True)
+class Figure:
+    side: SideName
+    metric: Metric
+    n: int
+    attempts: int
+    runs: int
+    p50: float | None = None
+    low: float | None = None
+    high: float | None = None
+    worst_5: float | None = None  # p95, or p5 for a speed
+    worst_1: float | None = None
+    withheld: Withheld | None = None
+    causes: tuple[str, ...] = ()  # the failures and flags that took samples out
+    caveats: tuple[str, ...] = ()  # what must be stated beside the figure
+
+
+@dataclass(frozen=True)
+class Headline:
+    first: datetime  # the first and last runs in the window
+    last: datetime
+    runs: int
+    attempts: int  # without our faults and the account's
+    ok: int
+    left_out: int
+    figures: dict[tuple[SideName, Metric], Figure]
+    flags: dict[str, int]
+    input_tokens: float | None
+    output_tokens: float | None
+    chars_per_s: float | None
+    server_source: str | None
+    server_queue: str | None
+    reasons: bool  # the answer begins later than the first token
+    models: tuple[str, ...]
+
+    @property
+    def error_rate(self) -> float | None:
+        return 1 - self.ok / self.attempts if self.attempts else None
+
+    def shows(self, side: SideName) -> set[Metric]:
+        return {m for m in HEADLINE_METRICS if self.figures[side, m].p50 is not None}
+
+    def best_side(self) -> SideName:
+        """The server's, unless it would show less than the client's. Sides are never mixed."""
+        server = self.shows("server")
+        return "server" if server and server >= self.shows("client") else "client"
+
+
+def headline(samples: Sequence[SampleRow]) -> Headline:
+    """`samples` are one series' measured requests in one window, oldest first."""
+    attempts = [s for s in samples if s["fault"] in (None, "provider")]
+    good = [s for s in attempts if s["ok"]]
+    timed = next((s for s in reversed(good) if s["server_source"]), None)
+    queue = timed["server_queue"] if timed else None
+    wanted = [(side, metric) for side in SIDES for metric in HEADLINE_METRICS]
+    wanted.append(("client", "first_answer_ms"))
+    figures = {key: _figure(attempts, *key, queue) for key in wanted}
+    has_speed = figures["client", "output_tps"].p50 is not None
+    return Headline(
+        first=samples[0]["run_started"],
+        last=samples[-1]["run_started"],
+        runs=len({s["run_id"] for s in samples}),
+        attempts=len(attempts),
+        ok=len(good),
+        left_out=len(samples) - len(attempts),
+        figures=figures,
+        flags=dict(sorted(Counter(flag for s in good for flag in s["flags"].split()).items())),
+        input_tokens=_median_of(good, "input_tokens"),
+        output_tokens=_median_of(good, "output_tokens"),
+        chars_per_s=_median_of(good, "chars_per_s") if has_speed else None,
+        server_source=timed["server_source"] if timed else None,
+        server_queue=queue,
+        reasons=any(s["first_answer_ms"] != s["ttft_ms"] for s in good),
+        models=tuple(sorted({s["model"] for s in good if s["model"]})),
+    )
+
+
+def _median_of(samples: Sequence[SampleRow], name: str) -> float | None:
+    values = [s[name] for s in samples if s[name] is not None]
+    return median(values) if values else None
+
+
+def _figure(attempts: list[SampleRow], side: SideName, metric: Metric, queue: str | None) -> Figure:
+    name = column(side, metric)
+    by_run: dict[str, list[float]] = defaultdict(list)
+    kept_flags: set[str] = set()
+    causes: Counter[str] = Counter()
+    for sample in attempts:
+        if sample[name] is None:
+            causes.update(_causes(sample, side, metric))
+        else:
+            by_run[sample["run_id"]].append(sample[name])
+            kept_flags.update(sample["flags"].split())
+    values = [value for run in by_run.values() for value in run]
+    counts = (side, metric, len(values), len(attempts), len(by_run))
+    if not enough_valid(len(values), len(attempts)):
+        unreported = side == "server" and not values and any(s["ok"] for s in attempts)
+        why: Withheld = "too_few_valid" if attempts else "no_attempts"
+        if unreported and not causes.keys() & SPOILS.keys():
+            return Figure(*counts, withheld="not_reported")
+        return Figure(*counts, withheld=why, causes=tuple(c for c, _ in causes.most_common(3)))
+
+    p50 = median(values)
+    low, high = window_interval(p50, [median(run) for run in by_run.values()]) or (None, None)
+    worst_5, worst_1 = (
+        percentile(values, tail if metric == "output_tps" else 100 - tail)
+        if len(values) >= needed
+        else None
+        for tail, needed in ((5, MIN_FOR_P95), (1, MIN_FOR_P99))
+    )
+    caveats = _caveats(side, metric, kept_flags, queue, len(values))
+    return Figure(*counts, p50, low, high, worst_5, worst_1, caveats=caveats)
+
+
+def _causes(sample: SampleRow, side: SideName, metric: Metric) -> list[str]:
+    if sample["error"]:
+        return [sample["error"]]
+    flags = sample["flags"].split()
+    spoiling = [flag for flag in flags if metric in SPOILS[flag][SIDES.index(side)]]
+    if spoiling or (side, metric) != ("client", "output_tps"):
+        return spoiling
+    return [flag for flag in flags if flag in ("hidden_reasoning", "short_output")]
+
+
+def _caveats(
+    side: SideName, metric: Metric, flags: set[str], queue: str | None, n: int
+) -> tuple[str, ...]:
+    applies = {
+        "few_samples": n < FEW_SAMPLES,
+        "hidden_reasoning": "hidden_reasoning" in flags and metric != "e2e_ms",
+        "estimated_tokens": "estimated_tokens" in flags,
+        "buffered": "buffered" in flags and side == "client" and metric != "e2e_ms",
+        f"queue_{queue}": side == "server" and metric == "ttft_ms" and queue != "included",
+    }
+    return tuple(caveat for caveat, holds in applies.items() if holds)

@@ -1,0 +1,1 @@
+"""`tokenpace demo`: a whole site from simulated data."""

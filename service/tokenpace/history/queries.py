@@ -1,0 +1,161 @@
+"""What the site asks of the history. SQL only filters and aggregates."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+
+from tokenpace.history.sql import Database, Row, rows
+from tokenpace.records import Method, Run
+
+FIGURE_COLUMNS = (
+    *("ttft_ms", "first_answer_ms", "output_tps", "e2e_ms"),
+    *("server_ttft_ms", "server_output_tps", "server_e2e_ms"),
+)
+_ATTEMPTS = "count(*) FILTER (ok OR fault = 'provider') AS attempts, count(*) FILTER (ok) AS ok"
+_SPREADS = ", ".join(
+    f"count({name}) AS {name}_n, quantile_cont({name}, [0.25, 0.5, 0.75]) AS {name}"
+    for name in FIGURE_COLUMNS
+)
+# A line of measurements keeps going across methods, but never mixes real with simulated.
+_LINE = """target = $target AND workload = $workload AND vantage = $vantage
+    AND (origin = 'simulated') = ($origin = 'simulated')"""
+_SERIES = f"{_LINE} AND origin = $origin AND method = $method"
+
+
+@dataclass(frozen=True)
+class Line:
+    target: str
+    workload: str
+    vantage: str
+    origin: str
+
+
+@dataclass(frozen=True)
+class Series:
+    """One target, workload, vantage point, method and origin. Series are never pooled."""
+
+    first: datetime
+    runs: int
+    fewest_requests: int
+    most_requests: int
+    latest: Run  # without its samples
+
+    @property
+    def last(self) -> datetime:
+        return self.latest.started
+
+    @property
+    def method(self) -> Method:
+        return self.latest.method
+
+    @property
+    def line(self) -> Line:
+        run = self.latest
+        return Line(run.target, run.workload, run.vantage, run.origin)
+
+
+class Queries:
+    """The history as it stood at one moment."""
+
+    def __init__(self, database: Database, as_of: datetime) -> None:
+        self._database, self._as_of = database, as_of
+        self._focused = ""
+
+    def all_series(self) -> list[Series]:
+        """Oldest first, by their latest run."""
+        found = rows(
+            self._database,
+            """SELECT min(started) AS first, count(*) AS runs, max(id) AS id,
+                min(attempts) AS fewest, max(attempts) AS most,
+                arg_max(header, (started, id)) AS header
+            FROM runs WHERE attempts > 0 AND started <= $as_of
+            GROUP BY target, workload, vantage, method, origin ORDER BY max(started), id""",
+            as_of=self._as_of,
+        )
+        return [
+            Series(
+                r["first"], r["runs"], r["fewest"], r["most"], Run.model_validate_json(r["header"])
+            )
+            for r in found
+        ]
+
+    def window(self, series: Series, start: datetime) -> list[Row]:
+        return self._samples(
+            series.line,
+            f"""SELECT run_id, run_started, ok, error, fault, error_message, http_status, flags,
+                input_tokens, output_tokens, chars_per_s, server_source, server_queue, model,
+                {", ".join(FIGURE_COLUMNS)}
+            FROM focus WHERE {_SERIES} AND run_started > $start
+            ORDER BY run_started, run_id, seq""",
+            method=series.method.hash,
+            start=start,
+        )
+
+    def bins(self, line: Line, start: datetime, size: timedelta) -> list[Row]:
+        """Quartiles over time. A bin that holds two methods comes as two rows."""
+        return self._samples(
+            line,
+            f"""SELECT method, origin, epoch(time_bucket($size, run_started::TIMESTAMP)) AS bin,
+                epoch(min(run_started)) AS first, epoch(max(run_started)) AS last,
+                {_ATTEMPTS}, {_SPREADS}
+            FROM focus WHERE {_LINE} AND run_started >= $start
+            GROUP BY ALL ORDER BY first, method, origin""",
+            start=start,
+            size=size,
+        )
+
+    def hours(self, series: Series, start: datetime) -> list[Row]:
+        return self._samples(
+            series.line,
+            f"""SELECT hour(run_started::TIMESTAMP) AS hour, {_ATTEMPTS}, {_SPREADS}
+            FROM focus WHERE {_SERIES} AND run_started >= $start GROUP BY ALL ORDER BY hour""",
+            method=series.method.hash,
+            start=start,
+        )
+
+    def days(self, line: Line, start: datetime) -> list[Row]:
+        return self._samples(
+            line,
+            f"""SELECT run_started::TIMESTAMP::DATE AS day, {_ATTEMPTS}
+            FROM focus WHERE {_LINE} AND run_started >= $start GROUP BY ALL ORDER BY day""",
+            start=start,
+        )
+
+    def failures(self, line: Line, start: datetime) -> list[Row]:
+        """Each kind of failure with its count and its latest case, the most recent first."""
+        return self._samples(
+            line,
+            f"""SELECT error, fault, count(*) AS count, max(time) AS time,
+                arg_max(error_message, (time, run_id, seq)) AS message
+            FROM focus WHERE {_LINE} AND NOT ok AND run_started >= $start
+            GROUP BY ALL ORDER BY time DESC, error""",
+            start=start,
+        )
+
+    def method_changes(self, line: Line) -> list[tuple[Run, Run]]:
+        """The runs on either side of each change."""
+        found = rows(
+            self._database,
+            f"""WITH changes AS (
+                SELECT id, lag(id) OVER earlier AS before FROM runs
+                WHERE {_LINE} AND attempts > 0 AND started <= $as_of
+                WINDOW earlier AS (ORDER BY started, id)
+                QUALIFY method != lag(method) OVER earlier)
+            SELECT old.header AS old, new.header AS new FROM changes
+            JOIN runs old ON old.id = before JOIN runs new ON new.id = changes.id
+            ORDER BY new.started, new.id""",
+            as_of=self._as_of,
+            **asdict(line),
+        )
+        read = Run.model_validate_json
+        return [(read(row["old"]), read(row["new"])) for row in found]
+
+    def _samples(self, line: Line, query: str, **parameters: object) -> list[Row]:
+        # One pass over the whole table serves all of a target's queries.
+        if self._focused != line.target:
+            self._database.execute(
+                """CREATE OR REPLACE TEMP TABLE focus AS FROM samples
+                WHERE target = $target AND NOT warmup AND run_started <= $as_of""",
+                {"target": line.target, "as_of": self._as_of},
+            )
+            self._focused = line.target
+        return rows(self._database, query, **asdict(line), **parameters)

@@ -1,0 +1,1 @@
+"""Turns the history into a static site."""

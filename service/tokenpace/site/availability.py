@@ -1,0 +1,49 @@
+"""How many of an entry's test requests succeeded, day by day."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from tokenpace.history.queries import Queries
+from tokenpace.history.sql import Row
+from tokenpace.site.entries import Entry
+
+DAYS = 90
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    ok: int
+    attempts: int  # without our faults and the account's
+
+
+@dataclass(frozen=True)
+class Availability:
+    days: list[Day]
+    failures: list[Row]
+
+    @property
+    def measured(self) -> list[Day]:
+        return [day for day in self.days if day.attempts]
+
+    @property
+    def ok(self) -> int:
+        return sum(day.ok for day in self.days)
+
+    @property
+    def attempts(self) -> int:
+        return sum(day.attempts for day in self.days)
+
+
+def availability_of(entry: Entry, queries: Queries) -> Availability:
+    first = entry.series.last.astimezone(UTC).date() - timedelta(days=DAYS - 1)
+    line, start = entry.series.line, datetime.combine(first, time.min, UTC)
+    counts = {row["day"]: (row["ok"], row["attempts"]) for row in queries.days(line, start)}
+    dates = [first + timedelta(days=number) for number in range(DAYS)]
+    days = [Day(day, *counts.get(day, (0, 0))) for day in dates]
+    # A message about our account or our machine can name either, so only its kind is public.
+    failures = [
+        row if row["fault"] == "provider" else row | {"message": None}
+        for row in queries.failures(line, start)
+    ]
+    return Availability(days, failures)

@@ -1,0 +1,196 @@
+"""The site's data for programs: latest.json, CSV files and the schema.org record."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from tokenpace.analysis.figures import FORMULA_VERSION, SIDES
+from tokenpace.analysis.headline import HEADLINE_METRICS, Figure
+from tokenpace.config.site import Site
+from tokenpace.site.availability import Availability
+from tokenpace.site.boards import Board, Standing
+from tokenpace.site.charts import Chart
+from tokenpace.site.entries import Entry, Reading
+from tokenpace.site.subjects import Subject
+from tokenpace.text import FORMULA_START
+
+SCHEMA_VERSION = 1
+
+Json = dict[str, Any]
+
+
+def latest_json(site: Site, boards: list[Board], waiting: list[Subject]) -> Json:
+    entries = [entry for board in boards for entry in board.entries]
+    return {
+        "schema": SCHEMA_VERSION,
+        "formula": FORMULA_VERSION,
+        "title": site.title,
+        "mode": site.mode,
+        "simulated": any(entry.subject.simulated for entry in entries),
+        "measured_at": iso(max((entry.series.last for entry in entries), default=None)),
+        "next_due": iso(min((entry.due for entry in entries if entry.due), default=None)),
+        "window_seconds": site.window,
+        "targets": [_entry(s, site) for board in boards for s in _standings(board, site)],
+        "unmeasured": [subject.id for subject in waiting],
+    }
+
+
+def _standings(board: Board, site: Site) -> list[Standing]:
+    order = [entry.subject.id for entry in board.entries]
+    if site.mode == "leaderboard":
+        return board.standings
+    return sorted(board.standings, key=lambda standing: order.index(standing.entry.subject.id))
+
+
+def _entry(standing: Standing, site: Site) -> Json:
+    entry, ranked = standing.entry, site.mode == "leaderboard"
+    subject, price, short = entry.subject, entry.subject.declared.price, entry.up_to
+    return {
+        "id": subject.id,
+        "name": subject.name,
+        "provider": subject.provider,
+        "model": entry.series.latest.setup.model,
+        "group": subject.group,
+        "page": subject.path,
+        "vantage": entry.vantage,
+        "side": entry.side,
+        "stale": entry.behind,
+        "overdue_at": iso(entry.overdue_at),
+        "headline": {metric: _figure(entry.figure(metric)) for metric in HEADLINE_METRICS},
+        **_reading(entry.reading),
+        "up_to_tps": short and _round(short.headline.figures[entry.side, "output_tps"].p50),
+        "ranks": standing.ranks if ranked else None,
+        "provisional": standing.provisional if ranked else None,
+        "price": price and price.model_dump(mode="json"),
+        "cost_per_request": standing.cost and round(standing.cost, 10),
+        "other_workloads": [_reading(reading) for reading in entry.others],
+    }
+
+
+def _reading(reading: Reading) -> Json:
+    headline, run = reading.headline, reading.series.latest
+    sides: Json = {
+        side: {metric: _figure(f) for (of, metric), f in headline.figures.items() if of == side}
+        for side in SIDES
+    }
+    return {
+        "workload": run.workload,
+        "origin": run.origin,
+        "method": {"hash": run.method.hash, **run.method.model_dump()},
+        "window": {"start": iso(reading.window_start), "end": iso(reading.window_end)},
+        "measured_at": iso(headline.last),
+        "runs": headline.runs,
+        "attempts": headline.attempts,
+        "error_rate": headline.error_rate and round(headline.error_rate, 6),
+        "latest_run_error": reading.failed_run and reading.failed_run["error"],
+        "flags": headline.flags,
+        "chars_per_s": _round(headline.chars_per_s),
+        "server_queue": headline.server_queue,
+        **sides,
+    }
+
+
+def _figure(figure: Figure) -> Json:
+    tails = ("p5", "p1") if figure.metric == "output_tps" else ("p95", "p99")
+    return {
+        "p50": _round(figure.p50),
+        "low": _round(figure.low),
+        "high": _round(figure.high),
+        tails[0]: _round(figure.worst_5),
+        tails[1]: _round(figure.worst_1),
+        "n": figure.n,
+        "runs": figure.runs,
+        "withheld": figure.withheld,
+        "causes": figure.causes,
+        "caveats": figure.caveats,
+    }
+
+
+def latest_csv(latest: Json) -> str:
+    about = ["id", "name", "provider", "vantage", "workload", "origin", "side", "measured_at"]
+    parts = ["p50", "low", "high", "n", "withheld"]
+    header = ["target", *about[1:], "stale", "method", "attempts", "metric", *parts]
+    rows = (
+        [
+            *(target[key] for key in about),
+            *(str(target["stale"]).lower(), target["method"]["hash"], target["attempts"]),
+            *(metric, *(figure[part] for part in parts)),
+        ]
+        for target in latest["targets"]
+        for metric, figure in target["headline"].items()
+    )
+    return _csv(header, rows)
+
+
+def chart_csv(chart: Chart, entry: Entry) -> str:
+    by_hour = bool(chart.slots) and "hour" in chart.slots[0].row
+    when = ["hour_utc"] if by_hour else ["first_run", "last_run"]
+    header = [*when, "target", "workload", "vantage", "method", "origin", "side", "metric"]
+    run, rows = entry.series.latest, []
+    current: Json = {"method": run.method.hash, "origin": run.origin}
+    for number, slot in enumerate(chart.slots):
+        row = current | slot.row
+        times = [row["hour"]] if by_hour else [_iso_epoch(row["first"]), _iso_epoch(row["last"])]
+        about = [*times, run.target, run.workload, run.vantage, row["method"], row["origin"]]
+        for trace in chart.traces:
+            s = trace.spreads[number]
+            values = (_round(s.p50), _round(s.low), _round(s.high), s.n) if s else (None,) * 4
+            rows.append([*about, trace.side, chart.metric, *values, row["attempts"]])
+    return _csv([*header, "p50", "p25", "p75", "n", "attempts"], rows)
+
+
+def availability_csv(availability: Availability, entry: Entry) -> str:
+    run = entry.series.latest
+    about = [run.target, run.workload, run.vantage, run.origin]
+    rows = ([day.day.isoformat(), *about, day.ok, day.attempts] for day in availability.measured)
+    return _csv(["day", "target", "workload", "vantage", "origin", "ok", "attempts"], rows)
+
+
+def dataset(site: Site, description: str, boards: list[Board], names: list[str]) -> Json:
+    series = [s for board in boards for entry in board.entries for s in entry.subject.series]
+    first, last = min(s.first for s in series), max(s.last for s in series)
+    base = f"{site.url.rstrip('/')}/" if site.url else ""
+    record = {
+        "@context": "https://schema.org",
+        "@type": "Dataset",
+        "name": site.title,
+        "description": description,
+        "url": base and f"{base}index.html",
+        "license": site.license,
+        "creator": site.publisher and {"@type": "Organization", "name": site.publisher},
+        "inLanguage": site.language,
+        "dateModified": iso(last),
+        "temporalCoverage": f"{iso(first)}/{iso(last)}",
+        "variableMeasured": names,
+        "distribution": [
+            {"@type": "DataDownload", "encodingFormat": kind, "contentUrl": f"{base}data/{name}"}
+            for kind, name in (("application/json", "latest.json"), ("text/csv", "latest.csv"))
+        ],
+    }
+    return {key: value for key, value in record.items() if value}
+
+
+def iso(moment: datetime | None) -> str | None:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if moment else None
+
+
+def _iso_epoch(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
+
+
+def _round(value: float | None) -> float | None:
+    return None if value is None else round(value, 3)
+
+
+def _csv(header: list[str], rows: Iterable[list[Any]]) -> str:
+    formula, text = re.compile(FORMULA_START), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(
+        [f"'{cell}" if type(cell) is str and formula.match(cell) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()

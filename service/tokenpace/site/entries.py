@@ -1,0 +1,121 @@
+"""An entry: what the site says today about one target, seen from one vantage point."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from tokenpace.analysis.figures import Metric, SideName
+from tokenpace.analysis.headline import Figure, Headline, headline
+from tokenpace.config.model import Config, Job
+from tokenpace.history.queries import Queries, Series
+from tokenpace.history.sql import Row
+from tokenpace.site.subjects import Subject
+
+_MIN_GRACE = timedelta(minutes=30)
+_MAX_GRACE = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One series over its window."""
+
+    series: Series
+    headline: Headline
+    window_start: datetime
+    window_end: datetime
+    failed_run: Row | None  # the latest run's last request, if none of its requests succeeded
+
+
+@dataclass(frozen=True)
+class Entry:
+    subject: Subject
+    reading: Reading
+    others: list[Reading]  # its other workloads
+    side: SideName
+    behind: bool  # nothing was measured in the window that the others share
+    due: datetime | None
+    overdue_at: datetime | None
+
+    @property
+    def series(self) -> Series:
+        return self.reading.series
+
+    @property
+    def headline(self) -> Headline:
+        return self.reading.headline
+
+    @property
+    def vantage(self) -> str:
+        return self.series.latest.vantage
+
+    def figure(self, metric: Metric, side: SideName | None = None) -> Figure:
+        return self.headline.figures[side or self.side, metric]
+
+    @property
+    def up_to(self) -> Reading | None:
+        """The `short` workload, where its prompts are shorter and it is current and faster."""
+        short = next((r for r in self.others if r.series.latest.workload == "short"), None)
+        if short is None or short.series.last <= self.reading.window_start:
+            return None
+        ours, theirs = self.series.method, short.series.method
+        sizes = {"input_tokens": ours.input_tokens, "output_tokens": ours.output_tokens}
+        alike = theirs.model_copy(update=sizes) == ours and theirs.input_tokens < ours.input_tokens
+        usual = self.figure("output_tps").p50
+        fast = short.headline.figures[self.side, "output_tps"].p50
+        return short if alike and usual and fast and fast > usual else None
+
+
+def common_ends(subjects: list[Subject], workload: str) -> dict[str, datetime]:
+    """The latest run from each vantage point, where the shared window ends."""
+    ends: dict[str, datetime] = {}
+    for subject in subjects:
+        for series in subject.series:
+            run = series.latest
+            if run.workload == workload and not subject.retired:
+                ends[run.vantage] = max(ends.get(run.vantage, run.started), run.started)
+    return ends
+
+
+def entries_of(
+    subject: Subject, config: Config, queries: Queries, ends: dict[str, datetime]
+) -> list[Entry]:
+    """One for each vantage point, ours first."""
+    window = timedelta(seconds=config.site.window)
+    current: dict[str, dict[str, Series]] = {}
+    for series in subject.series:
+        current.setdefault(series.latest.vantage, {})[series.latest.workload] = series
+
+    entries = []
+    for vantage in sorted(current, key=lambda name: (name != config.vantage, name)):
+        workloads = current[vantage]
+        main = workloads.get(config.headline_workload()) or max(
+            workloads.values(), key=lambda series: series.last
+        )
+        common_end = max(ends.get(vantage, main.last), main.last)
+        behind = main.last <= common_end - window
+        ranked = config.site.mode == "leaderboard"
+        reading = _read(queries, main, common_end if ranked and not behind else main.last, window)
+        others = [
+            _read(queries, series, series.last, window)
+            for _, series in sorted(workloads.items())
+            if series is not main
+        ]
+        side = "client" if ranked else config.site.side or reading.headline.best_side()
+        due = _next_due(config, main)
+        # A run takes a while to measure and publish, so it is not late the moment it is due.
+        grace = min(max((due - main.last) / 2, _MIN_GRACE), _MAX_GRACE) if due else window
+        overdue_at = None if subject.retired else (due or main.last) + grace
+        entries.append(Entry(subject, reading, others, side, behind, due, overdue_at))
+    return entries
+
+
+def _read(queries: Queries, series: Series, end: datetime, window: timedelta) -> Reading:
+    samples = queries.window(series, end - window)
+    latest = [sample for sample in samples if sample["run_id"] == series.latest.id]
+    failed = None if any(sample["ok"] for sample in latest) else latest[-1]
+    return Reading(series, headline(samples), end - window, end, failed)
+
+
+def _next_due(config: Config, series: Series) -> datetime | None:
+    job = Job(series.latest.target, series.latest.workload)
+    schedules = [s for s in config.schedules.values() if job in config.jobs_of(s)]
+    return min((schedule.due_after(series.last) for schedule in schedules), default=None)

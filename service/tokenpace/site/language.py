@@ -1,0 +1,108 @@
+"""The site's words, numbers and dates in one language."""
+
+import math
+import tomllib
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+from functools import cache
+from typing import Any
+
+from babel import Locale
+from babel.dates import format_date, format_interval
+from babel.lists import format_list
+from babel.numbers import format_currency, get_decimal_symbol, get_group_symbol
+from babel.units import format_unit
+
+from tokenpace.files import shipped
+
+Day = date  # `Language.date` hides the name
+NBSP = "\u00a0"
+
+
+def catalogue(code: str) -> dict[str, str]:
+    path = shipped("site_templates") / "languages" / f"{code}.toml"
+    tables = tomllib.loads(path.read_text(encoding="utf-8"))
+    return {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}
+
+
+class Language:
+    def __init__(self, code: str) -> None:
+        self.code = code
+        self._texts = catalogue(code)
+        self._locale = Locale.parse(self._texts["format.locale"])
+        marks = get_group_symbol(self._locale) + get_decimal_symbol(self._locale)
+        self._marks = str.maketrans(",.", marks)
+        # A build formats the same few hundred dates very many times.
+        self._date = cache(lambda day, pattern: format_date(day, pattern, self._locale))
+        self._dates = cache(lambda a, b: format_interval(a, b, "yMMMd", locale=self._locale))
+
+    def __call__(self, key: str, **values: Any) -> str:
+        """A text with its values put in. With n=1, its `_one` form if it has one."""
+        if values.get("n") == 1 and f"{key}_one" in self._texts:
+            key = f"{key}_one"
+        shown = {k: self.number(v) if type(v) is int else v for k, v in values.items()}
+        return self._texts[key].format(**shown)
+
+    def known(self, group: str, name: str) -> str:
+        """The text for a name from the history or the config, or else the name itself."""
+        return self._texts.get(f"{group}.{name}", name)
+
+    def number(self, value: float, decimals: int = 0) -> str:
+        return f"{value:,.{decimals}f}".translate(self._marks)
+
+    def plain(self, value: float) -> str:
+        """With only the decimals that it needs."""
+        return self.number(value, len(f"{value:.6f}".rstrip("0").partition(".")[2]))
+
+    def amount(self, metric: str, value: float) -> str:
+        """A figure without its unit: three digits or more, and four for seconds."""
+        value, digits = (value / 1000, 4) if metric == "e2e_ms" else (value, 3)
+        whole_digits = len(f"{value:.0f}")
+        return self.number(value, max(digits - whole_digits, 0))
+
+    def unit(self, metric: str) -> str:
+        return self(f"unit.{metric}")
+
+    def figure(self, metric: str, value: float) -> str:
+        return f"{self.amount(metric, value)}{NBSP}{self.unit(metric)}"
+
+    def span(self, metric: str, low: float, high: float) -> str:
+        return f"{self.amount(metric, low)}–{self.amount(metric, high)}"
+
+    def percent(self, share: float) -> str:
+        """Never rounded to all or none: one failure must not read as perfect."""
+        tenths = round(1000 * share)
+        if 0 < share < 1 and tenths in (0, 1000):
+            sign, edge = ("<", 0.1) if tenths == 0 else (">", 99.9)
+            return sign + self("format.percent", value=self.plain(edge))
+        return self("format.percent", value=self.plain(tenths / 10))
+
+    def money(self, value: float, currency: str, digits: int = 3) -> str:
+        """To the cent, or to so many significant digits where those reach further."""
+        decimals = max(digits - 1 - math.floor(math.log10(value)), 2) if value else 2
+        rounded = round(value, decimals)
+        return format_currency(rounded, currency, locale=self._locale, decimal_quantization=False)
+
+    def date(self, moment: Day, form: str = "date") -> str:
+        return self._date(_day(moment), self._texts[f"format.{form}"])
+
+    def time(self, moment: datetime) -> str:
+        return f"{self.date(moment)}, {moment.astimezone(UTC):%H:%M}{NBSP}UTC"
+
+    def dates(self, first: Day, last: Day) -> str:
+        first, last = _day(first), _day(last)
+        return self.date(first) if first == last else self._dates(first, last)
+
+    def duration(self, seconds: float) -> str:
+        units = {"day": 86_400, "hour": 3_600, "minute": 60}
+        if seconds < 4 * 86_400 and seconds != 86_400:
+            del units["day"]
+        unit = next((name for name, size in units.items() if seconds % size == 0), "second")
+        return format_unit(seconds / units.get(unit, 1), f"duration-{unit}", locale=self._locale)
+
+    def list(self, items: Iterable[str]) -> str:
+        return format_list(list(items), locale=self._locale)
+
+
+def _day(moment: Day) -> Day:
+    return moment.astimezone(UTC).date() if isinstance(moment, datetime) else moment

@@ -1,0 +1,114 @@
+"""Describes the methods that were really used, and how to repeat one."""
+
+import json
+import shlex
+from dataclasses import dataclass
+
+from tokenpace.history.queries import Series
+from tokenpace.records import Method, Run
+from tokenpace.site.entries import Entry
+from tokenpace.site.language import Language
+from tokenpace.site.subjects import Subject
+
+
+@dataclass(frozen=True)
+class UsedMethod:
+    method: Method
+    uses: list[tuple[Subject, Series]]
+    current: bool
+
+
+def used_methods(subjects: list[Subject]) -> list[UsedMethod]:
+    """Those still in use first."""
+    uses: dict[str, list[tuple[Subject, Series]]] = {}
+    current: set[str] = set()
+    for subject in subjects:
+        for series in subject.series:
+            uses.setdefault(series.method.hash, []).append((subject, series))
+        if not subject.retired:
+            latest = {(s.line.workload, s.line.vantage): s.method.hash for s in subject.series}
+            current.update(latest.values())
+    methods = [UsedMethod(found[0][1].method, found, key in current) for key, found in uses.items()]
+    return sorted(methods, key=lambda m: (not m.current, -m.method.input_tokens, m.method.hash))
+
+
+def parameters(method: Method, language: Language) -> dict[str, str]:
+    """Each field of a method in words, by its label."""
+    none = language("method.none")
+    values = {
+        "input_tokens": language.number(method.input_tokens),
+        "output_tokens": language.number(method.output_tokens),
+        "concurrency": language.number(method.concurrency),
+        "api": method.api,
+        "prompts": method.prompts,
+        "shared_prefix": language.percent(method.shared_prefix) if method.shared_prefix else none,
+        "connection": language(f"method.{method.connection}"),
+        "ignore_eos": language("method.yes" if method.ignore_eos else "method.no"),
+        "body": _json(method.body) if method.body else none,
+        "headers": _json(method.headers) if method.headers else none,
+    }
+    return {language(f"parameter.{name}"): values[name] for name in values}
+
+
+def describe_change(old: Method, new: Method, language: Language) -> str:
+    before, after = parameters(old, language), parameters(new, language)
+    changes = [f"{k}: {before[k]} → {after[k]}" for k in after if before[k] != after[k]]
+    return language("method.changed", changes="; ".join(changes))
+
+
+def commands(run: Run, install: str | None) -> str:
+    """The shell commands that repeat a run, with the reader's own key."""
+    setup = [f"pip install {shlex.quote(install)}"] if install else []
+    return "\n".join([*setup, _measure_command(run)])
+
+
+def _measure_command(run: Run) -> str:
+    method, setup = run.method, run.setup
+    flags: list[tuple[str, object]] = [
+        ("preset", setup.preset),
+        ("base-url", setup.base_url or "URL"),
+        ("api", method.api if setup.preset or method.api != "openai-chat" else None),
+        ("model", setup.model),
+        ("api-key-env", None if method.api == "bedrock" else "API_KEY"),
+        ("key-header", setup.key_header),
+        ("input-tokens", method.input_tokens),
+        ("output-tokens", method.output_tokens),
+        ("requests", setup.requests),
+        ("concurrency", method.concurrency if method.concurrency > 1 else None),
+        ("shared-prefix", method.shared_prefix),
+        ("body", _json(method.body) if method.body else None),
+        *(("header", f"{name}: {value}") for name, value in method.headers.items()),
+    ]
+    words = [f"--{flag} {shlex.quote(str(value))}" for flag, value in flags if value]
+    return " \\\n  ".join(["tokenpace measure", *words, *["--ignore-eos"] * method.ignore_eos])
+
+
+def _json(fields: object) -> str:
+    return json.dumps(fields, sort_keys=True)
+
+
+def settings(method: Method, language: Language) -> list[str]:
+    """What sets a method apart from a plain request. A reader who compares needs to see it."""
+    found = [f"{name} = {_json(value)}" for name, value in (method.body | method.headers).items()]
+    if method.ignore_eos:
+        found.append("ignore_eos")
+    if method.connection == "proxy":
+        found.append(language("method.proxy"))
+    return found
+
+
+@dataclass(frozen=True)
+class Deployment:
+    facts: dict[str, str]
+    names: list[str]
+
+
+def deployments(entries: list[Entry]) -> list[Deployment]:
+    """What was declared at each entry's latest run, with entries that agree taken together."""
+    found: dict[str, Deployment] = {}
+    for entry in entries:
+        if facts := entry.series.latest.deployment:
+            names = found.setdefault(_json(facts), Deployment(facts, [])).names
+            if entry.subject.name not in names:
+                names.append(entry.subject.name)
+    return list(found.values())

@@ -1,0 +1,63 @@
+"""A target's page, with the charts, badges and card that can be used elsewhere."""
+
+from dataclasses import dataclass
+
+from tokenpace.analysis.figures import Metric
+from tokenpace.analysis.headline import HEADLINE_METRICS
+from tokenpace.history.notes import Note
+from tokenpace.history.queries import Queries
+from tokenpace.site import data_files
+from tokenpace.site.availability import Availability, availability_of
+from tokenpace.site.charts import Trace, sparkline
+from tokenpace.site.entries import Entry
+from tokenpace.site.renderer import Renderer
+from tokenpace.site.subjects import Subject
+from tokenpace.site.trends import Trends, trends_of
+
+
+@dataclass(frozen=True)
+class Sparklines:
+    dates: str
+    traces: dict[Metric, Trace | None]
+
+
+@dataclass(frozen=True)
+class Detail:
+    entry: Entry
+    trends: Trends
+    availability: Availability
+    sparklines: Sparklines
+    folder: str  # of its files, below the target's own
+
+
+def render_target(
+    subject: Subject, entries: list[Entry], queries: Queries, notes: list[Note], out: Renderer
+) -> dict[str, Sparklines]:
+    """Gives each vantage point's sparklines, which the index shows too."""
+    details = [_detail(entry, queries, notes, out, first=entry is entries[0]) for entry in entries]
+    home, common = f"targets/{subject.id}/", {"subject": subject, "simulated": subject.simulated}
+    for detail in details:
+        entry, folder = detail.entry, home + detail.folder
+        for chart in detail.trends.charts:
+            out.add(f"{folder}charts/{chart.name}.csv", data_files.chart_csv(chart, entry))
+            out.page(f"{folder}charts/{chart.name}.svg", "chart.svg", chart=chart, detail=detail)
+        table = data_files.availability_csv(detail.availability, entry)
+        out.add(f"{folder}charts/availability.csv", table)
+        for metric in HEADLINE_METRICS:
+            out.page(f"{folder}badges/{metric}.svg", "badge.svg", entry=entry, metric=metric)
+        out.page(f"{folder}card.html", "card.html", detail=detail, **common)
+    out.page(subject.path, "target.html", details=details, **common)
+    return {detail.entry.vantage: detail.sparklines for detail in details}
+
+
+def _detail(
+    entry: Entry, queries: Queries, notes: list[Note], out: Renderer, *, first: bool
+) -> Detail:
+    trends = trends_of(entry, queries, notes, out.language)
+    opening = trends.opening
+    sparklines = Sparklines(
+        out.language.dates(opening.start, opening.end),
+        {metric: sparkline(opening.charts[metric], entry.side) for metric in HEADLINE_METRICS},
+    )
+    folder = "" if first else f"from/{entry.vantage}/"
+    return Detail(entry, trends, availability_of(entry, queries), sparklines, folder)

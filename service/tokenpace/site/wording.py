@@ -1,0 +1,48 @@
+"""Sentences about figures, shared by the pages, badges and placeholders."""
+
+from tokenpace.analysis.headline import Figure, Headline
+from tokenpace.records import Method
+from tokenpace.site.language import Language
+
+
+def workload(method: Method, language: Language) -> str:
+    sizes = {"input": method.input_tokens, "output": method.output_tokens}
+    parts = [language("workload.sizes", **sizes), language("workload.load", n=method.concurrency)]
+    if method.shared_prefix:
+        parts.append(language("workload.shared", share=language.percent(method.shared_prefix)))
+    return ", ".join(parts)
+
+
+def value(figure: Figure, language: Language) -> str:
+    if figure.p50 is None:
+        return language("figure.none")
+    return language.figure(figure.metric, figure.p50)
+
+
+def interval(figure: Figure, language: Language) -> str:
+    if figure.low is None or figure.high is None:
+        return language("figure.no_interval")
+    return language("figure.interval", span=language.span(figure.metric, figure.low, figure.high))
+
+
+def count(figure: Figure, language: Language) -> str:
+    return language("figure.count", valid=figure.n, attempts=figure.attempts)
+
+
+def caveats(figure: Figure, language: Language) -> list[str]:
+    return [language(f"caveat.{caveat}") for caveat in figure.caveats]
+
+
+def withheld(figure: Figure, language: Language) -> str:
+    reason = language(f"withheld.{figure.withheld}", valid=figure.n, attempts=figure.attempts)
+    causes = "; ".join(language.known("cause", cause) for cause in figure.causes)
+    return f"{reason} ({causes})." if causes else f"{reason}."
+
+
+def provenance(figure: Figure, headline: Headline, language: Language) -> str:
+    """All that stands behind a figure, in one line."""
+    if figure.p50 is None:
+        return withheld(figure, language)
+    parts = [f"p50, {language(f'side.{figure.side}')}", count(figure, language)]
+    parts += [interval(figure, language), *caveats(figure, language)]
+    return " · ".join([*parts, language.dates(headline.first, headline.last)])

@@ -1,0 +1,140 @@
+// Every page is complete without this script. It only enhances.
+"use strict";
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+// A static page cannot know that it has grown old, but the reader's clock can.
+function revealOverdue() {
+  for (const notice of all("[data-overdue]")) {
+    if (Date.now() > Date.parse(notice.dataset.overdue)) notice.hidden = false;
+  }
+}
+
+function addCopyButton(block) {
+  const button = make("button", { type: "button", ariaLive: "polite" }, block.dataset.copy);
+  button.addEventListener("click", async () => {
+    const code = block.querySelector("code");
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      button.textContent = block.dataset.copied;
+      setTimeout(() => (button.textContent = block.dataset.copy), 2000);
+    } catch {
+      getSelection().selectAllChildren(code); // no clipboard over plain HTTP
+    }
+  });
+  block.append(button);
+}
+
+// The readout quotes the chart's own table, so the two cannot disagree.
+function addReadout(plot) {
+  const figure = plot.closest("figure");
+  const rows = all("tbody tr", figure);
+  const names = all("thead th", figure).map((heading) => heading.firstChild.textContent);
+  const cursor = make("div", { className: "cursor", hidden: true });
+  const tip = make("div", { className: "tip", ariaLive: "polite" });
+  let shown = rows.length - 1;
+
+  function show(index) {
+    shown = Math.max(0, Math.min(rows.length - 1, index));
+    const [when, ...cells] = rows[shown].cells;
+    const lines = cells.map((cell, i) =>
+      make("div", {}, `${names[i + 1]}: `, make("b", {}, cell.firstChild.textContent), " ",
+        make("small", {}, `(${cell.lastChild.textContent})`)));
+    tip.replaceChildren(make("b", {}, when.textContent), ...lines);
+    const x = (plot.clientWidth * rows[shown].dataset.x) / 100;
+    const beside = x > plot.clientWidth / 2 ? x - tip.offsetWidth - 12 : x + 12;
+    tip.style.left = `${Math.max(0, Math.min(beside, plot.clientWidth - tip.offsetWidth))}px`;
+    cursor.style.left = `${x}px`;
+    cursor.hidden = false;
+  }
+  function hide() {
+    cursor.hidden = true;
+    tip.replaceChildren();
+  }
+  function follow(event) {
+    const x = (100 * (event.clientX - plot.getBoundingClientRect().left)) / plot.clientWidth;
+    const distances = rows.map((row) => Math.abs(row.dataset.x - x));
+    show(distances.indexOf(Math.min(...distances)));
+  }
+
+  Object.assign(plot, { tabIndex: 0, role: "group", ariaLabel: plot.dataset.hint });
+  plot.append(cursor, tip);
+  plot.addEventListener("pointermove", follow);
+  plot.addEventListener("pointerdown", follow);
+  plot.addEventListener("pointerleave", () => document.activeElement === plot || hide());
+  plot.addEventListener("focus", () => show(shown));
+  plot.addEventListener("blur", hide);
+  plot.addEventListener("keydown", (event) => {
+    const to = { ArrowLeft: shown - 1, ArrowRight: shown + 1, Home: 0, End: rows.length }[event.key];
+    if (event.key === "Escape") hide();
+    if (to === undefined) return;
+    event.preventDefault();
+    show(to);
+  });
+}
+
+function addControls(board) {
+  const body = board.querySelector("tbody");
+  const rows = [...body.rows];
+  const headings = all("thead [data-sort]", board);
+  const [search, group, sort] = all(".controls :is(input, select)", board);
+  const status = board.querySelector("[data-no-match]");
+  const rankName = board.querySelector("[data-rank-by]");
+
+  function sortBy(heading, direction) {
+    for (const other of headings) other.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", direction);
+    sort.value = heading.cellIndex;
+    const cell = (row) => row.cells[heading.cellIndex];
+    const sign = direction === "ascending" ? 1 : -1;
+    const sorted = [...rows].sort((one, two) => {
+      const [a, b] = [cell(one).dataset.value, cell(two).dataset.value];
+      if (!a || !b) return !a - !b; // what is unknown stays last, either way
+      return sign * (cell(one).tagName === "TH" ? a.localeCompare(b) : a - b);
+    });
+    body.append(...sorted);
+    if (!cell(rows[0]).dataset.rank) return;
+    rankName.textContent = heading.dataset.short;
+    for (const row of rows) row.cells[0].textContent = cell(row).dataset.rank;
+  }
+  function filter() {
+    const words = search.value.toLowerCase().split(/\s+/);
+    for (const row of rows) {
+      const text = `${row.cells[1].dataset.value} ${row.querySelector("a").textContent}`.toLowerCase();
+      const inGroup = !group.value || row.dataset.group === group.value;
+      row.hidden = !(inGroup && words.every((word) => text.includes(word)));
+    }
+    status.hidden = rows.some((row) => !row.hidden);
+    status.textContent = status.hidden ? "" : status.dataset.noMatch;
+  }
+
+  for (const heading of headings) {
+    const name = heading.textContent;
+    sort.add(new Option(name, heading.cellIndex, false, heading.hasAttribute("aria-sort")));
+    const button = make("button", { type: "button" }, name);
+    button.addEventListener("click", () => {
+      const opposite = { ascending: "descending", descending: "ascending" };
+      sortBy(heading, opposite[heading.getAttribute("aria-sort")] ?? heading.dataset.sort);
+    });
+    heading.replaceChildren(button);
+  }
+  sort.addEventListener("change", () => {
+    const heading = headings[sort.selectedIndex];
+    sortBy(heading, heading.dataset.sort);
+  });
+  search.addEventListener("input", filter);
+  group.addEventListener("change", filter);
+  board.querySelector(".controls").hidden = false;
+}
+
+revealOverdue();
+setInterval(revealOverdue, 60_000);
+all("[data-copy]").forEach(addCopyButton);
+all(".plot[data-hint]").forEach(addReadout);
+all(".board").forEach(addControls);
