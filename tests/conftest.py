@@ -1,3 +1,4 @@
+import json
 import os
 import ssl
 import subprocess
@@ -11,6 +12,7 @@ import structlog
 from hypothesis import settings
 
 from tests.support import real_parts
+from tests.support.history import Project
 from tests.support.processes import free_port, running, simulating, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -94,8 +96,6 @@ def minio(tmp_path_factory):
 @pytest.fixture
 def bucket(minio):
     """A new bucket that anyone may read."""
-    import json
-
     import boto3
 
     client, name = boto3.client("s3", endpoint_url=minio), f"b{uuid.uuid4().hex}"
@@ -131,3 +131,8 @@ def private_ca(tmp_path_factory):
         return context
 
     return SimpleNamespace(file=path, server_context=server_context)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

@@ -15,6 +15,7 @@ _SPREADS = ", ".join(
     f"count({name}) AS {name}_n, quantile_cont({name}, [0.25, 0.5, 0.75]) AS {name}"
     for name in FIGURE_COLUMNS
 )
+_MEASURED = "samples WHERE NOT warmup AND run_started <= $as_of"
 # A line of measurements keeps going across methods, but never mixes real with simulated.
 _LINE = """target = $target AND workload = $workload AND vantage = $vantage
     AND (origin = 'simulated') = ($origin = 'simulated')"""
@@ -58,7 +59,6 @@ class Queries:
 
     def __init__(self, database: Database, as_of: datetime) -> None:
         self._database, self._as_of = database, as_of
-        self._focused = ""
 
     def all_series(self) -> list[Series]:
         """Oldest first, by their latest run."""
@@ -84,7 +84,7 @@ class Queries:
             f"""SELECT run_id, run_started, ok, error, fault, error_message, http_status, flags,
                 input_tokens, output_tokens, chars_per_s, server_source, server_queue, model,
                 {", ".join(FIGURE_COLUMNS)}
-            FROM focus WHERE {_SERIES} AND run_started > $start
+            FROM {_MEASURED} AND {_SERIES} AND run_started > $start
             ORDER BY run_started, run_id, seq""",
             method=series.method.hash,
             start=start,
@@ -97,7 +97,7 @@ class Queries:
             f"""SELECT method, origin, epoch(time_bucket($size, run_started::TIMESTAMP)) AS bin,
                 epoch(min(run_started)) AS first, epoch(max(run_started)) AS last,
                 {_ATTEMPTS}, {_SPREADS}
-            FROM focus WHERE {_LINE} AND run_started >= $start
+            FROM {_MEASURED} AND {_LINE} AND run_started >= $start
             GROUP BY ALL ORDER BY first, method, origin""",
             start=start,
             size=size,
@@ -107,7 +107,7 @@ class Queries:
         return self._samples(
             series.line,
             f"""SELECT hour(run_started::TIMESTAMP) AS hour, {_ATTEMPTS}, {_SPREADS}
-            FROM focus WHERE {_SERIES} AND run_started >= $start GROUP BY ALL ORDER BY hour""",
+            FROM {_MEASURED} AND {_SERIES} AND run_started >= $start GROUP BY ALL ORDER BY hour""",
             method=series.method.hash,
             start=start,
         )
@@ -116,7 +116,7 @@ class Queries:
         return self._samples(
             line,
             f"""SELECT run_started::TIMESTAMP::DATE AS day, {_ATTEMPTS}
-            FROM focus WHERE {_LINE} AND run_started >= $start GROUP BY ALL ORDER BY day""",
+            FROM {_MEASURED} AND {_LINE} AND run_started >= $start GROUP BY ALL ORDER BY day""",
             start=start,
         )
 
@@ -126,7 +126,7 @@ class Queries:
             line,
             f"""SELECT error, fault, count(*) AS count, max(time) AS time,
                 arg_max(error_message, (time, run_id, seq)) AS message
-            FROM focus WHERE {_LINE} AND NOT ok AND run_started >= $start
+            FROM {_MEASURED} AND {_LINE} AND NOT ok AND run_started >= $start
             GROUP BY ALL ORDER BY time DESC, error""",
             start=start,
         )
@@ -150,12 +150,4 @@ class Queries:
         return [(read(row["old"]), read(row["new"])) for row in found]
 
     def _samples(self, line: Line, query: str, **parameters: object) -> list[Row]:
-        # One pass over the whole table serves all of a target's queries.
-        if self._focused != line.target:
-            self._database.execute(
-                """CREATE OR REPLACE TEMP TABLE focus AS FROM samples
-                WHERE target = $target AND NOT warmup AND run_started <= $as_of""",
-                {"target": line.target, "as_of": self._as_of},
-            )
-            self._focused = line.target
-        return rows(self._database, query, **asdict(line), **parameters)
+        return rows(self._database, query, as_of=self._as_of, **asdict(line), **parameters)

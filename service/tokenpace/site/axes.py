@@ -8,6 +8,7 @@ from itertools import count
 from tokenpace.site.language import Language
 
 DAY_S = 86_400
+_MIN_RANGE = 0.3  # of the highest value
 _MAX_TIME_TICKS = 5
 _STEPS_S = (1, 5, 15, 60, 300, 900, 3_600, 3 * 3_600, 6 * 3_600, 12 * 3_600)
 _STEPS_S_IN_DAYS = (DAY_S, 2 * DAY_S, 7 * DAY_S, 14 * DAY_S)
@@ -30,15 +31,19 @@ class Axis:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 
 
-def value_axis(highest: float, metric: str, language: Language) -> Axis:
-    """From zero, so that noise does not look like drama."""
-    rough = highest * 1.03 / 4
+def value_axis(lowest: float, highest: float, metric: str, language: Language) -> Axis:
+    """Close enough to show a drift of 5%, and wide enough that noise does not look like drama."""
+    margin = max(0.06 * (highest - lowest), (_MIN_RANGE * highest - (highest - lowest)) / 2)
+    low, high = max(lowest - margin, 0), highest + margin
+    rough = (high - low) / 5
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= rough)
-    steps = math.ceil(highest * 1.03 / step)
+    steps = range(math.floor(low / step), math.ceil(high / step) + 1)
+    axis = Axis(steps[0] * step, steps[-1] * step, [])
     shown = step / 1000 if metric == "e2e_ms" else step
-    ticks = [Tick(round(100 * i / steps, 2), language.plain(i * shown)) for i in range(steps + 1)]
-    return Axis(0, steps * step, ticks)
+    decimals = language.decimals(shown)
+    ticks = [Tick(axis.at(i * step), language.number(i * shown, decimals)) for i in steps]
+    return Axis(axis.low, axis.high, ticks)
 
 
 def time_axis(start: float, end: float, language: Language) -> Axis:

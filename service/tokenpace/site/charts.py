@@ -89,10 +89,10 @@ def chart(
 ) -> Chart:
     spreads = {side: _spreads(slots, side, metric) for side in sides}
     spreads = {side: found for side, found in spreads.items() if any(found)}
-    highest = max((s.high for found in spreads.values() for s in found if s), default=0)
-    if not highest:
+    edges = [v for found in spreads.values() for s in found if s for v in (s.low, s.high)]
+    if not edges:
         return Chart(name, metric, caption, x_axis, None, slots, [])
-    y_axis = value_axis(highest, metric, language)
+    y_axis = value_axis(min(edges), max(edges), metric, language)
     traces = [_trace(side, slots, found, y_axis) for side, found in spreads.items()]
     return Chart(name, metric, caption, x_axis, y_axis, slots, traces, marks)
 

@@ -52,7 +52,11 @@ class Language:
 
     def plain(self, value: float) -> str:
         """With only the decimals that it needs."""
-        return self.number(value, len(f"{value:.6f}".rstrip("0").partition(".")[2]))
+        return self.number(value, self.decimals(value))
+
+    @staticmethod
+    def decimals(value: float) -> int:
+        return len(f"{value:.6f}".rstrip("0").partition(".")[2])
 
     def amount(self, metric: str, value: float) -> str:
         """A figure without its unit: three digits or more, and four for seconds."""
@@ -81,7 +85,7 @@ class Language:
         """To the cent, or to so many significant digits where those reach further."""
         decimals = max(digits - 1 - math.floor(math.log10(value)), 2) if value else 2
         rounded = round(value, decimals)
-        return format_currency(rounded, currency, locale=self._locale, decimal_quantization=False)
+        return format_currency(rounded, currency, locale=self.code, decimal_quantization=False)
 
     def date(self, moment: Day, form: str = "date") -> str:
         return self._date(_day(moment), self._texts[f"format.{form}"])

@@ -9,7 +9,7 @@ from tokenpace.site.entries import Entry
 from tokenpace.site.language import Language
 
 # A label's size, in percent of the narrowest plot that shows labels.
-_CHAR_WIDTH, _LINE_HEIGHT, _DOT_WIDTH = 0.9, 4.5, 1.8
+_CHAR_WIDTH, _LINE_HEIGHT, _DOT_WIDTH = 0.76, 4.5, 1.8
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ def scatter_of(board: Board, language: Language) -> Scatter | None:
     ]
     if len(points) < 2:
         return None
-    x_axis = value_axis(max(ttft for _, ttft, _ in points), "ttft_ms", language)
-    y_axis = value_axis(max(speed for _, _, speed in points), "output_tps", language)
+    x_axis = value_axis(0, max(ttft for _, ttft, _ in points), "ttft_ms", language)
+    y_axis = value_axis(0, max(speed for _, _, speed in points), "output_tps", language)
     places = [(x_axis.at(ttft), round(100 - y_axis.at(speed), 2)) for _, ttft, speed in points]
     taken = [(x - _DOT_WIDTH, x + _DOT_WIDTH, y) for x, y in places]
     dots = []

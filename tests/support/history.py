@@ -1,0 +1,85 @@
+"""A project folder with a config and a history of known figures."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+from tokenpace.config.load import load_config
+from tokenpace.demo.invented import invented_sample
+from tokenpace.failures import failure
+from tokenpace.history.run_files import RunFiles
+from tokenpace.records import Method, Run, Sample, Setup, new_id
+from tokenpace.site.build import build_site
+
+NOW = datetime(2026, 6, 30, 12, tzinfo=UTC)
+NETWORK_MS = 20
+PROVIDER = '[providers.acme]\nbase_url = "http://127.0.0.1:1/v1"\n'
+
+
+def make_run(target="a", at=NOW, ttft=388, tps=713, ok=10, errors=(), method=None, **fields):
+    """`ttft` and `tps` are the server's. `edit` changes each good sample."""
+    edit, thinking = fields.pop("edit", {}), fields.pop("thinking", 0)
+    shape = {"api": "openai-chat", "prompts": "prose-1", "input_tokens": 10_000}
+    setup = {"model": f"{target}-model", "requests": ok + len(errors), "warmup": 1}
+    run = Run(
+        **{"workload": "standard", "vantage": "default", "origin": "measured"} | fields,
+        id=new_id(at),
+        target=target,
+        status="complete",
+        started=at,
+        ended=at,
+        method=Method(**shape | {"output_tokens": 1_000} | (method or {})),
+        setup=Setup(base_url="https://api.acme.example/v1", timeout_s=600, **setup),
+    )
+    good = invented_sample(run, at, ttft, tps, NETWORK_MS, thinking).model_copy(update=edit)
+    warmup = invented_sample(run, at, 99_999, 1, 0).model_copy(update={"warmup": True})
+    failed = [
+        Sample(time=at, error=failure(*e) if type(e) is tuple else failure(e, e)) for e in errors
+    ]
+    return run.model_copy(update={"samples": [warmup, *[good] * ok, *failed]})
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.file = folder, folder / "tokenpace.toml"
+        self.data, self.site = folder / "data", folder / "data" / "site"
+        self.configure()
+
+    def configure(self, site="", rest="", **targets):
+        """Each keyword is a target, with more lines for its table."""
+        tables = [
+            f'[targets.{name}]\nprovider = "acme"\nmodel = "{name}-model"\n{more}\n'
+            for name, more in (targets or {"a": ""}).items()
+        ]
+        self.file.write_text(f"[site]\n{site}\n{PROVIDER}{''.join(tables)}{rest}", "utf-8")
+
+    @property
+    def config(self):
+        return load_config(self.file)
+
+    def add(self, target="a", **options):
+        run = make_run(target, **options)
+        RunFiles(self.data).save(run, durable=False)
+        return run
+
+    def add_runs(
+        self, target="a", count=8, hours=3, end=NOW, spread=0.01, tps=713, ttft=388, **more
+    ):
+        """Runs whose figures lie evenly within `spread` of the given ones."""
+        for number in range(count):
+            factor = 1 + spread * (2 * number / max(count - 1, 1) - 1)
+            at = end - timedelta(hours=hours * number)
+            self.add(target, at=at, tps=tps * factor, ttft=ttft * factor, **more)
+
+    def build(self, as_of=NOW):
+        build_site(self.config, as_of)
+        return self.files()
+
+    def files(self):
+        paths = [path for path in self.site.rglob("*") if path.is_file()]
+        return {path.relative_to(self.site).as_posix(): path.read_bytes() for path in paths}
+
+    def page(self, path="index.html"):
+        return (self.site / path).read_text("utf-8").replace("\xa0", " ")
+
+    def latest(self):
+        return {t["id"]: t for t in json.loads(self.page("data/latest.json"))["targets"]}
