@@ -88,8 +88,9 @@ def test_a_file_as_people_save_it(tmp_path, content):
         ("[schedules.s]", "set one of cron"),
         ('[schedules.s]\ncron = "0 * *"', "it has 3 fields"),
         ('[schedules.s]\ncron = "61 * * * *"', "is not valid"),
-        ('[schedules.s]\ncron = "0 0 * * 8"', "a weekday is 0 to 7"),
-        ('[schedules.s]\ncron = "0 0 30 2 *"', "never comes"),
+        ('[schedules.s]\ncron = "0 0 * * 8"', "bad day-of-week"),
+        ('[schedules.s]\ncron = "0 0 30 2 *"', "bad day-of-month"),
+        ('[schedules.s]\ncron = "0 0 */20 2 1#5"', "never comes"),
         ('[schedules.s]\nevery = "1h"\nworkloads = ["standrad"]', "Did you mean 'standard'?"),
         ('[schedules.s]\nevery = "1h"\ntimezone = "Europe/Berln"', "'Europe/Berlin'"),
         ('[publish]\nto = "."', "the raw history would be public"),
@@ -175,5 +176,7 @@ def test_daylight_saving_neither_loops_nor_skips():
         "0 * * * *", datetime(2026, 10, 24, 22, tzinfo=UTC), 5, timezone="Europe/Helsinki"
     )
     assert [moment.hour for moment in autumn] == [23, 0, 1, 2, 3]
+    repeated = datetime(2026, 10, 25, 1, 10, tzinfo=UTC)  # 03:10 there, for the second time
+    assert firings("30 3 * * *", repeated, 1, timezone="Europe/Helsinki")[0].day == 26
     spring = firings("0 0 * * *", datetime(2026, 3, 7, tzinfo=UTC), 3, timezone="US/Pacific")
     assert [(moment.day, moment.hour) for moment in spring] == [(7, 8), (8, 8), (9, 7)]

@@ -16,7 +16,9 @@ VENDOR = f"""
     accent = "#ffdd00"
     url = "https://perf.example"
     facts = [{{ label = "Power", value = "{LONG}", source = "A sheet", url = "https://s.example" }}]
-    faq = [{{ question = "How fast?", answer = "[Very]({"https://s.example"}): {{{{ targets.a.ttft_ms }}}}" }}]
+    [[site.faq]]
+    question = "How fast?"
+    answer = "[Very](https://s.example): {{{{ targets.a.ttft_ms }}}}"
 """
 
 
@@ -68,13 +70,13 @@ def visit(browser, sites):
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
 def test_accessible_self_contained_and_no_wider_than_the_screen(visit, mode, path, scheme, width):
     page = visit(mode, path, width, color_scheme=scheme)
+    assert (page.troubles, page.context.cookies()) == ([], [])  # before axe asks for files itself
     violations = Axe().run(page).response["violations"]
     assert [(found["id"], found["nodes"][0]["html"]) for found in violations] == []
     page.evaluate("document.querySelectorAll('details').forEach(table => table.open = true)")
     for narrow in (360, 700, 1000):
         page.set_viewport_size({"width": narrow, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") == narrow
-    assert (page.troubles, page.context.cookies()) == ([], [])
 
 
 def test_every_link_is_relative_and_leads_somewhere(sites):

@@ -30,6 +30,8 @@ def measure(url, model="m", provider=None, target=None, progress=lambda sample: 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        if self.headers.get("expect") == "100-continue":
+            self.handle_expect_100()
         self.raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         with suppress(ValueError):
             self.body = json.loads(self.raw)

@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictInt, model_validator
 
 from tokenpace.config.fields import (
     ConfigPath,
@@ -123,7 +123,7 @@ class Target(RequestOptions):
     model: Line
     name: Line | None = None
     tagline: Line | None = None
-    context_window: int | None = Field(None, gt=0)
+    context_window: StrictInt | None = Field(None, gt=0)
     modalities: list[Line] = Field([])
     group: Line | None = None
     price: Price | None = None

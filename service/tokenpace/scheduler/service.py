@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.base import BaseTrigger
 
 from tokenpace.config.model import Config
 from tokenpace.config.schedules import Schedule
@@ -28,6 +29,14 @@ def first_due(config: Config, schedule: Schedule, now: datetime) -> datetime:
     return max(min(dues, default=never_measured), now)
 
 
+class _Trigger(BaseTrigger):  # type: ignore[misc]
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+
+    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime:
+        return self._schedule.due_after(previous or now)
+
+
 class Service:
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -42,7 +51,7 @@ class Service:
         for name, schedule in self._config.schedules.items():
             first = first_due(self._config, schedule, datetime.now(UTC))
             self._scheduler.add_job(
-                self._mark_due, schedule.trigger(first), [name], id=name, next_run_time=first
+                self._mark_due, _Trigger(schedule), [name], id=name, next_run_time=first
             )
             log.info("scheduled", schedule=name, next=first.isoformat(timespec="seconds"))
         self._scheduler.start()
