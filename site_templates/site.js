@@ -16,6 +16,12 @@ function revealOverdue() {
   }
 }
 
+// Without a configured URL, only the browser knows where the site is.
+function fillAddress(placeholder) {
+  const { href } = new URL(placeholder.dataset.address, location.href);
+  placeholder.textContent = href.replace(/[^\w:/.%~[\]-]/g, (c) => `%${c.charCodeAt(0).toString(16)}`);
+}
+
 function addCopyButton(block) {
   const button = make("button", { type: "button", ariaLive: "polite" }, block.dataset.copy);
   button.addEventListener("click", async () => {
@@ -135,6 +141,7 @@ function addControls(board) {
 
 revealOverdue();
 setInterval(revealOverdue, 60_000);
+all("[data-address]").forEach(fillAddress);
 all("[data-copy]").forEach(addCopyButton);
 all(".plot[data-hint]").forEach(addReadout);
 all(".board").forEach(addControls);

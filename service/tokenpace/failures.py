@@ -70,6 +70,13 @@ _KIND_BY_WORD = {
     "context_length_exceeded": "bad_request",
     "validationexception": "bad_request",
 }
+# For the browser test, which classes errors in the same way.
+RULES = {
+    "quotaWords": _QUOTA_WORDS,
+    "keyWords": _KEY_WORDS,
+    "byStatus": _KIND_BY_STATUS,
+    "byWord": list(_KIND_BY_WORD.items()),
+}
 
 
 def failure(kind: str, message: str) -> Failure:

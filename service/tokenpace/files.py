@@ -4,8 +4,8 @@ import codecs
 import os
 import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tokenpace.errors import UsageError
@@ -45,6 +45,33 @@ def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def read_if_there(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def reader_of(root: Path) -> Callable[[str], bytes | None]:
+    return lambda path: read_if_there(root / path)
+
+
+def files_below(root: Path) -> set[str]:
+    """Relative paths with forward slashes. Plain strings, since there can be very many."""
+    found: set[str] = set()
+    for folder, _, names in os.walk(root):
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        found.update(prefix + name for name in names)
+    return found
+
+
+def remove_below(root: Path, path: str) -> None:
+    (root / path).unlink(missing_ok=True)
+    with suppress(OSError):  # folders go only once they are empty
+        for parent in Path(path).parents[:-1]:
+            (root / parent).rmdir()
 
 
 def read_bounded(path: Path, limit: int = MAX_USER_FILE_BYTES) -> bytes:

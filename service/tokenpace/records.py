@@ -19,6 +19,7 @@ BURST_WINDOW_MS = 25.0
 ID_PATTERN = r"^[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?$"
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
+RecordId = Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{1,64}$")]
 Moment = Annotated[AwareDatetime, AfterValidator(lambda moment: moment.astimezone(UTC))]
 Fault = Literal["provider", "account", "ours"]
 Origin = Literal["measured", "imported", "simulated"]
@@ -48,6 +49,9 @@ class Method(Record):
         # Defaults are left out, so a field added later does not break existing trends.
         declared = json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
         return hashlib.sha256(declared.encode()).hexdigest()[:10]
+
+    def described(self) -> dict[str, Any]:
+        return {"hash": self.hash, **self.model_dump()}
 
 
 class Failure(Record):
@@ -143,7 +147,7 @@ class Run(Record):
     """One target under one workload, once."""
 
     format: int = RUN_FORMAT
-    id: Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{1,64}$")]
+    id: RecordId
     target: Id
     workload: Id
     vantage: Id

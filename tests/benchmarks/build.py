@@ -16,13 +16,11 @@ from datetime import timedelta
 from pathlib import Path
 from time import perf_counter
 
-from tests.support.history import NOW, Project, make_run
+from tests.support.history import NOW, TO_FOLDER, Project, make_run
 from tests.support.processes import TOKENPACE
 from tokenpace.demo.invented import invented_sample
 from tokenpace.history.database import open_history
 from tokenpace.history.run_files import RunFiles
-from tokenpace.publish.folder import Folder
-from tokenpace.publish.upload import upload
 
 ROUNDS = 5
 
@@ -62,15 +60,24 @@ def index_kilobytes(site):
 
 def benchmark(count, folder):
     project, targets = Project(folder), [f"model-{number}" for number in range(count)]
-    project.configure(**dict.fromkeys(targets, ""))
+    project.configure("", TO_FOLDER, **dict.fromkeys(targets, ""))
     if not project.data.exists():
         fill(project, targets)
     seconds, megabytes = zip(*(timed_build(project) for _ in range(ROUNDS)), strict=True)
-    size, public = index_kilobytes(project.site), Folder(folder / "public")
-    upload(project.site, public)
-    project.add(targets[0], origin="simulated")
-    total = len(project.build())
-    changed = len(upload(project.site, public).uploads)
+    size = index_kilobytes(project.site)
+    project.publish(NOW + timedelta(hours=1))
+    run = project.add(targets[0], origin="simulated")
+    changed, total = (
+        len(project.publish(NOW + timedelta(hours=2)).plan.uploads),
+        len(project.files()),
+    )
+    # Back to the history as it was filled.
+    RunFiles(project.data).path(run.target, run.workload, run.id).unlink()
+    with open_history(project.data) as history:
+        history.execute("DELETE FROM samples WHERE run_id = ?", [run.id])
+        history.execute("DELETE FROM runs WHERE id = ?", [run.id])
+    shutil.rmtree(project.public)
+    shutil.rmtree(project.data / "archive")
     return (
         f"| {count} | {count * 29_200:,} | {statistics.median(seconds):.1f} s | "
         f"{max(megabytes):.0f} MB | {size:.0f} KB | {changed} of {total:,} |"

@@ -10,8 +10,19 @@ from tests.support.processes import free_port
 from tests.support.servers import serving
 from tokenpace.config.model import Publish
 from tokenpace.errors import TokenpaceError
+from tokenpace.files import reader_of
 from tokenpace.publish.folder import Folder
-from tokenpace.publish.upload import LEDGER, destination_of, upload
+from tokenpace.publish.upload import LEDGER, destination_of, plan_upload
+from tokenpace.publish.upload import upload as carry_out
+from tokenpace.snapshots.archive import Archive
+
+
+def upload(site, destination, dry_run=False):
+    plan = plan_upload(site, destination)
+    if not dry_run:
+        Archive(site.parent).follow(reader_of(site))
+        carry_out(site, destination, plan)
+    return plan
 
 
 def s3(bucket, prefix="site"):
@@ -134,7 +145,8 @@ def test_types_and_cache_headers(project, bucket):
             assert reply.headers["content-type"].startswith(
                 kinds.get(path.rpartition(".")[2], "application/xml")
             )
-            assert ("immutable" in reply.headers["cache-control"]) == path.startswith("assets/")
+            forever = re.match(r"assets/|data/runs/|snapshots/\w+Z/(?!notice)", path)
+            assert ("immutable" in reply.headers["cache-control"]) == bool(forever)
 
 
 def test_a_plain_store_gets_plain_bodies_over_https(private_ca, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.support.history import NOW, Project
-from tokenpace.history.notes import Note, save_note
+from tokenpace.history.notes import Note
 
 LONG = "Unbroken" * 9
 PAGES = ("index.html", "targets/a/index.html", "targets/a/card.html", "method/index.html")
@@ -39,7 +39,7 @@ def sites(tmp_path_factory):
         project.add_runs("c", tps=300, ttft=100, deployment={"location": LONG})
         project.add_runs("stale", end=NOW - timedelta(days=9), origin="simulated")
         project.add_runs("down", ok=0, errors=["overloaded"])
-        save_note(project.data, Note(time=NOW - timedelta(days=2), text=LONG))
+        Note(time=NOW - timedelta(days=2), text=LONG).save(project.data)
         project.build()
         built[mode] = project.site
     return built

@@ -20,7 +20,7 @@ from tests.support.processes import tokenpace
 from tokenpace.analysis.figures import SPOILS
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
-from tokenpace.history.notes import Note, save_note
+from tokenpace.history.notes import Note
 from tokenpace.records import Method
 from tokenpace.site.axes import time_axis, value_axis
 from tokenpace.site.language import Language, catalogue
@@ -64,8 +64,8 @@ def test_pauses_outages_and_method_changes_break_the_line(project):
     project.build()
     assert stretches(project) == 3
     project.add_runs(count=10, hours=24, end=NOW - 24 * DAY, method={"output_tokens": 1_001})
-    save_note(project.data, Note(time=NOW - 2 * DAY, text="New GPUs"))
-    save_note(project.data, Note(time=NOW - DAY, text="Not for a", targets=["b"]))
+    Note(time=NOW - 2 * DAY, text="New GPUs").save(project.data)
+    Note(time=NOW - DAY, text="Not for a", targets=["b"]).save(project.data)
     project.build()
     assert stretches(project) == 4
     page = project.page("targets/a/index.html")
@@ -111,7 +111,7 @@ def test_private_targets_appear_nowhere_and_retired_ones_keep_their_url(project)
         project.add_runs(name, name=name.title(), method={"body": {name: 1}})
     project.add("hush-unlisted", private=True)
     project.add("hush", at=NOW + timedelta(hours=1))
-    save_note(project.data, Note(time=NOW, text="hush note", targets=["hush"]))
+    Note(time=NOW, text="hush note", targets=["hush"]).save(project.data)
     project.build()
     project.configure(
         'url = "https://perf.example"', a="", hush="private = true", old="retired = true"
@@ -174,7 +174,7 @@ def test_hostile_text_stays_text_in_every_format(project, mode):
         project.add_runs(
             name, errors=[("server_error", HOSTILE)], edit={"model": HOSTILE}, **extras
         )
-    save_note(project.data, Note(time=NOW, text=HOSTILE))
+    Note(time=NOW, text=HOSTILE).save(project.data)
     for path, content in project.build().items():
         assert b"<img src=x" not in content or path.endswith((".json", ".csv")), path
         if path.endswith((".svg", ".xml")):

@@ -7,11 +7,13 @@ from tokenpace.config.load import load_config
 from tokenpace.demo.invented import invented_sample
 from tokenpace.failures import failure
 from tokenpace.history.run_files import RunFiles
+from tokenpace.publish.publisher import Publisher
 from tokenpace.records import Method, Run, Sample, Setup, new_id
 from tokenpace.site.build import build_site
 
 NOW = datetime(2026, 6, 30, 12, tzinfo=UTC)
 NETWORK_MS = 20
+TO_FOLDER = '[publish]\nto = "public"\n'
 PROVIDER = '[providers.acme]\nbase_url = "http://127.0.0.1:1/v1"\n'
 
 
@@ -42,6 +44,7 @@ class Project:
     def __init__(self, folder):
         self.folder, self.file = folder, folder / "tokenpace.toml"
         self.data, self.site = folder / "data", folder / "data" / "site"
+        self.public = folder / "public"
         self.configure()
 
     def configure(self, site="", rest="", **targets):
@@ -74,9 +77,15 @@ class Project:
         build_site(self.config, as_of)
         return self.files()
 
-    def files(self):
-        paths = [path for path in self.site.rglob("*") if path.is_file()]
-        return {path.relative_to(self.site).as_posix(): path.read_bytes() for path in paths}
+    def publish(self, as_of=NOW, force=False):
+        config = self.config
+        build_site(config, as_of)
+        return Publisher(config, config.publish, force=force).publish_built(as_of)
+
+    def files(self, root=None):
+        root = root or self.site
+        paths = [path for path in root.rglob("*") if path.is_file()]
+        return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
 
     def page(self, path="index.html"):
         return (self.site / path).read_text("utf-8").replace("\xa0", " ")

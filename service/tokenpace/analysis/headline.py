@@ -1,12 +1,13 @@
 """A headline: the p50 of a window's valid samples, or the reason why there is none."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from tokenpace.analysis.figures import SIDES, SPOILS, Metric, SideName
+from tokenpace.analysis.rows import Row
 from tokenpace.analysis.statistics import (
     MIN_FOR_P95,
     MIN_FOR_P99,
@@ -20,12 +21,15 @@ HEADLINE_METRICS: tuple[Metric, ...] = ("output_tps", "ttft_ms", "e2e_ms")
 MIN_VALID_SHARE = 0.8
 FEW_SAMPLES = 5
 
-SampleRow = Mapping[str, Any]  # the columns of the history's samples table
 Withheld = Literal["no_attempts", "not_reported", "too_few_valid"]
 
 
 def column(side: SideName, metric: Metric) -> str:
     return metric if side == "client" else f"server_{metric}"
+
+
+def headline_key(target: str, vantage: str, workload: str) -> str:
+    return f"{target}/{vantage}/{workload}"
 
 
 def enough_valid(valid: int, attempts: int) -> bool:
@@ -34,6 +38,7 @@ def enough_valid(valid: int, attempts: int) -> bool:
 
 @dataclass(frozen=True)
 class Figure:
+    key: str  # its headline's
     side: SideName
     metric: Metric
     n: int
@@ -51,9 +56,10 @@ class Figure:
 
 @dataclass(frozen=True)
 class Headline:
+    key: str
     first: datetime  # the first and last runs in the window
     last: datetime
-    runs: int
+    run_ids: tuple[str, ...]
     attempts: int  # without our faults and the account's
     ok: int
     left_out: int
@@ -66,6 +72,11 @@ class Headline:
     server_queue: str | None
     reasons: bool  # the answer begins later than the first token
     models: tuple[str, ...]
+    failed_run: Row | None  # the latest run's last request, if none of its requests succeeded
+
+    @property
+    def runs(self) -> int:
+        return len(self.run_ids)
 
     @property
     def error_rate(self) -> float | None:
@@ -80,7 +91,7 @@ class Headline:
         return "server" if server and server >= self.shows("client") else "client"
 
 
-def headline(samples: Sequence[SampleRow]) -> Headline:
+def headline(samples: Sequence[Row]) -> Headline:
     """`samples` are one series' measured requests in one window, oldest first."""
     attempts = [s for s in samples if s["fault"] in (None, "provider")]
     good = [s for s in attempts if s["ok"]]
@@ -88,12 +99,15 @@ def headline(samples: Sequence[SampleRow]) -> Headline:
     queue = timed["server_queue"] if timed else None
     wanted = [(side, metric) for side in SIDES for metric in HEADLINE_METRICS]
     wanted.append(("client", "first_answer_ms"))
-    figures = {key: _figure(attempts, *key, queue) for key in wanted}
+    last = samples[-1]
+    key = headline_key(last["target"], last["vantage"], last["workload"])
+    figures = {which: _figure(key, attempts, *which, queue) for which in wanted}
     has_speed = figures["client", "output_tps"].p50 is not None
     return Headline(
+        key=key,
         first=samples[0]["run_started"],
-        last=samples[-1]["run_started"],
-        runs=len({s["run_id"] for s in samples}),
+        last=last["run_started"],
+        run_ids=tuple(dict.fromkeys(s["run_id"] for s in samples)),
         attempts=len(attempts),
         ok=len(good),
         left_out=len(samples) - len(attempts),
@@ -106,15 +120,18 @@ def headline(samples: Sequence[SampleRow]) -> Headline:
         server_queue=queue,
         reasons=any(s["first_answer_ms"] != s["ttft_ms"] for s in good),
         models=tuple(sorted({s["model"] for s in good if s["model"]})),
+        failed_run=None if good and good[-1]["run_id"] == last["run_id"] else last,
     )
 
 
-def _median_of(samples: Sequence[SampleRow], name: str) -> float | None:
+def _median_of(samples: Sequence[Row], name: str) -> float | None:
     values = [s[name] for s in samples if s[name] is not None]
     return median(values) if values else None
 
 
-def _figure(attempts: list[SampleRow], side: SideName, metric: Metric, queue: str | None) -> Figure:
+def _figure(
+    key: str, attempts: list[Row], side: SideName, metric: Metric, queue: str | None
+) -> Figure:
     name = column(side, metric)
     by_run: dict[str, list[float]] = defaultdict(list)
     kept_flags: set[str] = set()
@@ -126,7 +143,7 @@ def _figure(attempts: list[SampleRow], side: SideName, metric: Metric, queue: st
             by_run[sample["run_id"]].append(sample[name])
             kept_flags.update(sample["flags"].split())
     values = [value for run in by_run.values() for value in run]
-    counts = (side, metric, len(values), len(attempts), len(by_run))
+    counts = (key, side, metric, len(values), len(attempts), len(by_run))
     if not enough_valid(len(values), len(attempts)):
         unreported = side == "server" and not values and any(s["ok"] for s in attempts)
         why: Withheld = "too_few_valid" if attempts else "no_attempts"
@@ -146,7 +163,7 @@ def _figure(attempts: list[SampleRow], side: SideName, metric: Metric, queue: st
     return Figure(*counts, p50, low, high, worst_5, worst_1, caveats=caveats)
 
 
-def _causes(sample: SampleRow, side: SideName, metric: Metric) -> list[str]:
+def _causes(sample: Row, side: SideName, metric: Metric) -> list[str]:
     if sample["error"]:
         return [sample["error"]]
     flags = sample["flags"].split()

@@ -3,6 +3,14 @@
 from collections.abc import Sequence
 
 from tokenpace.analysis.headline import Figure
+from tokenpace.records import Run
+
+
+def shape_of(run: Run) -> tuple[object, ...]:
+    """What two targets' runs must share to be compared."""
+    method = run.method
+    sizes = method.input_tokens, method.output_tokens, method.concurrency, method.shared_prefix
+    return run.workload, run.origin, method.prompts, *sizes
 
 
 def badness(figure: Figure) -> float:

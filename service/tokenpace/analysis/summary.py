@@ -54,7 +54,7 @@ def summarise(run: Run) -> Document:
         "status": run.status,
         "reason": run.reason,
         "time": run.started.isoformat(),
-        "method": run.method.model_dump() | {"hash": run.method.hash},
+        "method": run.method.described(),
         "setup": run.setup.model_dump(),
     }
 

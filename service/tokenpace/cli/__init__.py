@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tokenpace import __version__
-from tokenpace.cli import history, measure, operate, start
+from tokenpace.cli import exclude, history, measure, operate, publish, reproduce, start, verify
 from tokenpace.errors import TokenpaceError
 from tokenpace.text import printable
 
@@ -21,8 +21,9 @@ app = typer.Typer(
 _COMMANDS = {
     "Start": (start.demo, start.init, start.simulate),
     "Measure now, with no config": (measure.measure,),
-    "Operate": (operate.run, operate.serve, operate.build, operate.publish),
-    "History": (history.export, history.note),
+    "Operate": (operate.run, operate.serve, publish.build, publish.publish),
+    "History": (history.export, history.note, exclude.exclude),
+    "Check a published number": (verify.verify, reproduce.reproduce),
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:

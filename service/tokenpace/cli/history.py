@@ -4,24 +4,23 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from tokenpace.cli.options import DEFAULT_CONFIG, ConfigFile, moment, open_config
+from tokenpace.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigFile,
+    Targets,
+    known_targets,
+    moment,
+    open_config,
+    public_text,
+)
 from tokenpace.errors import UsageError
 from tokenpace.files import replacing
-from tokenpace.text import printable
 
-if TYPE_CHECKING:
-    from tokenpace.config.model import Config
-
-_MAX_NOTE_CHARS = 500
 _FORMATS: dict[str, Literal["jsonl", "parquet"]] = {".jsonl": "jsonl", ".parquet": "parquet"}
-
-Targets = Annotated[
-    list[str] | None, typer.Option("--target", metavar="ID", help="Only this target. Repeatable.")
-]
 
 
 def export(
@@ -50,7 +49,9 @@ def export(
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "export")
         with open_history(config.data_dir) as database:
-            count = exporting.export(database, path, form, _known(config, targets), warmups=warmups)
+            count = exporting.export(
+                database, path, form, known_targets(config, targets), warmups=warmups
+            )
         if out and (out.is_file() or not out.exists()) and not out.is_symlink():
             with replacing(out) as scratch:
                 shutil.copyfile(path, scratch)
@@ -73,31 +74,20 @@ def note(
     remove: Annotated[str | None, typer.Option(metavar="ID", help="Take a note back.")] = None,
 ) -> None:
     """Put a dated, public note on the trend charts."""
-    from tokenpace.history.notes import Note, load_notes, save_note
+    from tokenpace.history.notes import Note, load_notes
 
     config = open_config(config_file)
     notes = load_notes(config.data_dir)
     if remove:
         if remove not in [note.id for note in notes]:
             raise UsageError(f"There is no note {remove!r}. `tokenpace note` lists them.")
-        save_note(config.data_dir, Note(time=moment(None, ""), text="", retracts=remove))
+        Note(time=moment(None, ""), text="", retracts=remove).save(config.data_dir)
         print("Took the note back. The next build leaves it out.")
     elif text is None:
         for old in notes:
             print(f"{old.id}  {old.time:%Y-%m-%d}  {','.join(old.targets) or 'all'}  {old.text}")
-    elif 0 < len(text := printable(text)) <= _MAX_NOTE_CHARS:
-        new = Note(time=moment(date, "--date"), text=text, targets=_known(config, targets))
-        save_note(config.data_dir, new)
-        print(f"Saved note {new.id}. Builds show it from {new.time:%Y-%m-%d} on.")
     else:
-        raise UsageError(f"A note has 1 to {_MAX_NOTE_CHARS} characters.")
-
-
-def _known(config: "Config", targets: list[str] | None) -> list[str]:
-    from tokenpace.config.fields import unknown
-    from tokenpace.history.run_files import RunFiles
-
-    known = sorted({*config.targets, *RunFiles(config.data_dir).targets()})
-    for name in set(targets or []) - set(known):
-        raise UsageError(f"--target: {unknown('target', name, known)}")
-    return targets or []
+        text = public_text(text, "A note")
+        new = Note(time=moment(date, "--date"), text=text, targets=known_targets(config, targets))
+        new.save(config.data_dir)
+        print(f"Saved note {new.id}. Builds show it from {new.time:%Y-%m-%d} on.")

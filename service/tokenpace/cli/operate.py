@@ -1,7 +1,6 @@
-"""`run`, `serve`, `build` and `publish`."""
+"""`run` and `serve`."""
 
 import asyncio
-from datetime import time
 from typing import Annotated
 
 import typer
@@ -10,16 +9,10 @@ from tokenpace.cli.options import (
     DEFAULT_CONFIG,
     AsJson,
     ConfigFile,
-    moment,
     open_config,
     print_json,
 )
 from tokenpace.errors import TokenpaceError, UsageError
-
-AsOf = Annotated[
-    str | None,
-    typer.Option(metavar="TIME", help="Build as of this time. A bare date means its end, in UTC."),
-]
 
 
 def run(
@@ -72,46 +65,3 @@ def serve(config_file: ConfigFile = DEFAULT_CONFIG) -> None:
             '[schedules.headline] with every = "3h".'
         )
     run_until_stopped(lambda stop: Service(config).serve(stop))
-
-
-def build(config_file: ConfigFile = DEFAULT_CONFIG, as_of: AsOf = None) -> None:
-    """Build the site from the history, into data_dir/site."""
-    from tokenpace.scheduler.release import site_lock
-    from tokenpace.site.build import build_site
-
-    config = open_config(config_file)
-    with site_lock(config):
-        build_site(config, moment(as_of, "--as-of", bare_date_at=time.max))
-    print(f"Built {config.site_dir / 'index.html'}")
-
-
-def publish(
-    config_file: ConfigFile = DEFAULT_CONFIG,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List what would change, and upload nothing.")
-    ] = False,
-    as_of: AsOf = None,
-    as_json: AsJson = False,
-) -> None:
-    """Build the site, and upload the files that changed."""
-    from tokenpace.publish.upload import destination_of, upload
-    from tokenpace.scheduler.release import site_lock
-    from tokenpace.site.build import build_site
-
-    config = open_config(config_file)
-    if not config.publish:
-        raise UsageError(f'{config_file} has no destination. Add [publish] with to = "s3://...".')
-    with site_lock(config):
-        build_site(config, moment(as_of, "--as-of", bare_date_at=time.max))
-        plan = upload(config.site_dir, destination_of(config.publish), dry_run=dry_run)
-    if as_json:
-        changes = {"uploaded": plan.uploads, "removed": plan.stale, "unchanged": plan.unchanged}
-        print_json({"dry_run": dry_run, **changes})
-        return
-    if dry_run:
-        for line in [*(f"upload {p}" for p in plan.uploads), *(f"remove {p}" for p in plan.stale)]:
-            print(line)
-    print(
-        f"{'Would upload' if dry_run else 'Uploaded'} {len(plan.uploads)} files to "
-        f"{config.publish.to}; {len(plan.stale)} removed, {plan.unchanged} unchanged."
-    )

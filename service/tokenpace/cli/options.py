@@ -8,14 +8,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tokenpace.errors import UsageError
+from tokenpace.text import printable
 
 if TYPE_CHECKING:
     from tokenpace.config.model import Config
 
 DEFAULT_CONFIG = Path("tokenpace.toml")
+_MAX_PUBLIC_CHARS = 500
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The config file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+SiteAddress = Annotated[
+    str,
+    typer.Argument(
+        metavar="SITE", help="The URL or folder of a snapshot, or of a site for its newest."
+    ),
+]
+Targets = Annotated[
+    list[str] | None, typer.Option("--target", metavar="ID", help="Only this target. Repeatable.")
+]
 
 
 def open_config(path: Path) -> "Config":
@@ -47,3 +58,19 @@ def moment(text: str | None, flag: str, *, bare_date_at: time = time.min) -> dat
     except ValueError:
         pass
     raise UsageError(f"{flag} {text!r} is no date. Write 2026-01-31 or 2026-01-31T12:00Z.")
+
+
+def known_targets(config: "Config", targets: list[str] | None) -> list[str]:
+    from tokenpace.config.fields import unknown
+    from tokenpace.history.run_files import RunFiles
+
+    known = sorted({*config.targets, *RunFiles(config.data_dir).targets()})
+    for name in set(targets or []) - set(known):
+        raise UsageError(f"--target: {unknown('target', name, known)}")
+    return targets or []
+
+
+def public_text(text: str, what: str) -> str:
+    if not 0 < len(text := printable(text)) <= _MAX_PUBLIC_CHARS:
+        raise UsageError(f"{what} has 1 to {_MAX_PUBLIC_CHARS} characters.")
+    return text

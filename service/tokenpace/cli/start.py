@@ -29,13 +29,13 @@ def demo(
     ] = "vendor",
 ) -> None:
     """Measure simulated models, add a simulated year, and serve the site. Needs no key."""
-    from tokenpace.demo.make import make_demo
+    from tokenpace.demo.make import running_demo
     from tokenpace.demo.preview import preview
 
-    site = make_demo(folder, mode, say=lambda line: print(line, file=sys.stderr))
-    print(f"Built a site from simulated data: {site / 'index.html'}", flush=True)
-    if not no_serve:
-        preview(site, port, say=lambda url: print(f"Open {url} (Ctrl-C stops)", flush=True))
+    with running_demo(folder, mode, say=lambda line: print(line, file=sys.stderr)) as site:
+        print(f"Built a site from simulated data: {site / 'index.html'}", flush=True)
+        if not no_serve:
+            preview(site, port, say=lambda url: print(f"Open {url} (Ctrl-C stops)", flush=True))
 
 
 def init(

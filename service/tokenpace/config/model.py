@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -24,6 +24,7 @@ class Publish(Table):
     endpoint_url: WebUrl | None = None
     region: str | None = None
     timeout: Seconds = 900.0
+    approval: Literal["auto", "manual"] = "auto"
 
     @field_validator("to")
     @classmethod
@@ -110,8 +111,9 @@ class Config(Table):
                     "publish.to: this folder holds data_dir, so the raw history would be public. "
                     "Choose another folder"
                 )
-            if folder.is_relative_to(self.site_dir.resolve()):
-                raise ValueError("publish.to: each build rewrites this folder. Choose another")
+            own = (self.data_dir.resolve() / name for name in ("site", "review", "archive"))
+            if any(map(folder.is_relative_to, own)):
+                raise ValueError("publish.to: tokenpace rewrites this folder. Choose another")
         return self
 
 

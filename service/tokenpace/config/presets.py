@@ -25,6 +25,10 @@ class Preset:
     body: dict[str, Any] = field(default_factory=dict)
     uncached_body: dict[str, Any] = field(default_factory=dict)  # unless a prefix is shared
 
+    def forced_length(self, tokens: int) -> dict[str, Any]:
+        """The body fields that `ignore_eos` stands for."""
+        return {self.min_tokens_field: tokens} if self.min_tokens_field else {"ignore_eos": True}
+
 
 _TABLES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 PRESETS = {name: Preset(**table) for name, table in _TABLES.items()}

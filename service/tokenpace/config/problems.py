@@ -47,6 +47,8 @@ def _advice(detail: ErrorDetails, model: type[BaseModel]) -> str:
         return f"this key is required. Add {location[-1]} = ..."
     if kind == "value_error":
         return detail["msg"].removeprefix("Value error, ")
+    if kind.endswith("too_short"):
+        return "it is empty. Fill it in, or remove the key"
     if kind == "literal_error":
         choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"])
         return unknown("value", str(detail["input"])[:30], choices)

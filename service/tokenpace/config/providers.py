@@ -17,6 +17,7 @@ from tokenpace.config.fields import (
 )
 from tokenpace.config.presets import PRESETS, Preset, preset_id
 from tokenpace.protocols import PROTOCOLS
+from tokenpace.records import Method
 
 _KEY_HEADERS = re.compile(r"authorization|cookie|api-?key", re.IGNORECASE)
 _OWN_HEADERS = {"content-length", "transfer-encoding", "connection", "accept-encoding"}
@@ -116,6 +117,10 @@ class Price(Table):
     output: float = Field(ge=0)
     date: date
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
+
+    def of_request(self, method: Method) -> float:
+        """At the workload's size, so that stopping early does not look cheap."""
+        return (self.input * method.input_tokens + self.output * method.output_tokens) / 1e6
 
 
 class Target(RequestOptions):

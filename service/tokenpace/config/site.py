@@ -80,6 +80,7 @@ class Site(Table):
     intro: Markdown | None = None
     notice: Line | None = None
     install: Line | None = None
+    browser_test: bool = False
     license: WebUrl | None = None
     logo: ConfigPath | None = None
     logo_dark: ConfigPath | None = None

@@ -14,7 +14,7 @@ from tokenpace.config.model import Config, Job
 from tokenpace.demo.invented import UPGRADE_DAYS_AGO, invented_past, invented_run
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import write_whole
-from tokenpace.history.notes import Note, save_note
+from tokenpace.history.notes import Note
 from tokenpace.history.run_files import SUFFIX, RunFiles
 from tokenpace.measure.process import run_until_stopped
 from tokenpace.measure.runner import measure, new_run
@@ -26,8 +26,9 @@ from tokenpace.site.build import build_site
 _MARK = "# Written by `tokenpace demo`"
 
 
-def make_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Path:
-    """Gives the site's folder."""
+@contextmanager
+def running_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Iterator[Path]:
+    """Gives the site's folder. The simulator stays up, so that the page's commands work."""
     config_file = folder / "tokenpace.toml"
     _clear(folder, config_file)
     template = Path(__file__).with_name(f"{mode}.toml").read_text(encoding="utf-8")
@@ -36,11 +37,11 @@ def make_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Path:
         config = load_config(config_file)
         say(f"Measuring {len(config.targets)} simulated models at {url}")
         runs = run_until_stopped(lambda stop: _measure_all(config, stop))
-    say("Adding a year of simulated history")
-    _store(config, runs)
-    say("Building the site")
-    build_site(config, datetime.now(UTC))
-    return config.site_dir
+        say("Adding a year of simulated history")
+        _store(config, runs)
+        say("Building the site")
+        build_site(config, datetime.now(UTC))
+        yield config.site_dir
 
 
 def _clear(folder: Path, config_file: Path) -> None:
@@ -96,4 +97,4 @@ def _store(config: Config, measured: list[Run]) -> None:
         for run in invented_past(like, behaviour, days=365 if job.workload == "standard" else 4):
             files.save(run, durable=False)
     upgraded = measured[0].started - timedelta(days=UPGRADE_DAYS_AGO)
-    save_note(config.data_dir, Note(time=upgraded, text="Simulated upgrade of the serving stack."))
+    Note(time=upgraded, text="Simulated upgrade of the serving stack.").save(config.data_dir)

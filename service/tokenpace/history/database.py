@@ -9,6 +9,7 @@ import duckdb
 
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import replacing
+from tokenpace.history.exclusions import apply_exclusions, load_exclusions
 from tokenpace.history.ingest import take_in
 from tokenpace.history.migrations import MIGRATIONS
 from tokenpace.history.run_files import NewerFormatError, RunFiles
@@ -25,7 +26,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 @contextmanager
 def open_history(data_dir: Path) -> Iterator[Database]:
-    """The database, migrated and holding every run file."""
+    """The database, migrated, holding every run file, and knowing what is excluded."""
     data_dir.mkdir(parents=True, exist_ok=True)
     path = data_dir / FILE_NAME
     try:
@@ -33,6 +34,7 @@ def open_history(data_dir: Path) -> Iterator[Database]:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             _migrate(database, path)
             take_in(database, RunFiles(data_dir))
+            apply_exclusions(database, load_exclusions(data_dir))
             yield database
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise TokenpaceError(

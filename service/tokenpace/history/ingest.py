@@ -7,11 +7,11 @@ from pathlib import Path
 import orjson
 import structlog
 
-from tokenpace.analysis.figures import FORMULA_VERSION, METRICS, figures_of
-from tokenpace.analysis.server_timings import acceptance
+from tokenpace.analysis.figures import FORMULA_VERSION
+from tokenpace.analysis.rows import Row, sample_rows, series_of
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, RunFiles
-from tokenpace.history.sql import Database, Row, sql_text
-from tokenpace.records import Run, Sample
+from tokenpace.history.sql import Database, sql_text
+from tokenpace.records import Run
 
 _SAMPLES_A_BATCH = 20_000
 
@@ -51,7 +51,7 @@ def _store(database: Database, runs: list[Run]) -> None:
     database.execute("DELETE FROM samples WHERE run_id IN (SELECT unnest(?))", [ids])
     database.execute("DELETE FROM runs WHERE id IN (SELECT unnest(?))", [ids])
     _copy(database, "runs", map(_run_row, runs))
-    _copy(database, "samples", (row for run in runs for row in _sample_rows(run)))
+    _copy(database, "samples", (row for run in runs for row in sample_rows(run)))
     database.execute("COMMIT")
 
 
@@ -65,18 +65,8 @@ def _copy(database: Database, table: str, table_rows: Iterable[Row]) -> None:
             database.execute(f"COPY {table} FROM {sql_text(str(path))} (FORMAT json)")
 
 
-def _series(run: Run) -> Row:
-    return {
-        "target": run.target,
-        "workload": run.workload,
-        "vantage": run.vantage,
-        "method": run.method.hash,
-        "origin": run.origin,
-    }
-
-
 def _run_row(run: Run) -> Row:
-    return _series(run) | {
+    return series_of(run) | {
         "id": run.id,
         "status": run.status,
         "started": run.started,
@@ -84,49 +74,4 @@ def _run_row(run: Run) -> Row:
         "attempts": len(run.measured),
         "formula": FORMULA_VERSION,
         "header": run.model_dump_json(exclude={"samples"}),
-    }
-
-
-def _sample_rows(run: Run) -> Iterator[Row]:
-    shared = _series(run) | {"run_id": run.id, "run_started": run.started}
-    for seq, sample in enumerate(run.samples):
-        yield shared | {"seq": seq} | _facts(sample) | _derived(sample, run)
-
-
-def _facts(sample: Sample) -> Row:
-    error = sample.error
-    return {
-        "time": sample.time,
-        "warmup": sample.warmup,
-        "ok": error is None,
-        "error": error and error.kind,
-        "fault": error and error.fault,
-        "error_message": error and error.message,
-        "http_status": sample.http_status,
-        "finish_reason": sample.finish_reason,
-        "model": sample.model,
-        "fingerprint": sample.fingerprint,
-        "upstream": sample.upstream,
-        "input_tokens": sample.usage.input,
-        "reasoning_tokens": sample.usage.reasoning,
-        "cached_tokens": sample.usage.cached,
-        "dns_ms": sample.connection.dns_ms,
-        "tcp_ms": sample.connection.tcp_ms,
-        "tls_ms": sample.connection.tls_ms,
-    }
-
-
-def _derived(sample: Sample, run: Run) -> Row:
-    figures = figures_of(sample, run.method)
-    share, per_step = acceptance(sample.reported)
-    return {
-        **{metric: figures.value("client", metric) for metric in METRICS},
-        **{f"server_{m}": figures.value("server", m) for m in METRICS if m != "first_answer_ms"},
-        "chars_per_s": figures.chars_per_s,
-        "output_tokens": figures.tokens.output_tokens if figures.tokens else sample.usage.output,
-        "flags": " ".join(figures.flags),
-        "server_source": figures.timing and figures.timing.source,
-        "server_queue": figures.timing and figures.timing.queue,
-        "acceptance_rate": share,
-        "accepted_tokens_per_step": per_step,
     }

@@ -2,8 +2,10 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
-from tokenpace.history.sql import Database, Row, rows
+from tokenpace.analysis.rows import Row
+from tokenpace.history.sql import Database, rows
 from tokenpace.records import Method, Run
 
 FIGURE_COLUMNS = (
@@ -15,7 +17,7 @@ _SPREADS = ", ".join(
     f"count({name}) AS {name}_n, quantile_cont({name}, [0.25, 0.5, 0.75]) AS {name}"
     for name in FIGURE_COLUMNS
 )
-_MEASURED = "samples WHERE NOT warmup AND run_started <= $as_of"
+_MEASURED = "counted_samples WHERE NOT warmup AND run_started <= $as_of"
 # A line of measurements keeps going across methods, but never mixes real with simulated.
 _LINE = """target = $target AND workload = $workload AND vantage = $vantage
     AND (origin = 'simulated') = ($origin = 'simulated')"""
@@ -54,6 +56,16 @@ class Series:
         return Line(run.target, run.workload, run.vantage, run.origin)
 
 
+@dataclass(frozen=True)
+class ExcludedRun:
+    exclusion: str
+    id: str
+    started: datetime
+    line: Line
+    private: bool
+    undone: bool
+
+
 class Queries:
     """The history as it stood at one moment."""
 
@@ -67,7 +79,7 @@ class Queries:
             """SELECT min(started) AS first, count(*) AS runs, max(id) AS id,
                 min(attempts) AS fewest, max(attempts) AS most,
                 arg_max(header, (started, id)) AS header
-            FROM runs WHERE attempts > 0 AND started <= $as_of
+            FROM counted_runs WHERE attempts > 0 AND started <= $as_of
             GROUP BY target, workload, vantage, method, origin ORDER BY max(started), id""",
             as_of=self._as_of,
         )
@@ -78,12 +90,46 @@ class Queries:
             for r in found
         ]
 
+    @cached_property
+    def excluded(self) -> list[ExcludedRun]:
+        """Each run that an exclusion covers or once covered, oldest first."""
+        found = rows(
+            self._database,
+            """SELECT exclusion, id, started, undone, header, target, workload, vantage, origin
+            FROM exclusions JOIN runs ON id = run_id
+            WHERE attempts > 0 AND started <= $as_of ORDER BY started, id, exclusion""",
+            as_of=self._as_of,
+        )
+        return [
+            ExcludedRun(
+                *(row["exclusion"], row["id"], row["started"]),
+                Line(row["target"], row["workload"], row["vantage"], row["origin"]),
+                Run.model_validate_json(row["header"]).private,
+                row["undone"],
+            )
+            for row in found
+        ]
+
+    def excluded_from(self, line: Line) -> list[ExcludedRun]:
+        return list({r.id: r for r in self.excluded if r.line == line and not r.undone}.values())
+
+    def run_totals(self) -> dict[str, tuple[int, str]]:
+        """Each target's number of runs, excluded ones too, and the id of its latest."""
+        query = """SELECT target, count(*) AS n, arg_max(id, (started, id)) AS id FROM runs
+            WHERE attempts > 0 AND started <= $as_of GROUP BY target"""
+        found = rows(self._database, query, as_of=self._as_of)
+        return {row["target"]: (row["n"], row["id"]) for row in found}
+
+    def holds(self, run_ids: list[str]) -> set[str]:
+        query = "SELECT id FROM runs WHERE list_contains($ids::TEXT[], id) AND started <= $to"
+        return {row["id"] for row in rows(self._database, query, ids=run_ids, to=self._as_of)}
+
     def window(self, series: Series, start: datetime) -> list[Row]:
         return self._samples(
             series.line,
-            f"""SELECT run_id, run_started, ok, error, fault, error_message, http_status, flags,
-                input_tokens, output_tokens, chars_per_s, server_source, server_queue, model,
-                {", ".join(FIGURE_COLUMNS)}
+            f"""SELECT target, vantage, workload, run_id, run_started, ok, error, fault,
+                http_status, flags, input_tokens, output_tokens, chars_per_s, server_source,
+                server_queue, model, {", ".join(FIGURE_COLUMNS)}
             FROM {_MEASURED} AND {_SERIES} AND run_started > $start
             ORDER BY run_started, run_id, seq""",
             method=series.method.hash,
@@ -136,7 +182,7 @@ class Queries:
         found = rows(
             self._database,
             f"""WITH changes AS (
-                SELECT id, lag(id) OVER earlier AS before FROM runs
+                SELECT id, lag(id) OVER earlier AS before FROM counted_runs
                 WHERE {_LINE} AND attempts > 0 AND started <= $as_of
                 WINDOW earlier AS (ORDER BY started, id)
                 QUALIFY method != lag(method) OVER earlier)

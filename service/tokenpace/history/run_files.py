@@ -61,6 +61,20 @@ class RunFiles:
     def load(self, path: Path) -> Run:
         return decode_run(path.read_bytes(), str(path))
 
+    def find(self, target: str, workload: str, run_id: str) -> Run:
+        """Also where someone has moved the file to another folder."""
+        path = self.path(target, workload, run_id)
+        if not path.exists():
+            moved = (Path(folder, path.name) for name, folder in self.listing() if name == run_id)
+            path = next(moved, path)
+        try:
+            return self.load(path)
+        except (DamagedRunError, OSError) as error:
+            raise TokenpaceError(
+                f"A figure rests on a run whose file cannot be read: {error}. Restore the file, "
+                f"or take the run out with `tokenpace exclude --run {run_id} --reason ...`."
+            ) from None
+
     def listing(self) -> Iterator[tuple[str, str]]:
         """Every file's run id and folder. Plain strings, since there can be millions."""
         for folder, _, names in os.walk(self._root):

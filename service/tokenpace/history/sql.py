@@ -1,11 +1,10 @@
 """Small helpers around a DuckDB connection."""
 
-from typing import Any
-
 import duckdb
 
+from tokenpace.analysis.rows import Row
+
 Database = duckdb.DuckDBPyConnection
-Row = dict[str, Any]
 
 
 def rows(database: Database, query: str, **parameters: object) -> list[Row]:

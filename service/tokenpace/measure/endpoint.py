@@ -104,10 +104,7 @@ class Endpoint:
         )
 
     def request(self, call: Call, secret_headers: dict[str, str]) -> httpx.Request:
-        forced: dict[str, Any] = {}
-        if self._ignore_eos:
-            field = self.preset.min_tokens_field
-            forced = {field: call.output_tokens} if field else {"ignore_eos": True}
+        forced = self.preset.forced_length(call.output_tokens) if self._ignore_eos else {}
         preset_body = self._preset_body(shared=call.shared_chars > 0)
         body = reduce(_merge, (self.protocol.body(call), preset_body, forced, self.body))
         headers = {**_HEADERS, **self.protocol.headers, **self.headers, **secret_headers}

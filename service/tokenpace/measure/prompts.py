@@ -28,12 +28,7 @@ class Prompts:
         self._order = random.Random(seed)
         self._share = method.shared_prefix
         self._shared_nonce = _nonce()
-        self._request = (
-            "Continue these notes as a long, detailed story of at least "
-            f"{max(2 * method.output_tokens, 500)} words. Do not summarize and do not stop early."
-            if method.input_tokens >= _ROOM_FOR_FULL_REQUEST
-            else "Write a very long story."
-        )
+        self._request = closing_request(method)
 
     def next(self, chars: int) -> Prompt:
         """A new prompt of about this many characters."""
@@ -57,6 +52,15 @@ class Prompts:
                 return self._sentences[start:end], sentence[: max(chars, 0)].rpartition(" ")[0]
             chars -= len(sentence) + 1
             end += 1
+
+
+def closing_request(method: Method) -> str:
+    if method.input_tokens < _ROOM_FOR_FULL_REQUEST:
+        return "Write a very long story."
+    return (
+        "Continue these notes as a long, detailed story of at least "
+        f"{max(2 * method.output_tokens, 500)} words. Do not summarize and do not stop early."
+    )
 
 
 def _nonce() -> str:

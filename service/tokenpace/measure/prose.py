@@ -49,8 +49,8 @@ _WORDS = {
     "number": "two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|forty",
     "span": "days|weeks|months|years|winters|summers",
 }
-_CHOICES = {slot: words.split("|") for slot, words in _WORDS.items()}
-_SENTENCES = (
+CHOICES = {slot: words.split("|") for slot, words in _WORDS.items()}
+SENTENCES = (
     "{when}, {person} {did} {thing} {how}.",
     "{person} walked to {place} {when} and {did} {thing}.",
     "{group} agreed to {do} {thing}, mainly because {because}.",
@@ -80,9 +80,9 @@ def sentences(seed: int) -> Iterator[str]:
     draw = random.Random(seed).random
 
     def pick(slot: re.Match[str]) -> str:
-        choices = _CHOICES[slot[1]]
+        choices = CHOICES[slot[1]]
         return choices[int(draw() * len(choices))]
 
     while True:
-        sentence = re.sub(r"\{(\w+)\}", pick, _SENTENCES[int(draw() * len(_SENTENCES))])
+        sentence = re.sub(r"\{(\w+)\}", pick, SENTENCES[int(draw() * len(SENTENCES))])
         yield sentence[0].upper() + sentence[1:]

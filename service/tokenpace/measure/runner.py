@@ -25,7 +25,7 @@ DEFAULT_RETRY_AFTER_S = 1.0
 # Asking again will not mend these, and every timeout holds up the other targets.
 _HOPELESS = ("timeout", "auth", "quota")
 _HOPELESS_IN_A_ROW = 3
-_MAX_RETUNINGS = MAX_RESIZES + 3
+MAX_RETUNINGS = MAX_RESIZES + 3
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ async def measure(
     sender = Sender(endpoint, workload.timeout)
     seed = secrets.randbits(32)
     session = _Session(endpoint, workload, sender, Prompts(run.method, seed), progress)
-    most_requests = workload.requests + workload.warmup + _MAX_RETUNINGS
+    most_requests = workload.requests + workload.warmup + MAX_RETUNINGS
     limit_s = workload.run_timeout or most_requests * workload.timeout + MAX_RETRY_AFTER_S
     try:
         with collector_paused(), sender.lag.watching():

@@ -1,7 +1,12 @@
 """What a place to publish to must do, and the headers that each file gets."""
 
-from pathlib import PurePosixPath
+from contextlib import AbstractContextManager
+from pathlib import Path, PurePosixPath
 from typing import Protocol
+
+from tokenpace.snapshots.formats import NOTICE, NOTICE_STYLE, RUNS, snapshot_holding
+
+LOCK_WAIT_S = 60.0
 
 # Not from `mimetypes`, whose answers depend on the machine.
 _CONTENT_TYPES = {
@@ -29,9 +34,20 @@ class Destination(Protocol):
 
     def remove(self, path: str) -> None: ...
 
+    def locked(self, data_dir: Path) -> AbstractContextManager[None]:
+        """Keeps other publishers out. The caller holds the lock of its own data_dir."""
+
 
 def is_content_named(path: str) -> bool:
-    return path.startswith("assets/")
+    return path.startswith(("assets/", RUNS))
+
+
+def is_notice(path: str) -> bool:
+    return bool(snapshot_holding(path)) and path.split("/", 2)[2] in (NOTICE, NOTICE_STYLE)
+
+
+def is_immutable(path: str) -> bool:
+    return is_content_named(path) or (bool(snapshot_holding(path)) and not is_notice(path))
 
 
 def content_type(path: str) -> str:
@@ -39,6 +55,6 @@ def content_type(path: str) -> str:
 
 
 def cache_control(path: str) -> str:
-    if is_content_named(path):
+    if is_immutable(path):
         return "public, max-age=31536000, immutable"
     return "public, max-age=60, must-revalidate"

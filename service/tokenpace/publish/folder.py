@@ -1,9 +1,16 @@
 """A folder as the destination."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from tokenpace.files import write_whole
+from filelock import FileLock, Timeout
+
+from tokenpace.errors import TokenpaceError
+from tokenpace.files import read_if_there, remove_below, write_whole
+from tokenpace.publish import destination
+
+LOCK = ".tokenpace.lock"
 
 
 class Folder:
@@ -15,16 +22,19 @@ class Folder:
         return None if present is None else present == content
 
     def read(self, path: str) -> bytes | None:
-        try:
-            return (self._root / path).read_bytes()
-        except FileNotFoundError:
-            return None
+        return read_if_there(self._root / path)
 
     def write(self, path: str, content: bytes) -> None:
         write_whole(self._root / path, content)
 
     def remove(self, path: str) -> None:
-        (self._root / path).unlink(missing_ok=True)
-        with suppress(OSError):  # folders go only once they are empty
-            for parent in Path(path).parents[:-1]:
-                (self._root / parent).rmdir()
+        remove_below(self._root, path)
+
+    @contextmanager
+    def locked(self, data_dir: Path) -> Iterator[None]:
+        self._root.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self._root / LOCK, timeout=destination.LOCK_WAIT_S):
+                yield
+        except Timeout:
+            raise TokenpaceError(f"Another tokenpace is publishing to {self._root}.") from None

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import boto3
 from botocore.config import Config
@@ -11,12 +12,11 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from tokenpace.config.model import Publish
 from tokenpace.errors import TokenpaceError
 from tokenpace.publish.destination import cache_control, content_type
+from tokenpace.publish.lease import LEASE, Lease, means_absent
 from tokenpace.text import printable
 
 # Our own hash, since an ETag is no MD5 under KMS encryption.
 _HASH_FIELD = "tokenpace-sha256"
-# Without the right to list the bucket, a missing key answers 403.
-_ABSENT = (403, 404)
 
 
 class Bucket:
@@ -24,6 +24,7 @@ class Bucket:
         self._name = settings.to
         self._bucket, _, prefix = settings.to.removeprefix("s3://").partition("/")
         self._prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
+        self._lease: Lease | None = None
         config = Config(
             connect_timeout=10,
             read_timeout=30,
@@ -52,6 +53,7 @@ class Bucket:
 
     def write(self, path: str, content: bytes) -> None:
         with self._explaining(f"upload {path} to"):
+            self._renew()
             self._client.put_object(
                 Bucket=self._bucket,
                 Key=self._prefix + path,
@@ -63,7 +65,24 @@ class Bucket:
 
     def remove(self, path: str) -> None:
         with self._explaining(f"remove {path} from"):
+            self._renew()
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + path)
+
+    @contextmanager
+    def locked(self, data_dir: Path) -> Iterator[None]:
+        lease = Lease(self._client, self._bucket, self._prefix + LEASE, data_dir)
+        with self._explaining("take the lock in"):
+            lease.take()
+        self._lease = lease
+        try:
+            yield
+        finally:
+            self._lease = None
+            lease.give_back()
+
+    def _renew(self) -> None:
+        if self._lease:
+            self._lease.renew_if_due()
 
     @contextmanager
     def _explaining(self, action: str, *, absent_is_fine: bool = False) -> Iterator[None]:
@@ -75,15 +94,9 @@ class Bucket:
                 "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use a profile or role."
             ) from None
         except (ClientError, BotoCoreError, ValueError) as error:
-            if absent_is_fine and isinstance(error, ClientError) and _means_absent(error):
+            if absent_is_fine and isinstance(error, ClientError) and means_absent(error):
                 return
             raise TokenpaceError(
                 f"Cannot {action} {self._name}: {printable(str(error)).rstrip('.')}. Check the "
                 "bucket, endpoint_url and the AWS credentials, then run `tokenpace publish`."
             ) from None
-
-
-def _means_absent(error: ClientError) -> bool:
-    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    code = error.response.get("Error", {}).get("Code")
-    return status in _ABSENT and code in ("403", "404", "NoSuchKey", "AccessDenied")

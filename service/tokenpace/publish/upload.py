@@ -3,17 +3,24 @@
 import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from tokenpace.config.model import Publish
-from tokenpace.publish.destination import Destination, is_content_named
+from tokenpace.errors import TokenpaceError
+from tokenpace.files import files_below, reader_of
+from tokenpace.history.extent import EXTENT
+from tokenpace.publish.destination import Destination, is_content_named, is_immutable, is_notice
 from tokenpace.publish.folder import Folder
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.formats import BadFileError, Listed, snapshot_holding
 
 # Lists the files that we wrote, so that we can take back ours and never touch anyone else's.
 LEDGER = "data/published.json"
 INDEX = "index.html"
+_STAGES = 9
 _THREADS = 8
 
 T = TypeVar("T")
@@ -24,6 +31,8 @@ class Plan:
     stages: list[list[str]]  # each is complete before the next begins
     stale: list[str]
     unchanged: int
+    listed: set[str]  # in the ledger now
+    ours: set[str]  # in the ledger afterwards
 
     @property
     def uploads(self) -> list[str]:
@@ -38,44 +47,97 @@ def destination_of(settings: Publish) -> Destination:
     return Folder(Path(settings.to))
 
 
-def upload(site: Path, destination: Destination, *, dry_run: bool = False) -> Plan:
-    paths = sorted(p.relative_to(site).as_posix() for p in site.rglob("*") if p.is_file())
-    # Old assets stay: a page in someone's cache may still ask for them.
-    listed, ours = _read_ledger(destination), {p for p in paths if not is_content_named(p)}
+def plan_upload(site: Path, destination: Destination, *, force: bool = False) -> Plan:
+    """With `force` it looks at every old snapshot too, and replaces files that are not ours."""
+    everything = {path for path in files_below(site) if "/." not in f"/{path}"}
+    there = [] if force else formats.read_listing(destination.read)
+    paths = sorted(everything - _settled(site, everything, there))
+    # Snapshots and assets stay for ever: a page in someone's cache may ask for an old asset.
+    listed, ours = _read_ledger(destination), {path for path in paths if not _stays(path)}
     held = _each(lambda path: destination.holds(path, (site / path).read_bytes()), paths)
-    stages: list[list[str]] = [[] for _ in range(5)]
+    stages: list[list[str]] = [[] for _ in range(_STAGES)]
     for path, same in zip(paths, held, strict=True):
+        if same is False and is_immutable(path) and not is_content_named(path):
+            if force:
+                continue
+            raise TokenpaceError(
+                f"The site already has another {path}, and a snapshot is never overwritten. "
+                "Pass --force to leave that file as it is."
+            )
+        if same is False and path in ours and path not in listed and not force:
+            raise TokenpaceError(
+                f"The destination holds a {path} that tokenpace did not write. Publish to another "
+                "folder or prefix, or replace it with `tokenpace publish --force`."
+            )
         if not same:
             stages[_stage(path, new=same is None)].append(path)
-    plan = Plan(stages, sorted(listed - ours), held.count(True))
-    if dry_run:
-        return plan
+    return Plan(
+        stages, sorted(listed - ours), len(everything) - sum(map(len, stages)), listed, ours
+    )
 
+
+def upload(site: Path, destination: Destination, plan: Plan) -> None:
     def send(path: str) -> None:
         destination.write(path, (site / path).read_bytes())
 
-    _each(send, stages[0])
-    if ours - listed:
-        _write_ledger(destination, listed | ours)
-    for stage in stages[1:]:
+    _each(send, plan.stages[0])
+    if plan.ours - plan.listed:
+        _write_ledger(destination, plan.listed | plan.ours)
+    for stage in plan.stages[1:]:
         _each(send, stage)
     if plan.stale:
         # Pages go before the files that they link to.
         _each(destination.remove, [path for path in plan.stale if path.endswith(".html")])
         _each(destination.remove, [path for path in plan.stale if not path.endswith(".html")])
-        _write_ledger(destination, ours)
-    return plan
+        _write_ledger(destination, plan.ours)
+
+
+def _stays(path: str) -> bool:
+    return is_immutable(path) or is_notice(path)
+
+
+def _settled(site: Path, paths: set[str], there: list[Listed]) -> set[str]:
+    """Files that need no look. A snapshot is listed only once it is whole, and there are many."""
+    read, whole = reader_of(site), {listed.id for listed in there}
+
+    def runs_of(snapshots: list[Listed]) -> set[str]:
+        found: set[str] = set()
+        for listed in snapshots:
+            with suppress(BadFileError):
+                found.update(formats.read_manifest(read, listed).hashes)
+        return found
+
+    ours = formats.read_listing(read)
+    wanted = runs_of([listed for listed in ours if listed.id not in whole]) - runs_of(there[-1:])
+    # The newest is always looked at, and so is a notice that a correction has touched.
+    old = whole - {listed.id for listed in ours[-1:]}
+    corrected = {snapshot_holding(path) for path in paths if path.endswith(f"/{formats.NOTICE}")}
+    return {
+        path
+        for path in paths
+        if (path.startswith(formats.RUNS) and path not in wanted)
+        or (
+            (holder := snapshot_holding(path)) in old
+            and not (holder in corrected and is_notice(path))
+        )
+    }
 
 
 def _stage(path: str, *, new: bool) -> int:
-    """Assets, data, new pages, the pages that may now link to them, and last the index."""
+    """Whatever a file names or links to goes before it."""
     if is_content_named(path):
-        return 0
-    if not path.endswith((".html", "sitemap.xml")):
-        return 1
-    if path == INDEX:
+        return 1 if path.startswith(formats.RUNS) else 0
+    if path == EXTENT or path.endswith(f"/{formats.NOTICE}"):
+        return 2
+    if snapshot_holding(path):
+        return 3
+    if path == formats.LISTING:
         return 4
-    return 2 if new and path.endswith(".html") else 3
+    if not path.endswith((".html", "sitemap.xml")):
+        return 5
+    if path == INDEX:
+        return 8
+    return 6 if new and path.endswith(".html") else 7
 
 
 def _each(work: Callable[[str], T], paths: list[str]) -> list[T]:
@@ -91,7 +153,8 @@ def _read_ledger(destination: Destination) -> set[str]:
         paths = [PurePosixPath(path) for path in json.loads(destination.read(LEDGER) or "[]")]
     except (ValueError, TypeError):
         return set()
-    return {str(path) for path in paths if not path.is_absolute() and ".." not in path.parts}
+    inside = (str(path) for path in paths if not path.is_absolute() and ".." not in path.parts)
+    return {path for path in inside if not _stays(path)}
 
 
 def _write_ledger(destination: Destination, paths: set[str]) -> None:

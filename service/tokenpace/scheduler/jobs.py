@@ -79,6 +79,7 @@ def _log_run(run: Run) -> None:
     troubles = {key: summary[key] for key in ("flags", "error_messages", "reason") if summary[key]}
     (log.warning if troubles else log.info)(
         "run stored",
+        run=run.id,
         target=run.target,
         workload=run.workload,
         origin=run.origin,

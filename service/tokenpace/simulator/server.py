@@ -32,6 +32,12 @@ _ROUTES: dict[str, type[Dialect]] = {
 _MAX_REQUEST_BYTES = 32 * 2**20
 _MAX_CAP = 200_000
 _DEFAULT_CAP = 256
+_CORS = (  # for the site's browser test
+    "access-control-allow-origin: *",
+    "access-control-allow-headers: *, authorization",
+    "access-control-expose-headers: *",
+    "access-control-max-age: 600",
+)
 _HTML = b"<!doctype html><html><title>Simulated sign-in page</title><p>Please sign in.</html>"
 
 
@@ -112,7 +118,7 @@ def _canned(dialect: Dialect, behaviour: Behaviour) -> tuple[int, Json | bytes] 
 
 def _head(status: int, content_type: str, *more: str) -> bytes:
     lines = [f"HTTP/1.1 {status} Simulated", f"content-type: {content_type}", "connection: close"]
-    return "\r\n".join([*lines, "x-tokenpace-simulated: true", *more, "", ""]).encode()
+    return "\r\n".join([*lines, "x-tokenpace-simulated: true", *_CORS, *more, "", ""]).encode()
 
 
 def _whole(
@@ -159,6 +165,9 @@ class _Client(asyncio.Protocol):
         self._body += data
 
     def on_message_complete(self) -> None:
+        if self._parser.get_method() == b"OPTIONS":
+            _whole(self._connection, 200, {})
+            return
         path = self._url.decode(errors="replace").partition("?")[0]
         self._simulator.respond(self._connection, path, bytes(self._body), self._arrived)
         self._body.clear()

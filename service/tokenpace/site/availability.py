@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
+from tokenpace.analysis.rows import Row
 from tokenpace.history.queries import Queries
-from tokenpace.history.sql import Row
 from tokenpace.site.entries import Entry
 
 DAYS = 90

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tokenpace.analysis.figures import Metric, SideName
 from tokenpace.analysis.headline import HEADLINE_METRICS, Figure
-from tokenpace.analysis.ranks import badness, rank
+from tokenpace.analysis.ranks import badness, rank, shape_of
 from tokenpace.config.model import Config
 from tokenpace.site.entries import Entry
 
@@ -29,11 +29,8 @@ class Standing:
 
     @property
     def cost(self) -> float | None:
-        """Of one request of the workload's size, so that stopping early does not look cheap."""
-        price, method = self.entry.subject.declared.price, self.entry.series.method
-        if price is None:
-            return None
-        return (price.input * method.input_tokens + price.output * method.output_tokens) / 1e6
+        price = self.entry.subject.declared.price
+        return price.of_request(self.entry.series.method) if price else None
 
 
 @dataclass(frozen=True)
@@ -54,8 +51,8 @@ class Board:
 
     @cached_property
     def comparable(self) -> list[Entry]:
-        shape = _shape(self.reference)
-        return [entry for entry in self.entries if not entry.behind and _shape(entry) == shape]
+        shape = shape_of(self.reference.series.latest)
+        return [e for e in self.entries if not e.behind and shape_of(e.series.latest) == shape]
 
     @cached_property
     def side(self) -> SideName:
@@ -124,12 +121,6 @@ def boards_of(entries: list[Entry], config: Config) -> list[Board]:
         # A vantage point that fell silent before ours began was renamed or moved.
         if not ours or max(entry.series.last for entry in group) >= min(ours)
     ]
-
-
-def _shape(entry: Entry) -> tuple[object, ...]:
-    run, method = entry.series.latest, entry.series.method
-    sizes = method.input_tokens, method.output_tokens, method.concurrency, method.shared_prefix
-    return run.workload, run.origin, method.prompts, *sizes
 
 
 def _place(standing: Standing) -> tuple[object, ...]:

@@ -1,91 +1,114 @@
 """Builds the whole site. The same history, config and time give the same bytes."""
 
+from collections.abc import Callable
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from tokenpace.analysis.figures import SPOILS
 from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.config.model import Config
-from tokenpace.files import read_text, write_whole
+from tokenpace.files import read_text
 from tokenpace.history.database import open_history
+from tokenpace.history.extent import EXTENT, extent_of
 from tokenpace.history.notes import load_notes
 from tokenpace.history.queries import Queries
+from tokenpace.history.run_files import RunFiles
 from tokenpace.site import data_files, wording
 from tokenpace.site.boards import Board, boards_of
-from tokenpace.site.entries import Entry, common_ends, entries_of
+from tokenpace.site.corrections import PublicCorrection, notices, public_corrections
+from tokenpace.site.entries import common_ends, entries_of
 from tokenpace.site.methods import used_methods
+from tokenpace.site.output import write_site
 from tokenpace.site.prose import Prose
-from tokenpace.site.renderer import Files, Renderer
+from tokenpace.site.renderer import Renderer
 from tokenpace.site.scatter import scatter_of
+from tokenpace.site.snapshot import add_snapshot
 from tokenpace.site.subjects import Subject, public_subjects
-from tokenpace.site.target_pages import Sparklines, render_target
+from tokenpace.site.target_pages import Detail, details_of, render_target
+from tokenpace.site.try_page import render_try_page
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.archive import Archive
+from tokenpace.snapshots.formats import Listed, Listing
+
+_RECENT_SNAPSHOTS = 50
 
 
 def build_site(config: Config, as_of: datetime) -> None:
     """Renders everything first, so that a failed build leaves the last one as it was."""
-    out = Renderer(config, as_of)
+    out, archive = Renderer(config, as_of), Archive(config.data_dir)
     notes = [note for note in load_notes(config.data_dir) if note.time <= as_of]
-    entries: list[Entry] = []
-    sparklines: dict[str, dict[str, Sparklines]] = {}
     with open_history(config.data_dir) as database:
         queries = Queries(database, as_of)
         subjects = public_subjects(config, queries.all_series())
         ends = common_ends(subjects, config.headline_workload())
-        for subject in subjects:
-            own = entries_of(subject, config, queries, ends)
-            sparklines[subject.id] = render_target(subject, own, queries, notes, out)
-            entries += own
-    _render_shared(config, subjects, boards_of(entries, config), sparklines, out)
-    _write(out.files, config.site_dir)
+        details = {
+            s.id: details_of(entries_of(s, config, queries, ends), queries, notes, out.language)
+            for s in subjects
+        }
+        corrections = public_corrections(config, queries)
+        records = [r.id for c in corrections for r in (c.exclusion, c.undoing) if r]
+        out.files[EXTENT] = formats.encode(extent_of(queries, [s.id for s in subjects], records))
 
-
-def _render_shared(
-    config: Config,
-    subjects: list[Subject],
-    boards: list[Board],
-    sparklines: dict[str, dict[str, Sparklines]],
-    out: Renderer,
-) -> None:
-    site, language = config.site, out.language
+    boards = boards_of([detail.entry for own in details.values() for detail in own], config)
     entries = [entry for board in boards for entry in board.entries]
     shown = {entry.subject.id for entry in entries}
     waiting = [subject for subject in subjects if not subject.retired and subject.id not in shown]
-    simulated = any(entry.subject.simulated for entry in entries)
+    latest = data_files.latest_json(config.site, boards, waiting)
+    out.share(simulated=latest["simulated"], entries=entries)
+    render_main = _main_pages(config, subjects, boards, waiting, details, out)
+
+    listing = add_snapshot(
+        out, archive, RunFiles(config.data_dir), entries, latest, as_of, render_main
+    )
+    out.share(snapshot=listing[-1])
+    render_main(None)
+    for subject in subjects:
+        render_target(subject, details[subject.id], out)
+    _render_archive(listing, corrections, subjects, out)
+    if config.site.browser_test:
+        render_try_page(boards, out)
+    out.add_json(formats.LATEST, latest | {"snapshot": listing[-1].id})
+    out.add("data/latest.csv", data_files.latest_csv(latest))
+    out.add("data/latest.schema.json", out.source("latest.schema.json"))
+    if config.site.url:  # a sitemap needs whole URLs
+        out.page("sitemap.xml", "sitemap.xml", subjects=subjects, measured=latest["measured_at"])
+    write_site(out.files, archive, config.site_dir)
+
+
+def _main_pages(
+    config: Config,
+    subjects: list[Subject],
+    boards: list[Board],
+    waiting: list[Subject],
+    details: dict[str, list[Detail]],
+    out: Renderer,
+) -> Callable[[str | None], None]:
+    """Gives a function that renders the index and the method page, live or for a snapshot."""
+    site, language = config.site, out.language
     summary = language("index.nothing_yet")
     if boards:
         workload = wording.workload(boards[0].reference.series.method, language)
         summary = language("index.method", workload=workload, window=language.duration(site.window))
+    simulated = any(entry.subject.simulated for board in boards for entry in board.entries)
     described = f"{language('page.simulated')} {summary}" if simulated else summary
     names = [language(f"metric.{metric}") for metric in HEADLINE_METRICS]
-    out.page(
-        "index.html",
-        "index.html",
-        boards=boards,
-        entries=entries,
-        waiting=waiting,
-        retired=[subject for subject in subjects if subject.retired],
-        sparklines=sparklines,
-        scatters=[scatter_of(board, language) for board in boards if site.mode == "leaderboard"],
-        summary=summary,
-        simulated=simulated,
-        dataset=boards and data_files.dataset(site, described, boards, names),
+    index = {
+        "boards": boards,
+        "waiting": waiting,
+        "retired": [subject for subject in subjects if subject.retired],
+        "sparklines": {d.entry.headline.key: d.sparklines for own in details.values() for d in own},
+        "scatters": [scatter_of(b, language) for b in boards if site.mode == "leaderboard"],
+        "summary": summary,
+        "dataset": boards and data_files.dataset(site, described, boards, names),
         **_own_words(config, Prose(subjects, next(iter(boards), None), site.window, language)),
-    )
-    out.page(
-        "method/index.html",
-        "method.html",
-        used=used_methods(subjects),
-        entries=entries,
-        flags=SPOILS,
-        simulated=simulated,
-    )
-    latest = data_files.latest_json(site, boards, waiting)
-    out.add_json("data/latest.json", latest)
-    out.add("data/latest.csv", data_files.latest_csv(latest))
-    out.add("data/latest.schema.json", out.source("latest.schema.json"))
-    if site.url:  # a sitemap needs whole URLs
-        out.page("sitemap.xml", "sitemap.xml", subjects=subjects, measured=latest["measured_at"])
+    }
+    method = {"used": used_methods(subjects), "flags": SPOILS}
+
+    def render(frozen: str | None) -> None:
+        out.page("index.html", "index.html", frozen=frozen, **index)
+        out.page("method/index.html", "method.html", frozen=frozen, **method)
+
+    return render
 
 
 def _own_words(config: Config, prose: Prose) -> dict[str, Any]:
@@ -102,14 +125,21 @@ def _own_words(config: Config, prose: Prose) -> dict[str, Any]:
     return {"intro": intro, "faq": faq, "sections": sections}
 
 
-def _write(files: Files, folder: Path) -> None:
-    for name in sorted(files, key=lambda name: (name.endswith(".html"), name == "index.html")):
-        path = folder / name
-        if not (path.is_file() and path.read_bytes() == files[name]):
-            write_whole(path, files[name])
-    for path in sorted(folder.rglob("*"), reverse=True):
-        if not path.is_dir():
-            if path.relative_to(folder).as_posix() not in files:
-                path.unlink()
-        elif not any(path.iterdir()):
-            path.rmdir()
+def _render_archive(
+    listing: list[Listed],
+    corrections: list[PublicCorrection],
+    subjects: list[Subject],
+    out: Renderer,
+) -> None:
+    out.files[formats.LISTING] = formats.encode(Listing(snapshots=listing))
+    out.files |= notices(corrections)
+    names = {subject.id: subject.name for subject in subjects}
+    out.page("corrections/index.html", "corrections.html", corrections=corrections, names=names)
+    years: dict[int, list[Listed]] = {}
+    for listed in reversed(listing):
+        years.setdefault(listed.time.year, []).append(listed)
+    corrected = {listed.id for c in corrections if not c.undoing for listed in c.snapshots}
+    pages = {"index": listing[::-1][:_RECENT_SNAPSHOTS]} | {str(y): own for y, own in years.items()}
+    for name, own in pages.items():
+        values = {"name": name, "listed": own, "years": list(years), "corrected": corrected}
+        out.page(f"snapshots/{name}.html", "archive.html", **values)

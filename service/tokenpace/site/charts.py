@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tokenpace.analysis.figures import Metric, SideName
 from tokenpace.analysis.headline import column, enough_valid
-from tokenpace.history.sql import Row
+from tokenpace.analysis.rows import Row
 from tokenpace.site.axes import Axis, value_axis
 from tokenpace.site.language import Language
 

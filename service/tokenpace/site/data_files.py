@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from tokenpace.analysis.figures import FORMULA_VERSION, SIDES
-from tokenpace.analysis.headline import HEADLINE_METRICS, Figure
+from tokenpace.analysis.figures import FORMULA_VERSION
+from tokenpace.analysis.headline import HEADLINE_METRICS
+from tokenpace.analysis.published import Json, figure_json, headline_json, iso, rounded
 from tokenpace.config.site import Site
 from tokenpace.site.availability import Availability
 from tokenpace.site.boards import Board, Standing
@@ -18,8 +19,6 @@ from tokenpace.site.subjects import Subject
 from tokenpace.text import FORMULA_START
 
 SCHEMA_VERSION = 1
-
-Json = dict[str, Any]
 
 
 def latest_json(site: Site, boards: list[Board], waiting: list[Subject]) -> Json:
@@ -33,7 +32,7 @@ def latest_json(site: Site, boards: list[Board], waiting: list[Subject]) -> Json
         "measured_at": iso(max((entry.series.last for entry in entries), default=None)),
         "next_due": iso(min((entry.due for entry in entries if entry.due), default=None)),
         "window_seconds": site.window,
-        "targets": [_entry(s, site) for board in boards for s in _standings(board, site)],
+        "targets": [_entry(s, board, site) for board in boards for s in _standings(board, site)],
         "unmeasured": [subject.id for subject in waiting],
     }
 
@@ -45,9 +44,10 @@ def _standings(board: Board, site: Site) -> list[Standing]:
     return sorted(board.standings, key=lambda standing: order.index(standing.entry.subject.id))
 
 
-def _entry(standing: Standing, site: Site) -> Json:
+def _entry(standing: Standing, board: Board, site: Site) -> Json:
     entry, ranked = standing.entry, site.mode == "leaderboard"
     subject, price, short = entry.subject, entry.subject.declared.price, entry.up_to
+    in_group = [s.ranks for s in board.groups.get(subject.group, []) if s.entry is entry]
     return {
         "id": subject.id,
         "name": subject.name,
@@ -59,10 +59,11 @@ def _entry(standing: Standing, site: Site) -> Json:
         "side": entry.side,
         "stale": entry.behind,
         "overdue_at": iso(entry.overdue_at),
-        "headline": {metric: _figure(entry.figure(metric)) for metric in HEADLINE_METRICS},
+        "headline": {metric: figure_json(entry.figure(metric)) for metric in HEADLINE_METRICS},
         **_reading(entry.reading),
-        "up_to_tps": short and _round(short.headline.figures[entry.side, "output_tps"].p50),
+        "up_to_tps": short and rounded(short.headline.figures[entry.side, "output_tps"].p50),
         "ranks": standing.ranks if ranked else None,
+        "group_ranks": in_group[0] if ranked and in_group else None,
         "provisional": standing.provisional if ranked else None,
         "price": price and price.model_dump(mode="json"),
         "cost_per_request": standing.cost and round(standing.cost, 10),
@@ -71,41 +72,14 @@ def _entry(standing: Standing, site: Site) -> Json:
 
 
 def _reading(reading: Reading) -> Json:
-    headline, run = reading.headline, reading.series.latest
-    sides: Json = {
-        side: {metric: _figure(f) for (of, metric), f in headline.figures.items() if of == side}
-        for side in SIDES
-    }
+    run = reading.series.latest
     return {
         "workload": run.workload,
         "origin": run.origin,
-        "method": {"hash": run.method.hash, **run.method.model_dump()},
+        "method": run.method.described(),
         "window": {"start": iso(reading.window_start), "end": iso(reading.window_end)},
-        "measured_at": iso(headline.last),
-        "runs": headline.runs,
-        "attempts": headline.attempts,
-        "error_rate": headline.error_rate and round(headline.error_rate, 6),
-        "latest_run_error": reading.failed_run and reading.failed_run["error"],
-        "flags": headline.flags,
-        "chars_per_s": _round(headline.chars_per_s),
-        "server_queue": headline.server_queue,
-        **sides,
-    }
-
-
-def _figure(figure: Figure) -> Json:
-    tails = ("p5", "p1") if figure.metric == "output_tps" else ("p95", "p99")
-    return {
-        "p50": _round(figure.p50),
-        "low": _round(figure.low),
-        "high": _round(figure.high),
-        tails[0]: _round(figure.worst_5),
-        tails[1]: _round(figure.worst_1),
-        "n": figure.n,
-        "runs": figure.runs,
-        "withheld": figure.withheld,
-        "causes": figure.causes,
-        "caveats": figure.caveats,
+        "excluded_runs": reading.excluded_runs,
+        **headline_json(reading.headline),
     }
 
 
@@ -137,7 +111,7 @@ def chart_csv(chart: Chart, entry: Entry) -> str:
         about = [*times, run.target, run.workload, run.vantage, row["method"], row["origin"]]
         for trace in chart.traces:
             s = trace.spreads[number]
-            values = (_round(s.p50), _round(s.low), _round(s.high), s.n) if s else (None,) * 4
+            values = (rounded(s.p50), rounded(s.low), rounded(s.high), s.n) if s else (None,) * 4
             rows.append([*about, trace.side, chart.metric, *values, row["attempts"]])
     return _csv([*header, "p50", "p25", "p75", "n", "attempts"], rows)
 
@@ -173,16 +147,8 @@ def dataset(site: Site, description: str, boards: list[Board], names: list[str])
     return {key: value for key, value in record.items() if value}
 
 
-def iso(moment: datetime | None) -> str | None:
-    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if moment else None
-
-
 def _iso_epoch(seconds: float) -> str:
     return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
-
-
-def _round(value: float | None) -> float | None:
-    return None if value is None else round(value, 3)
 
 
 def _csv(header: list[str], rows: Iterable[list[Any]]) -> str:

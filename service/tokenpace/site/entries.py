@@ -7,7 +7,6 @@ from tokenpace.analysis.figures import Metric, SideName
 from tokenpace.analysis.headline import Figure, Headline, headline
 from tokenpace.config.model import Config, Job
 from tokenpace.history.queries import Queries, Series
-from tokenpace.history.sql import Row
 from tokenpace.site.subjects import Subject
 
 _MIN_GRACE = timedelta(minutes=30)
@@ -22,7 +21,7 @@ class Reading:
     headline: Headline
     window_start: datetime
     window_end: datetime
-    failed_run: Row | None  # the latest run's last request, if none of its requests succeeded
+    excluded_runs: int  # those in the window that a correction took out
 
 
 @dataclass(frozen=True)
@@ -109,10 +108,9 @@ def entries_of(
 
 
 def _read(queries: Queries, series: Series, end: datetime, window: timedelta) -> Reading:
-    samples = queries.window(series, end - window)
-    latest = [sample for sample in samples if sample["run_id"] == series.latest.id]
-    failed = None if any(sample["ok"] for sample in latest) else latest[-1]
-    return Reading(series, headline(samples), end - window, end, failed)
+    start = end - window
+    excluded = sum(run.started > start for run in queries.excluded_from(series.line))
+    return Reading(series, headline(queries.window(series, start)), start, end, excluded)
 
 
 def _next_due(config: Config, series: Series) -> datetime | None:

@@ -47,6 +47,11 @@ class Language:
         """The text for a name from the history or the config, or else the name itself."""
         return self._texts.get(f"{group}.{name}", name)
 
+    def texts(self, groups: Iterable[str]) -> dict[str, str]:
+        """Unfilled, for a script."""
+        starts = tuple(f"{group}." for group in groups)
+        return {key: text for key, text in self._texts.items() if key.startswith(starts)}
+
     def number(self, value: float, decimals: int = 0) -> str:
         return f"{value:,.{decimals}f}".translate(self._marks)
 

@@ -56,13 +56,16 @@ def describe_change(old: Method, new: Method, language: Language) -> str:
     return language("method.changed", changes="; ".join(changes))
 
 
-def commands(run: Run, install: str | None) -> str:
-    """The shell commands that repeat a run, with the reader's own key."""
-    setup = [f"pip install {shlex.quote(install)}"] if install else []
-    return "\n".join([*setup, _measure_command(run)])
+def install_command(source: str | None) -> str:
+    return f"pip install {shlex.quote(source)}\n" if source else ""
 
 
-def _measure_command(run: Run) -> str:
+def quoted(text: str) -> str:
+    return shlex.quote(text)
+
+
+def measure_command(run: Run) -> str:
+    """Repeats a run with the reader's own key."""
     method, setup = run.method, run.setup
     flags: list[tuple[str, object]] = [
         ("preset", setup.preset),

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from tokenpace.analysis.headline import HEADLINE_METRICS
+from tokenpace.analysis.headline import HEADLINE_METRICS, Figure, Headline
 from tokenpace.config.fields import unknown
 from tokenpace.errors import UsageError
 from tokenpace.site import wording
@@ -16,6 +16,7 @@ from tokenpace.site.boards import Board, Leader
 from tokenpace.site.entries import Entry
 from tokenpace.site.language import Language
 from tokenpace.site.subjects import Subject
+from tokenpace.snapshots.page_marks import mark
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 _TARGET_FIELDS = (*HEADLINE_METRICS, "up_to", "side", "samples", "date", "error_rate")
@@ -26,6 +27,7 @@ _STAND_IN = re.compile("\ue000([0-9]+)\ue001")
 class Bound(NamedTuple):
     text: str
     provenance: str = ""
+    mark: str = ""
 
 
 class Prose:
@@ -47,8 +49,8 @@ class Prose:
         def fill(match: re.Match[str], *, marked: bool) -> str:
             bound = found[int(match[1])] if int(match[1]) < len(found) else Bound("")
             if marked and bound.provenance:
-                span = Markup('<span class="bound" title="{}">{}</span>')
-                return span.format(bound.provenance, bound.text)
+                span = Markup('<span class="bound" title="{}"{}>{}</span>')
+                return span.format(bound.provenance, bound.mark, bound.text)
             return escape(bound.text)
 
         source = _PLACEHOLDER.sub(stand_in, text)
@@ -108,8 +110,12 @@ def _leader(leader: Leader, language: Language) -> tuple[Bound, Bound]:
     names = language.list(entry.subject.name for entry in (leader.entry, *leader.level))
     if leader.provisional:
         names += f" ({language('board.provisional')})"
-    behind = wording.provenance(leader.figure, leader.entry.headline, language)
-    return Bound(names), Bound(wording.value(leader.figure, language), behind)
+    return Bound(names), _figure(leader.figure, leader.entry.headline, language)
+
+
+def _figure(figure: Figure, headline: Headline, language: Language) -> Bound:
+    behind = wording.provenance(figure, headline, language)
+    return Bound(wording.value(figure, language), behind, mark(figure, "p50") if figure.p50 else "")
 
 
 def _target(entry: Entry, language: Language) -> dict[str, Bound]:
@@ -117,13 +123,12 @@ def _target(entry: Entry, language: Language) -> dict[str, Bound]:
     sources = {str(metric): (entry.figure(metric), headline) for metric in HEADLINE_METRICS}
     if short := entry.up_to:
         sources["up_to"] = short.headline.figures[entry.side, "output_tps"], short.headline
-    fields = {
-        name: Bound(wording.value(figure, language), wording.provenance(figure, of, language))
-        for name, (figure, of) in sources.items()
-    }
+    fields = {name: _figure(figure, of, language) for name, (figure, of) in sources.items()}
+    dates = language.dates(headline.first, headline.last)
     fields["side"] = Bound(language(f"side.{entry.side}"))
-    fields["samples"] = Bound(language.number(headline.attempts))
+    fields["samples"] = Bound(language.number(headline.attempts), dates, mark(headline, "attempts"))
     fields["date"] = Bound(language.date(headline.last))
     if headline.error_rate is not None:
-        fields["error_rate"] = Bound(language.percent(headline.error_rate))
+        rate = language.percent(headline.error_rate)
+        fields["error_rate"] = Bound(rate, dates, mark(headline, "error_rate"))
     return fields

@@ -1,6 +1,5 @@
 """Renders templates, the publisher's overrides first, and collects the site's files."""
 
-import hashlib
 import json
 from datetime import datetime
 from pathlib import Path
@@ -10,12 +9,14 @@ import jinja2
 
 from tokenpace import __version__
 from tokenpace.analysis.headline import HEADLINE_METRICS
+from tokenpace.analysis.published import iso
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
 from tokenpace.files import read_text, shipped
 from tokenpace.site import brand, methods, wording
-from tokenpace.site.data_files import iso
 from tokenpace.site.language import Language
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.page_marks import SNAPSHOT_META, mark
 
 Files = dict[str, bytes]
 
@@ -49,7 +50,8 @@ class Renderer:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._environment.globals.update(
+        self.assets = self._assets()
+        self.share(
             site=site,
             accent=brand.accents(site)[0],
             as_of=as_of,
@@ -60,10 +62,17 @@ class Renderer:
             metrics=HEADLINE_METRICS,
             version=__version__,
             base_url=f"{site.url.rstrip('/')}/" if site.url else None,
-            assets=self._assets(),
+            assets=self.assets,
+            mark=mark,
+            snapshot_meta=SNAPSHOT_META,
+            time_of=formats.time_of,
         )
 
-    def text(self, template: str, **values: Any) -> str:
+    def share(self, **values: Any) -> None:
+        """Gives values to every template from now on."""
+        self._environment.globals.update(values)
+
+    def text(self, template: str, /, **values: Any) -> str:
         try:
             return self._environment.get_template(template).render(values)
         except (jinja2.TemplateError, TypeError, RecursionError) as error:
@@ -73,9 +82,17 @@ class Renderer:
             line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
             raise UsageError(f"site.templates: {where}{line}: {error}. Mend it.") from None
 
-    def page(self, path: str, template: str, **values: Any) -> None:
-        """Links start with `root`, so that the site works under any prefix and from disk."""
-        self.add(path, self.text(template, path=path, root="../" * path.count("/"), **values))
+    def page(self, path: str, template: str, /, **values: Any) -> None:
+        """Links are relative, so that the site works under any prefix and from disk.
+
+        The value `frozen` is the id of the snapshot that the page is for. `root` leads to the site's root,
+        and `home` to that of the snapshot, if it is in one.
+        """
+        frozen = values.setdefault("frozen", None)
+        whole = formats.folder_of(frozen) + path if frozen else path
+        places = {"path": path, "url_path": whole}
+        ways = {"root": "../" * whole.count("/"), "home": "../" * path.count("/")}
+        self.add(whole, self.text(template, **places, **ways, **values))
 
     def add(self, path: str, text: str) -> None:
         self.files[path] = text.encode()
@@ -89,24 +106,22 @@ class Renderer:
         return self._environment.loader.get_source(self._environment, name)[0]
 
     def _assets(self) -> dict[str, str | None]:
-        sheets = ("style.css", "charts.css", "leaderboard.css", "print.css", "extra.css")
+        sheets = ("style.css", "charts.css", "leaderboard.css", "try.css", "print.css", "extra.css")
         light, dark = brand.accents(self._site)
         style = f":root {{ --accent-light: {light}; --accent-dark: {dark}; }}\n"
         style += "".join(map(self.source, sheets))
         icon = self.source("icon.svg").replace("currentColor", self._site.accent)
         assets: dict[str, str | None] = {
-            "style": self._asset("style", ".css", style.encode()),
-            "script": self._asset("site", ".js", self.source("site.js").encode()),
-            "icon": self._asset("icon", ".svg", icon.encode()),
+            "style": self.asset("style", ".css", style.encode()),
+            "script": self.asset("site", ".js", self.source("site.js").encode()),
+            "icon": self.asset("icon", ".svg", icon.encode()),
         }
         for key in ("logo", "logo_dark", "image"):
             path = getattr(self._site, key)
-            assets[key] = path and self._asset(
-                key, path.suffix.lower(), brand.read_image(path, key)
-            )
+            assets[key] = path and self.asset(key, path.suffix.lower(), brand.read_image(path, key))
         return assets
 
-    def _asset(self, name: str, suffix: str, content: bytes) -> str:
-        path = f"assets/{name}.{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
+    def asset(self, name: str, suffix: str, content: bytes) -> str:
+        path = f"assets/{name}.{formats.sha256(content)[:12]}{suffix}"
         self.files[path] = content
         return path

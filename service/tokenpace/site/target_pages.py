@@ -10,6 +10,7 @@ from tokenpace.site import data_files
 from tokenpace.site.availability import Availability, availability_of
 from tokenpace.site.charts import Trace, sparkline
 from tokenpace.site.entries import Entry
+from tokenpace.site.language import Language
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.subjects import Subject
 from tokenpace.site.trends import Trends, trends_of
@@ -30,11 +31,13 @@ class Detail:
     folder: str  # of its files, below the target's own
 
 
-def render_target(
-    subject: Subject, entries: list[Entry], queries: Queries, notes: list[Note], out: Renderer
-) -> dict[str, Sparklines]:
-    """Gives each vantage point's sparklines, which the index shows too."""
-    details = [_detail(entry, queries, notes, out, first=entry is entries[0]) for entry in entries]
+def details_of(
+    entries: list[Entry], queries: Queries, notes: list[Note], language: Language
+) -> list[Detail]:
+    return [_detail(e, queries, notes, language, first=e is entries[0]) for e in entries]
+
+
+def render_target(subject: Subject, details: list[Detail], out: Renderer) -> None:
     home, common = f"targets/{subject.id}/", {"subject": subject, "simulated": subject.simulated}
     for detail in details:
         entry, folder = detail.entry, home + detail.folder
@@ -47,16 +50,15 @@ def render_target(
             out.page(f"{folder}badges/{metric}.svg", "badge.svg", entry=entry, metric=metric)
         out.page(f"{folder}card.html", "card.html", detail=detail, **common)
     out.page(subject.path, "target.html", details=details, **common)
-    return {detail.entry.vantage: detail.sparklines for detail in details}
 
 
 def _detail(
-    entry: Entry, queries: Queries, notes: list[Note], out: Renderer, *, first: bool
+    entry: Entry, queries: Queries, notes: list[Note], language: Language, *, first: bool
 ) -> Detail:
-    trends = trends_of(entry, queries, notes, out.language)
+    trends = trends_of(entry, queries, notes, language)
     opening = trends.opening
     sparklines = Sparklines(
-        out.language.dates(opening.start, opening.end),
+        language.dates(opening.start, opening.end),
         {metric: sparkline(opening.charts[metric], entry.side) for metric in HEADLINE_METRICS},
     )
     folder = "" if first else f"from/{entry.vantage}/"

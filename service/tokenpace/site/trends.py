@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from tokenpace.analysis.figures import SIDES, Metric, SideName
 from tokenpace.analysis.headline import HEADLINE_METRICS
+from tokenpace.analysis.rows import Row
 from tokenpace.analysis.statistics import median
 from tokenpace.history.notes import Note
 from tokenpace.history.queries import Queries
-from tokenpace.history.sql import Row
 from tokenpace.site.axes import DAY_S, Axis, hour_axis, time_axis
 from tokenpace.site.charts import Chart, Mark, Slot, chart
 from tokenpace.site.entries import Entry
@@ -27,7 +27,7 @@ _NEIGHBOURS = 4
 
 @dataclass(frozen=True)
 class Event:
-    """A note or a change of method."""
+    """A note, a correction or a change of method."""
 
     time: datetime
     text: str
@@ -67,6 +67,13 @@ def trends_of(entry: Entry, queries: Queries, notes: list[Note], language: Langu
     events += [
         Event(new.started, describe_change(old.method, new.method, language), True)
         for old, new in queries.method_changes(line)
+    ]
+    left_out: dict[str, list[datetime]] = {}
+    for run in queries.excluded_from(line):
+        left_out.setdefault(run.exclusion, []).append(run.started)
+    events += [
+        Event(times[0], language("corrections.event", n=len(times)), False)
+        for times in left_out.values()
     ]
     events.sort(key=lambda event: event.time)
 

@@ -1,0 +1,69 @@
+"""A run's samples as flat rows of facts and figures, as the history stores them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tokenpace.analysis.figures import METRICS, figures_of
+from tokenpace.analysis.server_timings import acceptance
+from tokenpace.records import Run, Sample
+
+Row = dict[str, Any]
+
+
+def series_of(run: Run) -> Row:
+    return {
+        "target": run.target,
+        "workload": run.workload,
+        "vantage": run.vantage,
+        "method": run.method.hash,
+        "origin": run.origin,
+    }
+
+
+def sample_rows(run: Run) -> Iterator[Row]:
+    shared = series_of(run) | {"run_id": run.id, "run_started": run.started}
+    for seq, sample in enumerate(run.samples):
+        yield shared | {"seq": seq} | _facts(sample) | _derived(sample, run)
+
+
+def measured_rows(runs: list[Run]) -> list[Row]:
+    return [row for run in runs for row in sample_rows(run) if not row["warmup"]]
+
+
+def _facts(sample: Sample) -> Row:
+    error = sample.error
+    return {
+        "time": sample.time,
+        "warmup": sample.warmup,
+        "ok": error is None,
+        "error": error and error.kind,
+        "fault": error and error.fault,
+        "error_message": error and error.message,
+        "http_status": sample.http_status,
+        "finish_reason": sample.finish_reason,
+        "model": sample.model,
+        "fingerprint": sample.fingerprint,
+        "upstream": sample.upstream,
+        "input_tokens": sample.usage.input,
+        "reasoning_tokens": sample.usage.reasoning,
+        "cached_tokens": sample.usage.cached,
+        "dns_ms": sample.connection.dns_ms,
+        "tcp_ms": sample.connection.tcp_ms,
+        "tls_ms": sample.connection.tls_ms,
+    }
+
+
+def _derived(sample: Sample, run: Run) -> Row:
+    figures = figures_of(sample, run.method)
+    share, per_step = acceptance(sample.reported)
+    return {
+        **{metric: figures.value("client", metric) for metric in METRICS},
+        **{f"server_{m}": figures.value("server", m) for m in METRICS if m != "first_answer_ms"},
+        "chars_per_s": figures.chars_per_s,
+        "output_tokens": figures.tokens.output_tokens if figures.tokens else sample.usage.output,
+        "flags": " ".join(figures.flags),
+        "server_source": figures.timing and figures.timing.source,
+        "server_queue": figures.timing and figures.timing.queue,
+        "acceptance_rate": share,
+        "accepted_tokens_per_step": per_step,
+    }

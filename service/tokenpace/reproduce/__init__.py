@@ -1,0 +1,1 @@
+"""Repeats a published method, and sets the result beside the published figures."""

@@ -1,0 +1,136 @@
+"""Sets the customer's figures beside the published ones."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import asdict
+
+from tokenpace import __version__
+from tokenpace.analysis.agreement import Verdict, judge, overall
+from tokenpace.analysis.figures import SIDES, Metric, SideName
+from tokenpace.analysis.headline import HEADLINE_METRICS, Headline, column, headline
+from tokenpace.analysis.published import Json, figure_json, iso, rounded
+from tokenpace.analysis.rows import Row, measured_rows
+from tokenpace.analysis.statistics import median
+from tokenpace.records import Run
+from tokenpace.reproduce.plan import Plan
+
+# A new TCP connection sends this much before it waits, and twice as much each time after.
+_FIRST_FLIGHT_BYTES = 14_600
+_BYTES_A_TOKEN = 5
+
+
+class _Party:
+    def __init__(self, runs: list[Run]) -> None:
+        self.rows = measured_rows(runs)
+        self.headline: Headline | None = headline(self.rows) if self.rows else None
+        self.round_trip_ms = _p50([row["tcp_ms"] for row in self.rows])
+
+    def has(self, side: SideName, metric: Metric) -> bool:
+        return self.headline is not None and self.headline.figures[side, metric].p50 is not None
+
+    def figure(self, side: SideName, metric: Metric) -> Json | None:
+        return figure_json(self.headline.figures[side, metric]) if self.headline else None
+
+    def by_run(self, side: SideName, metric: Metric) -> list[list[float]]:
+        runs: dict[str, list[float]] = defaultdict(list)
+        for row in self.rows:
+            if (value := row[column(side, metric)]) is not None:
+                runs[row["run_id"]].append(value)
+        return list(runs.values())
+
+    def network(self) -> Json:
+        return {
+            "round_trip_ms": rounded(self.round_trip_ms),
+            "outside_server_ms": rounded(_p50([_outside_server(row) for row in self.rows])),
+        }
+
+
+def compare(plan: Plan, runs: list[Run], tolerance: float) -> Json:
+    """The document that `reproduce --json` prints, but for what the command adds."""
+    published, yours = _Party(plan.published.runs), _Party(runs)
+    figures = [
+        figure
+        for metric in HEADLINE_METRICS
+        for figure in _figures(metric, published, yours, plan, tolerance)
+    ]
+    verdicts: list[Verdict] = [figure["verdict"] for figure in figures if figure["verdict"]]
+    errors = [row for row in yours.rows if not row["ok"]]
+    notes = list(plan.notes)
+    simulated = any(run.origin == "simulated" for run in runs)
+    if simulated:
+        notes.append("Your figures are simulated: the endpoint is tokenpace's simulator.")
+    if len(runs) < plan.runs or any(run.status != "complete" for run in runs):
+        notes.append(f"The test ended early: {runs[-1].reason or 'no request succeeded'}.")
+    theirs = plan.published.headline
+    if yours.headline and theirs.models and not {*yours.headline.models} <= {*theirs.models}:
+        names = [", ".join(one.models[:3]) for one in (yours.headline, theirs)]
+        notes.append("The server called the model {} for you, and {} before.".format(*names))
+    return {
+        "verdict": overall(verdicts),
+        "tolerance": tolerance,
+        "target": plan.like.target,
+        "workload": plan.like.workload,
+        "vantage": plan.like.vantage,
+        "method": plan.like.method.described(),
+        "simulated": simulated or plan.like.origin == "simulated",
+        "published": _about(plan.published.runs) | published.network(),
+        "yours": _about(runs) | yours.network(),
+        "figures": figures,
+        "requests": {"ok": len(yours.rows) - len(errors), "failed": len(errors)},
+        "errors": dict(Counter(row["error"] for row in errors)),
+        "error_messages": {row["error"]: row["error_message"] for row in errors},
+        "flags": yours.headline.flags if yours.headline else {},
+        "notes": notes,
+        "tool_version": __version__,
+    }
+
+
+def _about(runs: list[Run]) -> Json:
+    return {
+        "base_url": runs[-1].setup.base_url,
+        "model": runs[-1].setup.model,
+        "runs": len(runs),
+        "first_run": iso(runs[0].started),
+        "last_run": iso(runs[-1].started),
+    }
+
+
+def _figures(
+    metric: Metric, published: _Party, yours: _Party, plan: Plan, tolerance: float
+) -> list[Json]:
+    """One for each side that is published. One of them decides, and the other only informs."""
+    sources = {party.headline and party.headline.server_source for party in (published, yours)}
+    # Two kinds of server time different things, such as with the queue and without.
+    by_server = len(sources) == 1 and all(p.has("server", metric) for p in (published, yours))
+    sides = [side for side in reversed(SIDES) if published.has(side, metric)]
+    deciding = "server" if by_server else sides[-1] if sides else None
+    figures = []
+    for side in sides:
+        figure: Json = dict.fromkeys(("verdict", "change", "margin", "reason"))
+        if side == deciding and yours.has(side, metric) and (by_server or side == "client"):
+            is_time = metric != "output_tps"
+            network = _network_ms(published, yours, plan) if is_time and not by_server else None
+            theirs, ours = published.by_run(side, metric), yours.by_run(side, metric)
+            figure |= asdict(judge(theirs, ours, tolerance, is_time=is_time, network_ms=network))
+        elif side == deciding:
+            figure |= {"verdict": "inconclusive", "reason": "you have no figure to compare"}
+        both = {"published": published.figure(side, metric), "yours": yours.figure(side, metric)}
+        figures.append({"metric": metric, "side": side, **both, **figure})
+    return figures
+
+
+def _network_ms(published: _Party, yours: _Party, plan: Plan) -> tuple[float, float]:
+    """A request costs one round trip, and a long prompt up to one more for each doubling."""
+    farther_ms = (yours.round_trip_ms or 0) - (published.round_trip_ms or 0)
+    size = _BYTES_A_TOKEN * plan.like.method.input_tokens
+    return farther_ms, farther_ms * math.ceil(math.log2(size / _FIRST_FLIGHT_BYTES + 1))
+
+
+def _outside_server(row: Row) -> float | None:
+    client, server = row["ttft_ms"], row["server_ttft_ms"]
+    return None if client is None or server is None else client - server
+
+
+def _p50(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None

@@ -1,0 +1,80 @@
+"""The public corrections log, and the notices beside the snapshots that it affects."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from tokenpace.config.model import Config
+from tokenpace.history.exclusions import Exclusion, load_exclusions
+from tokenpace.history.queries import ExcludedRun, Queries
+from tokenpace.site.renderer import Files
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.archive import Archive
+from tokenpace.snapshots.formats import Listed, Notice
+
+# A snapshot's name can be a little later than the moment when it was built.
+_MARGIN = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class PublicCorrection:
+    exclusion: Exclusion
+    undoing: Exclusion | None
+    runs: list[ExcludedRun]  # the public ones, oldest first
+    snapshots: list[Listed]  # those whose figures rest on one of the runs
+
+    @property
+    def targets(self) -> list[str]:
+        return sorted({run.line.target for run in self.runs})
+
+
+def public_corrections(config: Config, queries: Queries) -> list[PublicCorrection]:
+    """The newest first. One that touches only private targets is not among them."""
+
+    def is_public(run: ExcludedRun) -> bool:
+        name = run.line.target
+        return config.is_public(name) if name in config.targets else not run.private
+
+    archive, found = Archive(config.data_dir), []
+    for exclusion, undoing in reversed(load_exclusions(config.data_dir)):
+        covered = [run for run in queries.excluded if run.exclusion == exclusion.id]
+        affected = _affected(archive, exclusion, covered) if covered else {}
+        # What a snapshot holds is public for ever, even if its target is private by now.
+        published = set().union(*affected.values())
+        if runs := [run for run in covered if is_public(run) or run.id in published]:
+            found.append(PublicCorrection(exclusion, undoing, runs, list(affected)))
+    return found
+
+
+def _affected(
+    archive: Archive, exclusion: Exclusion, runs: list[ExcludedRun]
+) -> dict[Listed, set[str]]:
+    """The snapshots that hold some of the runs, and which."""
+    ids = {run.id for run in runs}
+    return {
+        listed: held
+        for listed in archive.listed()
+        if runs[0].started - _MARGIN <= listed.time <= exclusion.time + _MARGIN
+        and (manifest := archive.manifest(listed))
+        and (held := ids.intersection(manifest.runs))
+    }
+
+
+def notices(corrections: list[PublicCorrection]) -> Files:
+    items: dict[str, list[Notice.Item]] = {}
+    for correction in corrections:
+        exclusion, undoing = correction.exclusion, correction.undoing
+        item = Notice.Item(
+            id=exclusion.id,
+            time=exclusion.time,
+            reason=exclusion.reason,
+            targets=correction.targets,
+            undone=undoing.time if undoing else None,
+        )
+        for listed in correction.snapshots:
+            items.setdefault(formats.folder_of(listed.id), []).append(item)
+    files = {}
+    for folder, own in items.items():
+        stands = any(item.undone is None for item in own)
+        files[folder + formats.NOTICE] = formats.encode(Notice(corrections=own))
+        files[folder + formats.NOTICE_STYLE] = formats.CORRECTED if stands else formats.UNCORRECTED
+    return files

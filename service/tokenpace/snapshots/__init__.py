@@ -1,0 +1,1 @@
+"""Immutable, dated copies of what was published, and the means to check them."""

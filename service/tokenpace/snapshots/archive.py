@@ -1,0 +1,59 @@
+"""Our own copy of every published snapshot, laid out as on the site."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from tokenpace.files import read_if_there, write_whole
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.formats import BadFileError, Listed, Listing, Manifest, Read
+
+log = structlog.get_logger()
+
+
+class Archive:
+    def __init__(self, data_dir: Path) -> None:
+        self.root = data_dir / "archive"
+
+    def read(self, path: str) -> bytes | None:
+        return read_if_there(self.root / path)
+
+    def listed(self) -> list[Listed]:
+        try:
+            return formats.read_listing(self.read)
+        except BadFileError as error:
+            problem = f"{error.problem}. Or move it aside, and the next publish fetches it"
+            raise BadFileError(str(self.root / error.path), problem) from None
+
+    def manifest(self, listed: Listed) -> Manifest | None:
+        with suppress(BadFileError):
+            return formats.read_manifest(self.read, listed)
+        return None
+
+    def follow(self, read: Read) -> None:
+        """Takes over another place's list of snapshots, and copies those that we lack."""
+        theirs, ours = formats.read_listing(read), set(self.listed())
+        for listed in theirs:
+            if listed not in ours:
+                self._copy(read, listed)
+        # The list comes last, so that it names only whole snapshots.
+        self._write(formats.LISTING, formats.encode(Listing(snapshots=theirs)))
+
+    def _copy(self, read: Read, listed: Listed) -> None:
+        self._write(formats.folder_of(listed.id) + formats.NOTICE_STYLE, formats.UNCORRECTED)
+        self._fetch(read, formats.manifest_path(listed.id), listed.sha256)
+        manifest = self.manifest(listed)
+        for path, digest in manifest.hashes.items() if manifest else ():
+            self._fetch(read, path, digest)
+
+    def _fetch(self, read: Read, path: str, digest: str) -> None:
+        if (present := self.read(path)) is not None and formats.sha256(present) == digest:
+            return
+        try:
+            self._write(path, formats.read_hashed(read, path, digest))
+        except BadFileError as error:  # an old loss must not stop new publishing
+            log.warning("a published snapshot is damaged", reason=str(error))
+
+    def _write(self, path: str, content: bytes) -> None:
+        write_whole(self.root / path, content, durable=True)

@@ -1,0 +1,181 @@
+"""The files that make up a snapshot. Released snapshots must open for ever."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated, Self, TypeVar
+
+import orjson
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from tokenpace.errors import TokenpaceError
+from tokenpace.records import Moment, Record, RecordId, Run
+
+SNAPSHOT_FORMAT = 1
+ID_PATTERN = r"[0-9]{8}T[0-9]{6}Z"
+LISTING = "data/snapshots.json"
+RUNS = "data/runs/"
+LATEST = "data/latest.json"
+MAX_FILES = 100_000
+
+# Every snapshot's page loads notice.css, which is not hashed. So a correction can reveal the page's
+# own notice without a script. It has one of these two contents, and `verify` accepts no other.
+NOTICE_STYLE = "notice.css"
+NOTICE = "notice.json"
+UNCORRECTED = b"/* No correction affects this snapshot. */\n"
+CORRECTED = b"/* See notice.json. */\n.notice.corrected { display: block; }\n"
+
+_ID_FORM = "%Y%m%dT%H%M%SZ"
+_NAME = r"[a-z0-9][a-z0-9._-]{0,99}"
+
+Read = Callable[[str], bytes | None]  # a path below the site's root; None if nothing is there
+R = TypeVar("R", bound=Record)
+
+
+class BadFileError(TokenpaceError):
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(f"{path}: {problem}")
+        self.path, self.problem = path, problem
+
+
+def id_at(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime(_ID_FORM)
+
+
+def time_of(snapshot: str) -> datetime:
+    return datetime.strptime(snapshot, _ID_FORM).replace(tzinfo=UTC)
+
+
+def folder_of(snapshot: str) -> str:
+    return f"snapshots/{snapshot}/"
+
+
+def manifest_path(snapshot: str) -> str:
+    return f"{folder_of(snapshot)}manifest.json"
+
+
+def snapshot_holding(path: str) -> str | None:
+    found = re.match(rf"snapshots/({ID_PATTERN})/", path)
+    return found[1] if found else None
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+SnapshotId = Annotated[
+    str, Field(pattern=f"^{ID_PATTERN}$"), AfterValidator(lambda text: id_at(time_of(text)))
+]
+
+
+class Listed(Record):
+    id: SnapshotId
+    sha256: Hash  # of its manifest
+
+    @property
+    def time(self) -> datetime:
+        return time_of(self.id)
+
+    @property
+    def page(self) -> str:
+        return f"{folder_of(self.id)}index.html"
+
+
+class Listing(Record):
+    format: int = SNAPSHOT_FORMAT
+    snapshots: list[Listed]  # oldest first
+
+
+class Manifest(Record):
+    format: int = SNAPSHOT_FORMAT
+    id: SnapshotId
+    formula: int
+    tool_version: str
+    simulated: bool
+    previous: Listed | None
+    files: dict[str, Hash] = Field(max_length=100)  # its own, and the assets that they load
+    runs: dict[RecordId, Hash] = Field(max_length=MAX_FILES)
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        return self.files | {run_path(digest): digest for digest in self.runs.values()}
+
+    @model_validator(mode="after")
+    def _check_paths(self) -> Self:
+        own = folder_of(self.id)
+        for path in self.files:
+            if not re.fullmatch(rf"(assets/|{own}({_NAME}/)?){_NAME}", path):
+                raise ValueError(f"{path!r} is no path of this snapshot")
+        for path in {own + "index.html", own + LATEST} - self.files.keys():
+            raise ValueError(f"it has no hash for {path}")
+        return self
+
+
+class Notice(Record):
+    class Item(Record):
+        id: RecordId
+        time: Moment
+        reason: str
+        targets: list[str]
+        undone: Moment | None
+
+    format: int = SNAPSHOT_FORMAT
+    corrections: list[Item]
+
+
+def run_path(digest: str) -> str:
+    return f"{RUNS}{digest}.json"
+
+
+def public_run(run: Run) -> bytes:
+    """A snapshot cannot be taken back, so it gets no error text: that may name an account."""
+    samples = [
+        s.model_copy(update={"error": s.error.model_copy(update={"message": ""})}) if s.error else s
+        for s in run.samples
+    ]
+    public = run.model_copy(update={"samples": samples, "reason": None})
+    return public.model_dump_json(exclude_none=True, exclude={"private"}).encode()
+
+
+def encode(record: Record) -> bytes:
+    return f"{record.model_dump_json(indent=1)}\n".encode()
+
+
+def decode(kind: type[R], path: str, content: bytes | None, newest: int = SNAPSHOT_FORMAT) -> R:
+    if content is None:
+        raise BadFileError(path, "it is missing")
+    try:
+        document = orjson.loads(content)
+        if document["format"] > newest:
+            raise BadFileError(path, "it is from a newer tokenpace. Upgrade to read it")
+        return kind.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise BadFileError(path, f"it is not valid: {where} {first['msg']}"[:300]) from None
+    except (ValueError, KeyError, TypeError):
+        raise BadFileError(path, "it is not the JSON that belongs there") from None
+
+
+def read_listing(read: Read) -> list[Listed]:
+    content = read(LISTING)
+    return [] if content is None else decode(Listing, LISTING, content).snapshots
+
+
+def read_manifest(read: Read, listed: Listed) -> Manifest:
+    path = manifest_path(listed.id)
+    manifest = decode(Manifest, path, read_hashed(read, path, listed.sha256))
+    if manifest.id != listed.id:
+        raise BadFileError(path, f"it belongs to the snapshot {manifest.id}")
+    return manifest
+
+
+def read_hashed(read: Read, path: str, digest: str) -> bytes:
+    content = read(path)
+    if content is None:
+        raise BadFileError(path, "it is missing")
+    if sha256(content) != digest:
+        raise BadFileError(path, "it was changed: its hash is not the recorded one")
+    return content

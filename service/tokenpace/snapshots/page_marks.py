@@ -1,0 +1,117 @@
+"""Pages mark each figure with what it shows, so that `verify` can read it as a person does.
+
+<span data-of="TARGET/VANTAGE/WORKLOAD" data-shows="client.ttft_ms.low client.ttft_ms.high">
+says that the element's last two numbers are those keys of latest.json.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from html.parser import HTMLParser
+from operator import getitem
+
+from markupsafe import Markup
+
+from tokenpace.analysis.headline import Figure, Headline
+from tokenpace.analysis.published import Json
+
+SNAPSHOT_META = "tokenpace-snapshot"
+_NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
+_DECIMAL_COMMA = {"de"}
+
+
+def mark(subject: Figure | Headline, *keys: str) -> Markup:
+    """The attributes for an element. A figure's keys are its own, but for `attempts`."""
+    if isinstance(subject, Figure):
+        keys = tuple(k if k == "attempts" else f"{subject.side}.{subject.metric}.{k}" for k in keys)
+    return Markup(' data-of="{}" data-shows="{}"').format(subject.key, " ".join(keys))
+
+
+@dataclass
+class _Marked:
+    tag: str
+    of: str
+    shows: list[str]
+    value: str | None
+    parts: list[str] = field(default_factory=list)
+
+
+class Page(HTMLParser):
+    def __init__(self, content: bytes) -> None:
+        super().__init__()
+        self.snapshot: str | None = None
+        self.marked: list[_Marked] = []
+        self._language = "en"
+        self._open: _Marked | None = None
+        self._depth = 0
+        self.feed(content.decode(errors="replace"))
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = {name: value or "" for name, value in reversed(attrs)}  # browsers take the first
+        if tag == "html":
+            self._language = given.get("lang", "en")
+        elif tag == "meta" and given.get("name") == SNAPSHOT_META:
+            self.snapshot = given.get("content")
+        elif self._open:
+            self._depth += tag == self._open.tag
+        elif "data-shows" in given:
+            shows = given["data-shows"].split()
+            self._open = _Marked(tag, given.get("data-of", ""), shows, given.get("value"))
+            self.marked.append(self._open)
+            self._depth = 1
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._open and tag == self._open.tag:
+            self._depth -= 1
+            self._open = self._open if self._depth else None
+
+    def handle_data(self, data: str) -> None:
+        if self._open:
+            self._open.parts.append(data)
+
+    def shows(self, of: str, key: str) -> bool:
+        return any(one.of == of and key in one.shows for one in self.marked)
+
+    def differences(self, facts: dict[str, Json]) -> Iterator[str]:
+        for one in self.marked:
+            text = "".join(one.parts).strip()
+            numbers = [*[""] * len(one.shows), *_NUMBER.findall(text)][-len(one.shows) :]
+            for key, number in zip(one.shows, numbers, strict=False):
+                right = _look_up(facts.get(one.of), key)
+                if right is not None and one.value and not _reads_as(one.value, right, key):
+                    yield f"{one.of} {key} has the value {one.value[:40]}, and not {right:g}"
+                right = right and right * _display_scale(key)
+                if right is None or not _reads_as(self._plain(number), right, key):
+                    gives = "nothing" if right is None else f"{right:g}"
+                    yield f"{one.of} {key} is shown as {text[:60]!r}, but the samples give {gives}"
+
+    def _plain(self, number: str) -> str:
+        if self._language in _DECIMAL_COMMA:
+            return number.replace(".", "").replace(",", ".")
+        return number.replace(",", "")
+
+
+def _look_up(facts: Json | None, key: str) -> float | None:
+    try:
+        value: object = reduce(getitem, key.split("."), facts or {})
+    except (KeyError, TypeError):
+        return None
+    return value if isinstance(value, int | float) else None
+
+
+def _display_scale(key: str) -> float:
+    """Latency is shown in seconds, and the error rate in percent."""
+    if re.search(r"\.e2e_ms\.(p[0-9]+|low|high)$", key):
+        return 0.001
+    return 100 if key == "error_rate" else 1
+
+
+def _reads_as(number: str, right: float, key: str) -> bool:
+    """True if the number is the right one, rounded to the digits that it has."""
+    if not re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", number):
+        return False
+    step = 10.0 ** -len(number.partition(".")[2])
+    # A rate near 0 or 100% is shown as "<0.1%" or ">99.9%", a whole step away.
+    slack = step if key == "error_rate" and step < 1 else step / 2
+    return abs(float(number) - right) <= slack + min(0.0006, abs(right) / 1000) + 1e-12

@@ -1,0 +1,102 @@
+"""Reads a published site from a URL or a folder. Whoever made it is not trusted."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import httpx
+
+from tokenpace import __version__
+from tokenpace.config.fields import web_url
+from tokenpace.errors import TokenpaceError, UsageError
+from tokenpace.snapshots.formats import ID_PATTERN, BadFileError, Read
+
+MAX_FILE_BYTES = 64 * 2**20
+MAX_TOTAL_BYTES = 512 * 2**20
+_FILE_DEADLINE_S = 120
+_PAGE = re.compile(r"/(index\.html|manifest\.json)$")
+_BELOW_ROOT = re.compile(rf"/snapshots/({ID_PATTERN})$")
+
+
+@dataclass(frozen=True)
+class Source:
+    root: str
+    snapshot: str | None  # None means the site's newest
+    read: Read
+
+
+@contextmanager
+def open_site(address: str) -> Iterator[Source]:
+    if re.match(r"https?://", address, re.IGNORECASE):
+        try:
+            web_url(address)
+        except ValueError as error:
+            raise UsageError(f"SITE: {error}.") from None
+        root, snapshot = _split(re.split(r"[?#]", address.strip())[0])
+        headers = {"user-agent": f"tokenpace/{__version__}"}
+        with httpx.Client(headers=headers, follow_redirects=True, timeout=30) as client:
+            yield Source(root, snapshot, _bounded(lambda path: _download(client, root, path)))
+        return
+    folder = Path(url2pathname(urlsplit(address).path) if address[:5] == "file:" else address)
+    if not folder.exists():
+        raise UsageError(f"{address} is no folder, and no URL that starts with https://.")
+    root, snapshot = _split(folder.resolve().as_posix())
+    if not snapshot and Path(root, "manifest.json").exists():
+        raise UsageError(
+            f"{address} is a snapshot without its site. Snapshots share their samples, so it must "
+            "stay in the site's snapshots folder, under its own name."
+        )
+    yield Source(root, snapshot, _bounded(lambda path: _load(Path(root, path))))
+
+
+def _split(address: str) -> tuple[str, str | None]:
+    address = _PAGE.sub("", address).rstrip("/")
+    found = _BELOW_ROOT.search(address)
+    return (address[: found.start()], found[1]) if found else (address, None)
+
+
+def _bounded(read: Read) -> Read:
+    sizes: list[int] = [0]
+
+    def within_limits(path: str) -> bytes | None:
+        if sizes[0] > MAX_TOTAL_BYTES:
+            raise TokenpaceError(f"The snapshot is over the limit of {MAX_TOTAL_BYTES:,} bytes.")
+        content = read(path)
+        if content and len(content) > MAX_FILE_BYTES:
+            raise BadFileError(path, f"it is over the limit of {MAX_FILE_BYTES:,} bytes")
+        sizes[0] += len(content or b"")
+        return content
+
+    return within_limits
+
+
+def _load(path: Path) -> bytes | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return file.read(min(path.stat().st_size, MAX_FILE_BYTES + 1))
+
+
+def _download(client: httpx.Client, root: str, path: str) -> bytes | None:
+    url, content, deadline = f"{root}/{path}", bytearray(), time.monotonic() + _FILE_DEADLINE_S
+    try:
+        with client.stream("GET", url) as response:
+            if response.status_code in (403, 404):  # S3 says 403 for a missing file
+                return None
+            if response.status_code != 200:
+                raise TokenpaceError(f"{url} answered HTTP {response.status_code}. Try again.")
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > MAX_FILE_BYTES:
+                    break
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout(f"not done after {_FILE_DEADLINE_S} s")
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        cause = str(error).rstrip(".") or type(error).__name__
+        raise TokenpaceError(f"Cannot fetch {url}: {cause}. Check the address.") from None
+    return bytes(content)

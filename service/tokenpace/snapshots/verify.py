@@ -1,0 +1,208 @@
+"""Checks a snapshot: its hashes, its place in the chain, and each figure against the samples."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import orjson
+
+from tokenpace.analysis.published import Json
+from tokenpace.records import RUN_FORMAT, Run
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.formats import (
+    LATEST,
+    LISTING,
+    BadFileError,
+    Listed,
+    Manifest,
+    Notice,
+    Read,
+)
+from tokenpace.snapshots.page_marks import Page
+from tokenpace.snapshots.recompute import FORMULAS, Audit, Recomputed, key_of, recompute
+
+_THREADS = 8
+
+
+@dataclass
+class Findings:
+    problems: list[BadFileError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def about(self, path: str) -> Iterator[None]:
+        """A stranger's file may have any shape, and what it breaks is a problem of that file."""
+        try:
+            yield
+        except BadFileError as error:
+            self.problems.append(error)
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            self.add(path, f"its content makes no sense ({type(error).__name__})")
+
+    def add(self, path: str, *problems: str) -> None:
+        self.problems += [BadFileError(path, problem) for problem in problems]
+
+
+@dataclass
+class Verified(Findings):
+    """With problems, the fields hold as much as could be read."""
+
+    listed: Listed | None = None
+    manifest: Manifest | None = None
+    latest: Json = field(default_factory=dict)
+    recomputed: dict[str, Recomputed] = field(default_factory=dict)
+    facts: dict[str, Json] = field(default_factory=dict)
+    marks: int = 0
+    corrections: list[Notice.Item] = field(default_factory=list)
+
+
+def verify(read: Read, snapshot: str | None, expect: str | None = None) -> Verified:
+    """Without a snapshot's id: the site's newest, and the live figures too."""
+    listing: list[Listed] = []
+    result = Verified()
+    with result.about(LISTING):
+        listing = formats.read_listing(read)
+        if not (snapshot or listing):
+            raise BadFileError(LISTING, "it is missing, so this is no site with snapshots")
+    if result.problems:
+        return result
+    name = snapshot or listing[-1].id
+    path = formats.manifest_path(name)
+    with result.about(path):
+        if (content := read(path)) is None:
+            raise BadFileError(path, "it is missing")
+        found = Listed(id=name, sha256=formats.sha256(content))
+        result = verify_contents(read, found)
+        _check_hash(result, found, listing, expect)
+        _check_chain(result, read, listing)
+        _check_notice(result, read, name)
+    if not (snapshot or result.problems):
+        _check_live(result, read, listing)
+    return result
+
+
+def verify_contents(read: Read, listed: Listed) -> Verified:
+    result, folder = Verified(listed=listed), formats.folder_of(listed.id)
+    with result.about(formats.manifest_path(listed.id)):
+        result.manifest = manifest = formats.read_manifest(read, listed)
+        if manifest.formula not in FORMULAS:
+            problem = f"it uses formula {manifest.formula}. Upgrade tokenpace to check it"
+            raise BadFileError(formats.manifest_path(listed.id), problem)
+        files = _read_all(result, read, manifest)
+        if not result.problems:
+            result.recomputed = recompute(_runs(files, manifest), manifest.formula)
+    if not result.problems:
+        with result.about(folder + LATEST):
+            result.latest = orjson.loads(files[folder + LATEST])
+            audit = Audit(result.latest, result.recomputed)
+            result.facts = audit.facts
+            result.add(folder + LATEST, *audit.differences())
+            page = Page(files[folder + "index.html"])
+            result.marks = len(page.marked)
+            result.add(folder + "index.html", *page.differences(audit.facts))
+            result.notes += _remarks(result.latest, page)
+    return result
+
+
+def _read_all(findings: Findings, read: Read, manifest: Manifest) -> dict[str, bytes]:
+    files = {}
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        hashes = manifest.hashes.items()
+        jobs = {path: pool.submit(formats.read_hashed, read, path, sha) for path, sha in hashes}
+        for path, job in jobs.items():
+            with findings.about(path):
+                files[path] = job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return files
+
+
+def _runs(files: dict[str, bytes], manifest: Manifest) -> Iterator[Run]:
+    for name, digest in manifest.runs.items():
+        path = formats.run_path(digest)
+        run = formats.decode(Run, path, files[path], RUN_FORMAT)
+        if run.id != name:  # or one run could count twice
+            raise BadFileError(path, f"it holds the run {run.id}, and is listed as {name}")
+        yield run
+
+
+def _remarks(latest: Json, page: Page) -> Iterator[str]:
+    for entry in latest["targets"]:
+        shown = [
+            page.shows(key_of(entry), f"{entry['side']}.{metric}.p50")
+            for metric, figure in entry["headline"].items()
+            if figure["p50"] is not None
+        ]
+        if not (all(shown) or entry["stale"]):
+            yield f"The page does not mark every figure of {entry['id']}. Compare those by eye."
+        if excluded := sum(r["excluded_runs"] for r in (entry, *entry["other_workloads"])):
+            yield f"The publisher left {excluded} run(s) of {entry['id']} out as a correction."
+
+
+def _check_hash(result: Verified, found: Listed, listing: list[Listed], expect: str | None) -> None:
+    path = formats.manifest_path(found.id)
+    if expect and expect != found.sha256:
+        other = next((one for one in listing if one.sha256 == expect and one.id != found.id), None)
+        hint = f". That hash belongs to {other.page}: verify that address" if other else ""
+        result.add(path, f"its hash is {found.sha256}, and not the expected one{hint}")
+    if found not in listing:
+        if any(one.id == found.id for one in listing):
+            result.add(path, f"it was changed: its hash is not the one in {LISTING}")
+        elif not expect:
+            result.add(LISTING, f"it does not list the snapshot {found.id}")
+
+
+def _check_chain(result: Verified, read: Read, listing: list[Listed]) -> None:
+    if not result.manifest:
+        return
+    previous, names = result.manifest.previous, [one.id for one in listing]
+    if result.manifest.id in names:
+        before = [None, *listing][names.index(result.manifest.id)]
+        if before != previous:
+            result.add(LISTING, "the snapshot before this one is not the one that it names")
+    if previous:
+        with result.about(formats.manifest_path(previous.id)):
+            formats.read_hashed(read, formats.manifest_path(previous.id), previous.sha256)
+
+
+def _check_notice(result: Verified, read: Read, snapshot: str) -> None:
+    style, notice = (
+        formats.folder_of(snapshot) + n for n in (formats.NOTICE_STYLE, formats.NOTICE)
+    )
+    content = read(style)
+    if content == formats.CORRECTED:
+        with result.about(notice):
+            items = formats.decode(Notice, notice, read(notice)).corrections
+            result.corrections = [item for item in items if not item.undone]
+    elif content != formats.UNCORRECTED:
+        result.add(style, "it is missing" if content is None else "it was changed")
+
+
+def _check_live(result: Verified, read: Read, listing: list[Listed]) -> None:
+    """Each live file names its snapshot, which is an older one while an upload is under way."""
+    known = {listing[-1].id: result}
+
+    def basis(path: str, snapshot: object) -> Verified | None:
+        listed = next((one for one in listing if one.id == snapshot), None)
+        if listed is None:
+            raise BadFileError(path, f"it names no snapshot of {LISTING}")
+        if listed.id not in known:
+            known[listed.id] = verify_contents(read, listed)
+            result.problems += known[listed.id].problems
+            result.notes.append(f"{path} still shows the older snapshot {listed.id}.")
+        return None if known[listed.id].problems else known[listed.id]
+
+    with result.about(LATEST):
+        latest = orjson.loads(content) if (content := read(LATEST)) is not None else None
+        if latest is not None and (of := basis(LATEST, latest["snapshot"])):
+            audit = Audit(latest, of.recomputed)
+            of.facts = audit.facts  # a price may have changed since the snapshot
+            result.add(LATEST, *audit.differences())
+    with result.about("index.html"):
+        page = Page(read("index.html") or b"")
+        if not (page.snapshot and page.marked):
+            result.notes.append("The live page marks no figures, so it was not checked.")
+        elif of := basis("index.html", page.snapshot):
+            result.add("index.html", *page.differences(of.facts))

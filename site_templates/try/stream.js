@@ -1,0 +1,264 @@
+// Reads an OpenAI-compatible chat stream, as tokenpace's `protocols` package does.
+// The tests put the same streams through both.
+
+const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+const mapping = (value) => (isObject(value) ? value : {});
+const mappings = (value) => (Array.isArray(value) ? value.filter(isObject) : []);
+const string = (value) => (typeof value === "string" ? value : "");
+const filled = (value) => Boolean(value) && (typeof value !== "object" || Object.keys(value).length > 0);
+const lengthOf = (text) => [...text].length;
+const reachedCap = (reason) => /^(length|max_tokens|max_output_tokens)$/i.test(reason ?? "");
+
+function number(value) {
+  const known = typeof value === "number" || (typeof value === "string" && value.trim() !== "");
+  return known && Number.isFinite(Number(value)) ? Number(value) : null;
+}
+
+function count(value) {
+  const known = number(value);
+  return known !== null && known >= 0 && known <= 1e9 ? Math.trunc(known) : null;
+}
+
+function parse(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // Servers do send NaN and Infinity.
+    return JSON.parse(text.replace(/"(?:[^"\\]|\\.)*"|(-?Infinity|NaN)/g, (all, odd) => (odd ? "null" : all)));
+  }
+}
+
+function documentOrText(text) {
+  try {
+    return parse(text);
+  } catch {
+    return text.match(/<title>([^<]*)/i)?.[1] ?? text.trim().slice(0, 300);
+  }
+}
+
+function errorIn(document, status, rules) {
+  const outer = mappings(document)[0] ?? mapping(document);
+  const inner = filled(mapping(outer.error)) ? outer.error : outer;
+  const code = [inner.status_code, inner.code, outer.status_code].map(count).find((c) => c >= 400 && c < 600);
+  const said = [inner.message, outer.error, outer.detail].find(filled) ?? document;
+  const labels = ["type", "code", "status", "param"].map((key) => string(inner[key])).filter(Boolean);
+  const text = (typeof said === "string" ? said : JSON.stringify(said)).slice(0, 2000);
+  const message = labels.length ? `${text} (${labels.join(", ")})` : text;
+  const kind = kindOfError(status ?? (code === 500 ? null : code), message.toLowerCase(), rules);
+  return { kind, message: status ? `HTTP ${status}: ${message}` : message };
+}
+
+function kindOfError(status, words, rules) {
+  const has = (word) => words.includes(word);
+  if (rules.quotaWords.some(has)) return "quota";
+  if ((!status || status === 400) && rules.keyWords.some(has)) return "auth";
+  if (status === 429 && ["overloaded", "modelnotready"].some(has)) return "overloaded";
+  if (!status) return rules.byWord.find(([word]) => has(word))?.[1] ?? "stream_error";
+  return rules.byStatus[status] ?? (status >= 500 ? "server_error" : "bad_request");
+}
+
+class Reply {
+  pieces = []; // { at, text, reasoning, running }
+  usage = {};
+  reported = {};
+  finishReason = null;
+  ended = false;
+  error = null;
+  #decoder = new TextDecoder();
+  #unfinished = "";
+  #afterCr = false;
+  #start = "";
+  #stray = "";
+  #name = "";
+  #data = [];
+  #events = 0;
+  #unreadable = false;
+  #now = 0;
+
+  constructor(rules) {
+    this.rules = rules;
+  }
+
+  get done() {
+    return this.ended || this.error !== null || this.#unreadable;
+  }
+
+  fail(error) {
+    this.error ??= error;
+  }
+
+  /** `at` is when the bytes arrived, in milliseconds since the request was made. */
+  feed(at, bytes) {
+    this.#now = at;
+    const text = this.#decoder.decode(bytes, { stream: true });
+    if (this.#start.length < 8192) this.#start += text;
+    this.#takeText(text);
+  }
+
+  /** Judges the reply once no more bytes will come. */
+  close() {
+    const broken = this.#unreadable;
+    this.#takeText(`${this.#decoder.decode()}\r\r`);
+    if (this.#stray && !this.done) this.#takePlainError(documentOrText(this.#stray));
+    if (!this.#events && this.#start.trim()) this.#explainForeignBody();
+    if (broken) this.fail({ kind: "bad_response", message: "" });
+    if (/^(error|abort|insufficient_system_resource)$/.test(this.finishReason)) {
+      this.fail({ kind: "stream_error", message: this.finishReason });
+    }
+    if (!this.pieces.length) {
+      const capped = reachedCap(this.finishReason);
+      const thought = (this.usage.reasoning && (capped || this.ended)) || (capped && this.usage.output);
+      this.fail({ kind: thought ? "no_visible_output" : "empty", message: "" });
+    } else if (!(this.ended || this.finishReason)) {
+      this.fail({ kind: "truncated", message: "" });
+    }
+    return this;
+  }
+
+  #takeText(text) {
+    if (!text) return;
+    const lines = (this.#afterCr ? text.replace(/^\n/, "") : text).split(/\r\n|\r|\n/);
+    this.#afterCr = text.endsWith("\r");
+    lines[0] = this.#unfinished + lines[0];
+    this.#unfinished = lines.pop();
+    for (const line of lines) if (!this.done) this.#takeLine(line);
+  }
+
+  #takeLine(line) {
+    if (!line) {
+      if (this.#data.length) this.#takeEvent(this.#name, this.#data.join("\n"));
+      [this.#name, this.#data] = ["", []];
+      return;
+    }
+    const [, field, value] = line.match(/^([^:]*):? ?(.*)$/s);
+    if (field === "data") this.#data.push(value);
+    else if (field === "event") this.#name = value.trim();
+    else if (field === "error") this.#takeEvent("error", value.trim());
+    else if (!["", "id", "retry"].includes(field)) this.#stray += `${line}\n`;
+  }
+
+  #takeEvent(name, data) {
+    if (name === "error") return this.#failWith(documentOrText(data));
+    if (data.startsWith("[DONE]")) {
+      this.#events += 1;
+      this.ended = true;
+    } else if (data.trim() && !["ping", "keepalive"].includes(name)) {
+      let event;
+      try {
+        event = mapping(parse(data));
+      } catch {
+        this.#unreadable = true;
+        return;
+      }
+      this.#events += 1;
+      if (filled(event.error)) return this.#failWith(event);
+      const [pieces, tokens] = [this.pieces.length, this.usage.output];
+      mappings(event.choices).forEach((choice) => this.#readChoice(choice));
+      this.#readCommon(event);
+      if (this.pieces.length > pieces && this.usage.output !== tokens) {
+        this.pieces.at(-1).running = this.usage.output;
+      }
+    }
+  }
+
+  #failWith(document) {
+    this.fail(errorIn(document, null, this.rules));
+  }
+
+  #takePlainError(document) {
+    if ([mapping(document), ...mappings(document)].some((item) => filled(item.error))) this.#failWith(document);
+  }
+
+  #explainForeignBody() {
+    if (/^(:|data:|event:|\0)/.test(this.#start.trimStart())) return;
+    const document = documentOrText(this.#start);
+    this.#takePlainError(document);
+    if (filled(mapping(document).message)) this.#failWith(document);
+    this.fail({ kind: "bad_response", message: string(document) });
+  }
+
+  #add(text, reasoning = false) {
+    if (string(text)) this.pieces.push({ at: this.#now, text, reasoning, running: null });
+  }
+
+  #readChoice(choice) {
+    const delta = mapping(choice.delta);
+    this.#add([delta.reasoning, delta.reasoning_content].find(filled), true);
+    this.#add([delta.content, delta.refusal].find(filled));
+    for (const part of mappings(delta.content)) {
+      for (const thought of mappings(part.thinking)) this.#add(thought.text, true);
+      this.#add(part.text);
+    }
+    for (const call of mappings(delta.tool_calls)) {
+      this.#add(string(mapping(call.function).name) + string(mapping(call.function).arguments));
+    }
+    if (filled(choice.error)) this.#failWith(choice);
+    this.finishReason = string(choice.finish_reason) || this.finishReason;
+  }
+
+  #readCommon(event) {
+    const groq = mapping(event.x_groq);
+    if (event.object === "error") this.#failWith(event);
+    if (filled(groq.error)) this.#failWith(groq);
+    for (const field of ["timings", "time_info", "perf_metrics", "latency_checkpoint", "metrics", "stats", "nvext"]) {
+      this.#report(field, event[field]);
+    }
+    const { prompt_n: fresh, cache_n: cached, predicted_n: output } = mapping(event.timings);
+    this.#count({ input: count(fresh) === null ? null : count(fresh) + count(cached), output, cached });
+    for (const usage of [groq.usage, event.usage].filter(filled)) this.#readUsage(mapping(usage));
+  }
+
+  #readUsage(usage) {
+    this.#report("usage", usage);
+    const input = count(usage.prompt_tokens);
+    const details = mapping(usage.completion_tokens_details);
+    let output = count(usage.completion_tokens);
+    let reasoning = count("reasoning_tokens" in details ? details.reasoning_tokens : usage.reasoning_tokens);
+    // Some count reasoning beside the completion. The total gives it away.
+    const outside = input === null || output === null ? 0 : count(usage.total_tokens) - input - output;
+    if (outside > 0 && [null, outside].includes(reasoning)) [output, reasoning] = [output + outside, outside];
+    this.#count({ input, output, reasoning, cached: usage.cached_tokens });
+    this.#count({ cached: usage.prompt_cache_hit_tokens });
+    this.#count({ cached: mapping(usage.prompt_tokens_details).cached_tokens });
+  }
+
+  #count(counts) {
+    for (const [name, value] of Object.entries(counts)) {
+      if (count(value) !== null) this.usage[name] = count(value);
+    }
+  }
+
+  #report(path, value) {
+    if (isObject(value) && path.split(".").length <= 3) {
+      for (const [name, inner] of Object.entries(value)) this.#report(`${path}.${name}`, inner);
+    } else if (number(value) !== null && Math.abs(value) < 1e18) {
+      this.reported[path] = number(value);
+    }
+  }
+}
+
+/** One request's response. `body` gives true once there is no need to read on. */
+class Exchange {
+  #received = 0;
+  #errorBody = "";
+
+  constructor(status, outputTokens, rules) {
+    Object.assign(this, { status, limit: 8 * 2 ** 20 + 2048 * outputTokens, reply: new Reply(rules) });
+  }
+
+  body(at, bytes) {
+    this.#received += bytes.length;
+    if (this.status >= 300) {
+      this.#errorBody += new TextDecoder().decode(bytes);
+      return this.#received >= 65536;
+    }
+    if (this.#received > this.limit) this.reply.fail({ kind: "too_large", message: "" });
+    else this.reply.feed(at, bytes);
+    return this.reply.done;
+  }
+
+  close() {
+    if (this.status >= 300) this.reply.error = errorIn(documentOrText(this.#errorBody), this.status, this.reply.rules);
+    return this.reply.close();
+  }
+}
