@@ -19,6 +19,7 @@ lint: .venv/.installed-dev
 benchmark: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.accuracy
 	$(BIN)/python -m tests.benchmarks.coverage
+	$(BIN)/python -m tests.benchmarks.verdicts
 	$(BIN)/python -m tests.benchmarks.build
 
 # Needs uv.

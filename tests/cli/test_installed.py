@@ -59,7 +59,9 @@ def test_demo_init_and_run(tmp_path, simulator, route, mode):
         demo.terminate()
         assert demo.wait(10) == 0
     site = tmp_path / "tokenpace-demo" / "data" / "site"
-    data = [p for p in site.rglob("*.*") if "assets" not in p.parts and "schema" not in p.name]
+    assert "(simulated data)" in run(tokenpace, "verify", site)
+    no_figures = ("latest.schema.json", "history.json", "snapshots.json", "notice.css")
+    data = [p for p in site.rglob("*.*") if "assets" not in p.parts and p.name not in no_figures]
     assert len(data) > 100
     assert not [path for path in data if "simulated" not in path.read_text("utf-8").lower()]
 

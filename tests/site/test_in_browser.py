@@ -2,15 +2,20 @@
 
 import re
 from datetime import timedelta
+from itertools import product
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.support.history import NOW, Project
+from tests.support.history import NOW, TO_FOLDER, Project
+from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.notes import Note
 
 LONG = "Unbroken" * 9
 PAGES = ("index.html", "targets/a/index.html", "targets/a/card.html", "method/index.html")
+# These look alike in both modes.
+MORE_PAGES = ("snapshots/index.html", "snapshots/20260630T110000Z/index.html")
+MORE_PAGES += ("corrections/index.html", "try/index.html")
 VENDOR = f"""
     title = "Speed"
     accent = "#ffdd00"
@@ -26,11 +31,14 @@ VENDOR = f"""
 def sites(tmp_path_factory):
     """Each mode, with all that can go wrong on show."""
     built = {}
-    for mode, site in {"vendor": VENDOR, "board": 'mode = "leaderboard"\nlanguage = "de"'}.items():
+    for mode, site in {
+        "vendor": VENDOR,
+        "board": 'mode = "leaderboard"\nlanguage = "de"\nbrowser_test = true',
+    }.items():
         project = Project(tmp_path_factory.mktemp(mode))
         price = "price = { input = 0.25, output = 0.75, date = 2026-01-31 }"
         targets = {"a": f'group = "One"\n{price}', "b": f'group = "One"\nname = "{LONG}"'}
-        schedule = '[schedules.s]\nevery = "3h"'
+        schedule = '[schedules.s]\nevery = "3h"\n' + TO_FOLDER
         project.configure(site, schedule, **targets, c="", stale="", down="", waiting="")
         project.add_runs("a", count=40, hours=8, thinking=100, errors=[("timeout", LONG)])
         project.add_runs("a", end=NOW - timedelta(days=20), method={"body": {LONG: 1}})
@@ -40,6 +48,9 @@ def sites(tmp_path_factory):
         project.add_runs("stale", end=NOW - timedelta(days=9), origin="simulated")
         project.add_runs("down", ok=0, errors=["overloaded"])
         Note(time=NOW - timedelta(days=2), text=LONG).save(project.data)
+        wrong = project.add("c", at=NOW - timedelta(hours=2))
+        project.publish(NOW - timedelta(hours=1))
+        Exclusion(time=NOW, reason=LONG, runs=[wrong.id]).save(project.data)
         project.build()
         built[mode] = project.site
     return built
@@ -65,8 +76,9 @@ def visit(browser, sites):
         context.close()
 
 
-@pytest.mark.parametrize("mode", ["vendor", "board"])
-@pytest.mark.parametrize("path", PAGES)
+@pytest.mark.parametrize(
+    ("mode", "path"), [*product(("vendor", "board"), PAGES), *product(["board"], MORE_PAGES)]
+)
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
 def test_accessible_self_contained_and_no_wider_than_the_screen(visit, mode, path, scheme, width):
     page = visit(mode, path, width, color_scheme=scheme)
@@ -167,9 +179,12 @@ def test_the_leaderboard_sorts_and_filters(visit):
 
 def test_the_copy_button_copies_the_command(visit):
     page = visit("vendor", permissions=["clipboard-read", "clipboard-write"])
-    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copy").first.click()
     page.get_by_role("button", name="Copied").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()").startswith("tokenpace measure \\\n")
+    assert page.evaluate("navigator.clipboard.readText()") == (
+        "tokenpace reproduce https://perf.example/snapshots/20260630T120000Z/index.html \\\n"
+        "  --target a --api-key-env API_KEY"
+    )
 
 
 def test_print_is_light_and_has_no_controls(visit):

@@ -20,6 +20,7 @@ from tests.support.processes import tokenpace
 from tokenpace.analysis.figures import SPOILS
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
+from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.notes import Note
 from tokenpace.records import Method
 from tokenpace.site.axes import time_axis, value_axis
@@ -168,13 +169,14 @@ def test_hostile_text_stays_text_in_every_format(project, mode):
     text = json.dumps(HOSTILE)
     site = f'mode = "{mode}"\ntitle = {text}\npublisher = {text}\nurl = "https://p.example/a&b"'
     target = f"name = {text}\ntagline = {text}\nmodalities = [{text}]"
-    project.configure(site, a=target, b=target)
+    project.configure(f"{site}\nbrowser_test = true", a=target, b=target)
     for name in "ab":
         extras = {"method": {"body": {HOSTILE: HOSTILE}}, "deployment": {HOSTILE: HOSTILE}}
         project.add_runs(
             name, errors=[("server_error", HOSTILE)], edit={"model": HOSTILE}, **extras
         )
     Note(time=NOW, text=HOSTILE).save(project.data)
+    Exclusion(time=NOW, reason=HOSTILE, runs=[project.add().id]).save(project.data)
     for path, content in project.build().items():
         assert b"<img src=x" not in content or path.endswith((".json", ".csv")), path
         if path.endswith((".svg", ".xml")):
@@ -186,8 +188,11 @@ def test_hostile_text_stays_text_in_every_format(project, mode):
     )
     record = json.loads(re.search(r'ld\+json">(.*?)</script>', project.page())[1])
     assert (record["@type"], record["name"]) == ("Dataset", HOSTILE)
-    command = unescape(re.search(r"<code>(tokenpace.*?)</code>", project.page(), re.DOTALL)[1])
-    words = shlex.split(command)
+    commands = re.findall(
+        r"<code>(tokenpace.*?)</code>", project.page("targets/a/index.html"), re.S
+    )
+    reproduce, words, _ = (shlex.split(unescape(command)) for command in commands)
+    assert reproduce[2] == "https://p.example/a&b/snapshots/20260630T120000Z/index.html"
     assert json.loads(words[words.index("--body") + 1]) == {HOSTILE: HOSTILE}
 
 
@@ -199,9 +204,10 @@ def test_the_pages_own_command_repeats_the_method(project, simulator):
         project.file.read_text().replace("http://127.0.0.1:1/v1", simulator.url)
     )
     tokenpace("run", "--config", project.file)
-    shown = unescape(re.search(r"<code>(pip.*?)</code>", project.page(), re.DOTALL)[1])
-    install, command = shown.replace("\\\n", "").splitlines()
-    assert install == "pip install git+https://git.example/t.git"
+    page = project.page("targets/a/index.html")
+    assert "<code>pip install git+https://git.example/t.git\ntokenpace reproduce " in page
+    shown = unescape(re.search(r"<code>(tokenpace measure.*?)</code>", page, re.DOTALL)[1])
+    command = shown.replace("\\\n", "")
     result = tokenpace(*shlex.split(command)[1:], "--json", env={"API_KEY": "k"})
     assert json.loads(result.stdout)["method"] == project.latest()["a"]["method"]
 
@@ -287,7 +293,7 @@ def test_branding_and_overrides(project):
     ):
         assert words in page
     assert re.search("Declared, not measured.*10 kW.*not measured here.*A review", page, re.DOTALL)
-    (style,) = [files[path].decode() for path in files if path.endswith(".css")]
+    (style,) = [files[path].decode() for path in files if path.startswith("assets/style.")]
     assert "--accent-light: #112233" in style
     assert style.endswith("h1 { color: red }")
     (own / "base.html").write_text("\n{% nonsense %}")

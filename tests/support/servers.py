@@ -46,6 +46,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_PUT(self):
         self.do_POST()
 
+    def do_OPTIONS(self):
+        self.do_POST()
+
     def do_HEAD(self):
         self.do_POST()
 

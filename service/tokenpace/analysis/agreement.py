@@ -52,12 +52,12 @@ def judge(
 
     if sum(map(len, yours)) < MIN_SAMPLES:
         return judged("inconclusive", "too few samples")
-    if is_time and abs(ours - theirs) < MIN_GAP_MS:
-        return judged("consistent", f"within {MIN_GAP_MS:g} ms")
-    if gap <= allowed:
-        if margin > _WIDEST_MARGIN * max(allowed, math.log1p(0.1)):
+    if gap <= allowed or (is_time and abs(ours - theirs) < MIN_GAP_MS):
+        too_wide = margin > _WIDEST_MARGIN * max(allowed, math.log1p(0.1))
+        if too_wide and not (is_time and theirs * margin < _WIDEST_MARGIN * MIN_GAP_MS):
             return judged("inconclusive", "the samples scatter too widely")
-        return judged("consistent", "within the tolerance")
+        within = "the tolerance" if gap <= allowed else f"{MIN_GAP_MS:g} ms"
+        return judged("consistent", f"within {within}")
     if gap <= margin:
         return judged("inconclusive", "beyond the tolerance, but within the spread")
     if network_ms and abs(ours - theirs) <= UNSEEN_NETWORK_MS:

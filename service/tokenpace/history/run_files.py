@@ -70,7 +70,7 @@ class RunFiles:
         try:
             return self.load(path)
         except (DamagedRunError, OSError) as error:
-            raise TokenpaceError(
+            raise DamagedRunError(
                 f"A figure rests on a run whose file cannot be read: {error}. Restore the file, "
                 f"or take the run out with `tokenpace exclude --run {run_id} --reason ...`."
             ) from None

@@ -58,9 +58,14 @@ def require_nothing_private(config: Config, site: Path, new: list[Listed]) -> No
                 )
 
 
-def require_sound_figures(site: Path, newest: Listed) -> None:
+def require_sound_figures(site: Path, listing: list[Listed]) -> None:
     """A snapshot is for ever, so it passes `verify` first."""
-    if problems := verify_contents(reader_of(site), newest).problems:
+    if orjson.loads((site / formats.LATEST).read_bytes())["snapshot"] is None:
+        raise TokenpaceError(
+            "No snapshot could be made, since a run file is missing. Nothing was uploaded. "
+            "The warning above names the file and the way out."
+        )
+    if problems := verify_contents(reader_of(site), listing[-1]).problems:
         raise TokenpaceError(
             f"The site does not follow from its run files: {problems[0]}. Nothing was uploaded. "
             "Move history.duckdb aside so that it is rebuilt, and check any template overrides."

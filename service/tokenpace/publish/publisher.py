@@ -104,7 +104,7 @@ class Publisher:
         ours, theirs = read_listing(read), self._theirs()
         new = ours[len(theirs) :]
         guards.require_nothing_private(self._config, site, [] if self._force else new)
-        guards.require_sound_figures(site, ours[-1])
+        guards.require_sound_figures(site, ours)
         plan = plan_upload(site, self._destination, force=self._force)
         changes = changes_between(self._destination.read(LATEST), read(LATEST))
         return Outcome(site, plan, changes, ours[-1], bool(new))

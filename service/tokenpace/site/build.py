@@ -12,7 +12,6 @@ from tokenpace.history.database import open_history
 from tokenpace.history.extent import EXTENT, extent_of
 from tokenpace.history.notes import load_notes
 from tokenpace.history.queries import Queries
-from tokenpace.history.run_files import RunFiles
 from tokenpace.site import data_files, wording
 from tokenpace.site.boards import Board, boards_of
 from tokenpace.site.corrections import PublicCorrection, notices, public_corrections
@@ -35,7 +34,7 @@ _RECENT_SNAPSHOTS = 50
 
 def build_site(config: Config, as_of: datetime) -> None:
     """Renders everything first, so that a failed build leaves the last one as it was."""
-    out, archive = Renderer(config, as_of), Archive(config.data_dir)
+    out = Renderer(config, as_of)
     notes = [note for note in load_notes(config.data_dir) if note.time <= as_of]
     with open_history(config.data_dir) as database:
         queries = Queries(database, as_of)
@@ -57,22 +56,20 @@ def build_site(config: Config, as_of: datetime) -> None:
     out.share(simulated=latest["simulated"], entries=entries)
     render_main = _main_pages(config, subjects, boards, waiting, details, out)
 
-    listing = add_snapshot(
-        out, archive, RunFiles(config.data_dir), entries, latest, as_of, render_main
-    )
-    out.share(snapshot=listing[-1])
+    cited = add_snapshot(out, config.data_dir, entries, latest, as_of, render_main)
+    out.share(snapshot=cited.current)
     render_main(None)
     for subject in subjects:
-        render_target(subject, details[subject.id], out)
-    _render_archive(listing, corrections, subjects, out)
+        render_target(subject, details[subject.id], cited.by_target.get(subject.id), out)
+    _render_archive(cited.listing, corrections, subjects, out)
     if config.site.browser_test:
         render_try_page(boards, out)
-    out.add_json(formats.LATEST, latest | {"snapshot": listing[-1].id})
+    out.add_json(formats.LATEST, latest | {"snapshot": cited.current and cited.current.id})
     out.add("data/latest.csv", data_files.latest_csv(latest))
     out.add("data/latest.schema.json", out.source("latest.schema.json"))
     if config.site.url:  # a sitemap needs whole URLs
         out.page("sitemap.xml", "sitemap.xml", subjects=subjects, measured=latest["measured_at"])
-    write_site(out.files, archive, config.site_dir)
+    write_site(out.files, Archive(config.data_dir), config.site_dir)
 
 
 def _main_pages(

@@ -85,8 +85,8 @@ class Renderer:
     def page(self, path: str, template: str, /, **values: Any) -> None:
         """Links are relative, so that the site works under any prefix and from disk.
 
-        The value `frozen` is the id of the snapshot that the page is for. `root` leads to the site's root,
-        and `home` to that of the snapshot, if it is in one.
+        The value `frozen` is the id of the snapshot that the page is for. `root` leads to the
+        site's root, and `home` to that of the snapshot, if it is in one.
         """
         frozen = values.setdefault("frozen", None)
         whole = formats.folder_of(frozen) + path if frozen else path

@@ -14,6 +14,7 @@ from tokenpace.site.language import Language
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.subjects import Subject
 from tokenpace.site.trends import Trends, trends_of
+from tokenpace.snapshots.formats import Listed
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ def details_of(
     return [_detail(e, queries, notes, language, first=e is entries[0]) for e in entries]
 
 
-def render_target(subject: Subject, details: list[Detail], out: Renderer) -> None:
+def render_target(
+    subject: Subject, details: list[Detail], cited: Listed | None, out: Renderer
+) -> None:
     home, common = f"targets/{subject.id}/", {"subject": subject, "simulated": subject.simulated}
     for detail in details:
         entry, folder = detail.entry, home + detail.folder
@@ -49,7 +52,7 @@ def render_target(subject: Subject, details: list[Detail], out: Renderer) -> Non
         for metric in HEADLINE_METRICS:
             out.page(f"{folder}badges/{metric}.svg", "badge.svg", entry=entry, metric=metric)
         out.page(f"{folder}card.html", "card.html", detail=detail, **common)
-    out.page(subject.path, "target.html", details=details, **common)
+    out.page(subject.path, "target.html", details=details, snapshot=cited, **common)
 
 
 def _detail(

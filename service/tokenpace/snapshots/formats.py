@@ -10,7 +10,7 @@ import orjson
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from tokenpace.errors import TokenpaceError
-from tokenpace.records import Moment, Record, RecordId, Run
+from tokenpace.records import Id, Moment, Record, RecordId, Run
 
 SNAPSHOT_FORMAT = 1
 ID_PATTERN = r"[0-9]{8}T[0-9]{6}Z"
@@ -89,12 +89,17 @@ class Listing(Record):
 
 
 class Manifest(Record):
+    class Target(Record):
+        digest: Hash  # of its runs and the side that it shows
+        since: SnapshotId  # the first of the snapshots in a row that have this digest
+
     format: int = SNAPSHOT_FORMAT
     id: SnapshotId
     formula: int
     tool_version: str
     simulated: bool
     previous: Listed | None
+    targets: dict[Id, Target]
     files: dict[str, Hash] = Field(max_length=100)  # its own, and the assets that they load
     runs: dict[RecordId, Hash] = Field(max_length=MAX_FILES)
 

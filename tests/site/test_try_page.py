@@ -1,0 +1,187 @@
+"""The browser test in Chromium, served from loopback."""
+
+import json
+import re
+import statistics
+import uuid
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.conftest import KEY
+from tests.support.history import make_run
+from tests.support.servers import serving
+from tests.support.streams import delta, ending, usage
+from tokenpace.history.run_files import RunFiles
+from tokenpace.publish.destination import content_type
+
+CORS = {"access_control_allow_origin": "*", "access_control_allow_headers": "*, authorization"}
+
+
+@pytest.fixture
+def visit(project, browser):
+    def respond(request):
+        path = request.path[1:]
+        request.reply(200, (project.site / path).read_bytes(), content_type=content_type(path))
+
+    def open_page(*urls, model="m"):
+        project.configure("browser_test = true", **dict.fromkeys("ab"[: len(urls)], ""))
+        for name, url in zip("ab", urls, strict=False):
+            run = make_run(name, ok=3, method={"input_tokens": 500, "output_tokens": 100})
+            setup = run.setup.model_copy(update={"base_url": url, "model": model})
+            RunFiles(project.data).save(run.model_copy(update={"setup": setup}))
+        project.build()
+        page = context.new_page()
+        page.goto(f"{site.origin}/try/index.html")
+        page.get_by_label("Your API key").fill(KEY)
+        page.site = site
+        return page
+
+    with serving(respond) as site, browser.new_context() as context:
+        yield open_page
+
+
+def run(page, button="Start"):
+    page.get_by_role("button", name=button).click()
+    expect(page.locator("#status")).to_have_text(re.compile("Done|Stopped"), timeout=30_000)
+
+
+def allowing(respond):
+    return lambda r: r.reply(204, **CORS) if r.command == "OPTIONS" else respond(r)
+
+
+def answering(request):
+    request.reply(200, delta(content="<img src=x>") + ending(usage(1)), **CORS)
+
+
+def posts(server):
+    return [request for request in server.seen if request.command == "POST"]
+
+
+def test_it_is_opt_in(project):
+    project.add()
+    assert not [path for path, content in project.build().items() if b"try/" in content]
+
+
+def test_its_figures_agree_with_the_simulators_log(visit, simulator):
+    model = f"ttft_ms=200+tps=100+{uuid.uuid4().hex}"
+    page = visit(simulator.url, model=model)
+    cell = page.locator("[data-side=client][data-metric=output_tps]")
+    for _ in range(3):  # on a busy machine the page rightly withholds its figures
+        run(page)
+        if cell.locator("data").count():
+            break
+    sent = simulator.sent(model)[-3:]
+    speeds = [1000 * (100 - s["first_write_tokens"]) / (s["last_ms"] - s["first_ms"]) for s in sent]
+
+    def shown(side, metric):
+        figure = page.locator(f"[data-side={side}][data-metric={metric}] data")
+        return float(figure.get_attribute("value"))
+
+    for metric, key in (("ttft_ms", "first_ms"), ("e2e_ms", "last_ms")):
+        real = statistics.median(entry[key] for entry in sent)
+        assert 0 <= shown("client", metric) - real < 50
+        assert shown("server", metric) == pytest.approx(real, abs=1)
+    assert shown("client", "output_tps") == pytest.approx(statistics.median(speeds), rel=0.03)
+    assert [entry["input_tokens"] for entry in sent] == pytest.approx([500] * 3, rel=0.02)
+    assert {entry["cached_tokens"] for entry in sent} == {0}
+    assert "713 tok/s" in page.inner_text("table")
+    assert "Simulated" in page.inner_text("#remarks")
+
+
+def test_the_key_goes_only_to_the_endpoint_shown_and_is_not_kept(visit):
+    with (
+        serving(allowing(answering)) as one,
+        serving(allowing(answering)) as other,
+        serving() as third,
+    ):
+        page = visit(one.url, other.url)
+        assert page.inner_text("#endpoint") == f"{one.url}/chat/completions"
+        run(page)
+        assert {request.headers["authorization"] for request in posts(one)} == {f"Bearer {KEY}"}
+        assert "referer" not in posts(one)[0].headers
+        blocked = page.evaluate("url => fetch(url).then(() => false, () => true)", third.url)
+        assert (blocked, third.seen, other.seen) == (True, [], [])
+        page.get_by_label("Model").select_option("b")
+        assert page.get_by_label("Your API key").input_value() == ""
+    assert page.context.storage_state() == {"cookies": [], "origins": []}
+    assert page.evaluate("sessionStorage.length") == 0
+    assert KEY not in page.url + page.content() + str(
+        [(r.path, str(r.headers)) for r in page.site.seen]
+    )
+
+
+def test_a_redirect_is_not_followed(visit):
+    with serving(allowing(lambda r: r.reply(307, location="/elsewhere", **CORS))) as server:
+        run(visit(server.url))
+    assert {request.path for request in server.seen} == {"/v1/chat/completions"}
+
+
+def test_a_cors_refusal_is_explained_with_the_command(visit):
+    with serving(lambda request: request.reply(403)) as server:
+        page = visit(server.url)
+        run(page)
+    assert "CORS" in page.inner_text("#trouble")
+    assert f"tokenpace measure \\\n  --base-url {server.url}" in page.inner_text("#instead")
+    assert posts(server) == []
+
+
+def test_a_refused_key_ends_the_test_and_is_not_shown(visit):
+    with serving(allowing(lambda r: r.reply(401, {"error": f"<b>{KEY}</b>"}, **CORS))) as server:
+        page = visit(server.url)
+        run(page)
+    assert page.inner_text("#trouble") == "The request failed: key refused: HTTP 401: <b>…</b>"
+    assert len(posts(server)) == 1
+
+
+def test_own_prompts(visit):
+    lines = '{"prompt": "Größe"}\r\n\r\n{"messages": [{"role": "user", "content": "two"}]}\r\n'
+    files = [
+        ("a.jsonl", lines.encode("utf-8-sig"), ["Größe", "two"]),
+        ("a.jsonl", lines.encode("utf-16"), ["Größe", "two"]),
+        ("a.json", json.dumps([str(n) for n in range(25)]).encode(), [str(n) for n in range(20)]),
+        ("a.txt", b"one\r\n\r\nprompt", ["one\n\nprompt"]),
+        ("a.jsonl", b'{"prompt": "x"}\n\n{"text": "y"}', "Entry 3 of the file"),
+        ("a.txt", "Größe".encode("latin-1"), "Save it as UTF-8"),
+        ("a.txt", b" \n", "no prompt"),
+        ("a.txt", b"x" * 1_000_001, "over 1 MB"),
+    ]
+    with serving(allowing(answering)) as server:
+        page = visit(server.url)
+        page.get_by_label("Your prompts").check()
+        for name, content, expected in files:
+            server.seen.clear()
+            page.set_input_files(
+                "#file", {"name": name, "mimeType": "text/plain", "buffer": content}
+            )
+            run(page)
+            if isinstance(expected, str):
+                assert (expected in page.inner_text("#trouble"), server.seen) == (True, [])
+            else:
+                assert [request.prompt for request in posts(server)[1:]] == expected
+
+
+def test_chat_keeps_the_conversation_and_shows_replies_as_text(visit):
+    with serving(allowing(answering)) as server:
+        page = visit(server.url)
+        page.get_by_role("radio", name="Chat").check()
+        for words in ("Hello", "Again"):
+            page.get_by_label("Your message").fill(words)
+            run(page, "Send")
+    said = [message["content"] for message in posts(server)[-1].body["messages"]]
+    assert said == ["Hello", "<img src=x>", "Again"]
+    assert page.locator("#conversation p").all_inner_texts() == [*said, "<img src=x>"]
+
+
+def test_chat_has_figures_under_each_reply_and_can_be_stopped(visit, simulator):
+    page = visit(simulator.url, model="ttft_ms=1500+tps=60+tagged-reasoning")
+    page.get_by_role("radio", name="Chat").check()
+    page.get_by_label("Your message").fill("Hello")
+    run(page, "Send")
+    under = page.locator("#conversation .evidence").inner_text()
+    assert re.search(r"first token 1,\d{3}\sms, speed \d\d\.\d\stok/s|machine lagged", under)
+    assert "think" not in page.inner_text("#conversation")
+    page.get_by_label("Your message").fill("More")
+    page.keyboard.press("Enter")
+    run(page, "Stop")
+    assert page.inner_text("#status") == "Stopped."
