@@ -9,7 +9,8 @@ demo: .venv/.installed
 
 test: lint
 	$(BIN)/python -m tests.support.real_parts
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -m 'not timed' --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -m timed
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

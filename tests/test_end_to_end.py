@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.processes import TOKENPACE, running, tokenpace
 
+pytestmark = pytest.mark.timed
+
 CONFIG = """
 [site]
 title = "A real server"

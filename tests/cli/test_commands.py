@@ -12,6 +12,8 @@ from tests.support.history import NOW
 from tests.support.processes import TOKENPACE, tokenpace
 from tests.support.servers import serving
 
+pytestmark = pytest.mark.timed
+
 SMALL = ("--input-tokens", 500, "--output-tokens", 60)
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.support.servers import measure
 from tokenpace.analysis.summary import summarise
 
+pytestmark = pytest.mark.timed
+
 PROVIDER = {"preset": "llama.cpp", "api_key_env": "TEST_KEY", "ignore_eos": True}
 
 

@@ -10,6 +10,8 @@ from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
 from tokenpace.protocols import PROTOCOLS
 
+pytestmark = pytest.mark.timed
+
 
 def run_on(simulator, api, behaviour, **workload):
     model = f"{behaviour}+{uuid.uuid4().hex[:8]}"

@@ -3,9 +3,13 @@ import signal
 import threading
 import time
 
+import pytest
+
 from tests.support.servers import measure, serving
 from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
+
+pytestmark = pytest.mark.timed
 
 
 def test_requests_go_one_at_a_time_after_a_warm_up():

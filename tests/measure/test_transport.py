@@ -12,6 +12,8 @@ from tests.support.streams import DONE, delta
 from tokenpace.errors import UsageError
 from tokenpace.measure.network_errors import transfer_failure
 
+pytestmark = pytest.mark.timed
+
 
 def only_error(url, provider=None, **workload):
     (sample,) = measure(url, provider=provider, warmup=0, requests=1, **workload).samples

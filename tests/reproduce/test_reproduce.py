@@ -41,6 +41,7 @@ def reproduce(project, *flags, **options):
     return tokenpace(*command, **{"cwd": project.folder, "input": ""} | options)
 
 
+@pytest.mark.timed
 def test_the_pages_own_command_confirms_one_published_run(project, simulator):
     sizes = "[workloads.standard]\ninput_tokens = 500\noutput_tokens = 100\nrequests = 3\n"
     project.configure("", sizes + TO_FOLDER, a="body = { seed = 1 }")
@@ -59,6 +60,7 @@ def test_the_pages_own_command_confirms_one_published_run(project, simulator):
     assert "Simulated data" in report.read_text()
 
 
+@pytest.mark.timed
 def test_an_overridden_url_and_model_are_noted_and_get_a_verdict(project, simulator):
     publish(project, ttft=30, tps=500)
     flags = ("--base-url", simulator.url, "--model", "tps=250", "--runs", 1, "--yes", "--json")

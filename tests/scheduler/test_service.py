@@ -17,6 +17,8 @@ from tests.support.servers import serving
 from tokenpace.history.run_files import RunFiles
 from tokenpace.scheduler.service import first_due
 
+pytestmark = pytest.mark.timed
+
 SMALL = "[workloads.standard]\ninput_tokens = 500\noutput_tokens = 40\nrequests = 2\n"
 
 

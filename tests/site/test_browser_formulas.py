@@ -60,7 +60,7 @@ def cases():
 
 def _parameters(test):
     axes = []
-    for mark in getattr(test, "pytestmark", []):
+    for mark in getattr(test, "pytestmark", ()):
         names, rows = mark.args
         single = isinstance(names, str)
         axes.append(

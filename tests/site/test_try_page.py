@@ -63,6 +63,7 @@ def test_it_is_opt_in(project):
     assert not [path for path, content in project.build().items() if b"try/" in content]
 
 
+@pytest.mark.timed
 def test_its_figures_agree_with_the_simulators_log(visit, simulator):
     model = f"ttft_ms=200+tps=100+{uuid.uuid4().hex}"
     page = visit(simulator.url, model=model)
@@ -173,6 +174,7 @@ def test_chat_keeps_the_conversation_and_shows_replies_as_text(visit):
     assert page.locator("#conversation p").all_inner_texts() == [*said, "<img src=x>"]
 
 
+@pytest.mark.timed
 def test_chat_has_figures_under_each_reply_and_can_be_stopped(visit, simulator):
     page = visit(simulator.url, model="ttft_ms=1500+tps=60+tagged-reasoning")
     page.get_by_role("radio", name="Chat").check()
