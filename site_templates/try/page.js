@@ -94,7 +94,7 @@ async function runChat() {
   if (!content) return;
   const messages = [...conversation, { role: "user", content }];
   const [text, figures] = [element("p", ""), element("span", "evidence")];
-  const answerOf = (reply) => markTaggedReasoning(reply.pieces).filter((p) => !p.reasoning).map((p) => p.text).join("");
+  const answerOf = (reply) => markTaggedReasoning(reply.pieces).filter((p) => !p.reasoning).map((p) => p.text).join("").trim();
   let drawn = 0;
   function draw(reply) {
     if (performance.now() - drawn < 100) return;
@@ -106,6 +106,7 @@ async function runChat() {
   text.textContent = answerOf(result.reply);
   figures.textContent = result.error ? describe(result.error) : chatFigures(result);
   if (result.error) return;
+  showResults([result], [say("try.own_prompts")]);
   conversation = [...messages, { role: "assistant", content: text.textContent }];
   byId("message").value = "";
 }

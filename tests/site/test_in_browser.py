@@ -182,7 +182,8 @@ def test_the_copy_button_copies_the_command(visit):
     page.get_by_role("button", name="Copy").first.click()
     page.get_by_role("button", name="Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == (
-        "tokenpace reproduce https://perf.example/snapshots/20260630T120000Z/index.html \\\n"
+        "tokenpace reproduce \\\n"
+        "  https://perf.example/snapshots/20260630T120000Z/index.html \\\n"
         "  --target a --api-key-env API_KEY"
     )
 

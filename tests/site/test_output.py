@@ -191,7 +191,9 @@ def test_hostile_text_stays_text_in_every_format(project, mode):
     commands = re.findall(
         r"<code>(tokenpace.*?)</code>", project.page("targets/a/index.html"), re.S
     )
-    reproduce, words, _ = (shlex.split(unescape(command)) for command in commands)
+    reproduce, words, _ = (
+        shlex.split(unescape(command).replace("\\\n", "")) for command in commands
+    )
     assert reproduce[2] == "https://p.example/a&b/snapshots/20260630T120000Z/index.html"
     assert json.loads(words[words.index("--body") + 1]) == {HOSTILE: HOSTILE}
 

@@ -18,7 +18,7 @@ from tokenpace.site.language import Language
 from tokenpace.snapshots.formats import public_run
 
 _MEANINGS = {
-    "consistent": "Every figure is within {tolerance} of the published one.",
+    "consistent": "Every judged figure is within {tolerance} of the published one.",
     "different": "A figure is more than {tolerance} from the published one, and further than the "
     "spread between runs explains.",
     "inconclusive": "These samples neither confirm the published figures to within {tolerance} "
