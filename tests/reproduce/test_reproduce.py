@@ -54,7 +54,7 @@ def test_the_pages_own_command_confirms_one_published_run(project, simulator):
     done = tokenpace(*shlex.split(command)[1:], cwd=project.folder, input="y\n", env=environment)
     assert (done.returncode, "Verdict: consistent" in done.stdout) == (0, True), done.stdout
     starts = [entry["prompt_start"] for entry in simulator.sent("ttft_ms=150+reproduced")]
-    assert len(set(starts)) == len(starts) == 5 * 4
+    assert len(set(starts)) == len(starts) == 6 * 4
     (report,) = project.folder.glob("reproduce-a-*.html")
     assert KEY not in report.read_text() + done.stdout + done.stderr
     assert "Simulated data" in report.read_text()
@@ -82,7 +82,7 @@ def test_it_shows_the_destination_and_the_cost_and_asks(project, answer, code):
     assert (done.returncode, server.seen) == (code, [])
     assert f"Destination: {server.url}/chat/completions" in done.stderr
     assert "the value of TEST_KEY is sent there" in done.stderr
-    assert "8,000 tokens in and 640 out, about 1.44 USD" in done.stderr
+    assert "10,000 tokens in and 800 out, about 1.80 USD" in done.stderr
 
 
 @pytest.mark.parametrize("preset", ["openai", "azure", "llama.cpp", "unheard-of"])

@@ -15,7 +15,7 @@ Runs = Sequence[Sequence[float]]  # each run's valid samples of one figure
 RUN_SPREAD = 0.03
 DAY_SPREAD = 0.02
 # Over 1.96, since a verdict rests on several figures.
-STANDARD_ERRORS = 2.35
+STANDARD_ERRORS = 2.3
 MIN_SAMPLES = 3
 MIN_GAP_MS = 5.0
 # A CDN answers the handshake nearby, and hides up to a trip around the world behind it.

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tokenpace.records import Run
     from tokenpace.reproduce.plan import Plan
 
-DEFAULT_RUNS = 4
+DEFAULT_RUNS = 5
 DEFAULT_TOLERANCE = 0.1
 _COLOURS = {"consistent": "green", "different": "red", "inconclusive": "yellow"}
 
