@@ -86,7 +86,7 @@ def failure(kind: str, message: str) -> Failure:
 def kind_of_error(status: int | None, text: str) -> str:
     """Classes a provider's error by its status, if it has one, and its own words."""
     words = text.lower()
-    if any(word in words for word in _QUOTA_WORDS):
+    if (status or 0) < 500 and any(word in words for word in _QUOTA_WORDS):
         return "quota"
     if status in (None, 400) and any(word in words for word in _KEY_WORDS):
         return "auth"

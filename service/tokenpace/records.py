@@ -111,6 +111,7 @@ class Sample(Record):
     end_ms: float | None = None
     reads: int = 0
     burst_share: float | None = None  # the most of the text that came within BURST_WINDOW_MS
+    opening_share: float | None = None  # of the text after the first read, what came that soon
 
     answer: Text = Text()
     reasoning: Text = Text()
@@ -140,6 +141,7 @@ class Setup(Record):
     cap_field: str | None = None
     stream_options: bool | None = None
     adaptations: list[str] = []
+    secret_settings: int = 0  # how many headers and fields are kept out of the method
     tool_version: str = __version__
 
 

@@ -53,6 +53,8 @@ function factsOf(reply) {
     const estimate = joined.match(/ ?[A-Za-z]{1,9}| ?[0-9]{1,3}| ?\S|\s/gu)?.length ?? 0;
     return { chars: charsIn(own), events: own.length, estimate, most: Math.max(estimate, own.length) };
   };
+  const worded = answer.find((piece) => !reply.usage.reasoning || piece.text.trim()) ?? answer[0];
+  const later = pieces.filter((piece) => piece.at > pieces[0].at);
   let [most, inside, oldest] = [0, 0, 0];
   for (const piece of pieces) {
     inside += lengthOf(piece.text);
@@ -62,10 +64,11 @@ function factsOf(reply) {
   return {
     usage: reply.usage,
     first: readAt(pieces[0].at, pieces),
-    firstAnswer: answer.length ? readAt(answer[0].at, answer) : null,
+    firstAnswer: worded ? readAt(worded.at, answer) : null,
     last: readAt(pieces.at(-1).at, pieces),
     reads: new Set(pieces.map((piece) => piece.at)).size,
     burstShare: most / charsIn(pieces),
+    openingShare: charsIn(later.filter((piece) => piece.at - pieces[0].at <= 25)) / Math.max(charsIn(later), 1),
     answer: textOf(answer),
     reasoning: textOf(pieces.filter((piece) => piece.reasoning)),
   };
@@ -85,13 +88,14 @@ function streamed({ usage, answer, reasoning, first, firstAnswer, last }) {
   const holdsMore = output > EVIDENTLY_MORE * seen && (reasoning.chars || output > answer.chars || unseenTookTime);
   if (!counted && holdsMore) return { output, estimated, hidden: true };
 
-  const hidden = counted > EVIDENTLY_MORE * reasoning.most;
+  const factor = rest >= 20 && answer.chars ? Math.min(EVIDENTLY_MORE, 1.2 * Math.max(rest / answer.most, 1)) : EVIDENTLY_MORE;
+  const hidden = counted > factor * reasoning.most;
   const [tokens, start, texts] = hidden ? [rest, firstAnswer, [answer]] : [output, first, [answer, reasoning]];
   if (!start || tokens <= 0) return { output, estimated, hidden };
-  const running = start.running === null ? 0 : start.running - (hidden ? counted : 0);
   const spare = tokens - sum(texts.map((text) => text.events));
   let inFirstRead = (tokens * start.chars) / Math.max(sum(texts.map((text) => text.chars)), 1);
-  if (running > 0 && running <= tokens) inFirstRead = running;
+  const possible = [start.running - (hidden ? counted : 0), start.running].filter((k) => k > 0 && k <= tokens);
+  if (possible.length) [inFirstRead] = possible.sort((a, b) => Math.abs(a - inFirstRead) - Math.abs(b - inFirstRead));
   else if (!estimated && [0, 1].includes(spare)) inFirstRead = start.events;
   return { output, estimated, hidden, tokens, inFirstRead, start };
 }
@@ -130,10 +134,17 @@ function isImpossible(timing, server, { usage, first }, endMs) {
     || timing.decode < 0 || server.output_tps > 100 * MAX_UNCONFIRMED_TPS;
 }
 
-function isBurst({ reads, burstShare }, tokens, clientTps, serverTps) {
+function isTooFast(timing, speed, clientTps, { usage, reads, burstShare }) {
+  if (usage.output > 1 && speed * timing.decode > 3000 * (usage.output - 1)) return true;
+  return reads >= 10 && burstShare < 0.25 && speed > 20 * (clientTps || speed);
+}
+
+function isBurst({ reads, burstShare, openingShare, first, last }, tokens, output, clientTps, serverTps) {
   if (tokens < 2) return false;
-  const crowded = burstShare > 0.8;
-  if (reads < 2 || clientTps === null) return reads < 2 || crowded;
+  if (reads < 2 || clientTps === null) return reads < 2 || burstShare > 0.8;
+  const span = last.ms - first.ms;
+  const crowded = burstShare > 0.8 || openingShare > Math.max(0.1, 125 / span, 20 / tokens)
+    || (clientTps > 3000 && span < (0.05 * first.ms * tokens) / output);
   if (serverTps === null) return crowded || clientTps > MAX_UNCONFIRMED_TPS;
   const ratio = clientTps / serverTps;
   return ratio > 2 || (crowded && !(ratio > 0.8 && ratio < 1.25));
@@ -154,14 +165,15 @@ function figuresOf(reply, endMs, asked, lagAt = () => 0) {
     Object.assign(server, { ttft_ms: timing.ttft || null, e2e_ms: timing.e2e || null, output_tps: timing.tps || derived });
   }
 
-  const impossible = Boolean(timing) && isImpossible(timing, server, facts, endMs);
+  const impossible = Boolean(timing)
+    && (isImpossible(timing, server, facts, endMs) || isTooFast(timing, server.output_tps, client.output_tps, facts));
   const moves = (lagMs, figureMs) => lagMs > Math.max(25, 0.02 * figureMs);
   const lagged = moves(lagAt(first.ms), first.ms) || moves(Math.max(lagAt(start.ms), lagAt(last.ms)), last.ms - start.ms);
   const fewest = Math.min(20, 0.9 * (asked?.outputTokens ?? Infinity));
   const tooFew = (tokens || output) < fewest;
   const [low, high] = estimated && reachedCap(reply.finishReason) ? [0.5, 2] : [0.9, 1.1];
   const raised = {
-    buffered: !tooFew && !lagged && isBurst(facts, tokens || output, client.output_tps, impossible ? null : server.output_tps),
+    buffered: !tooFew && !lagged && isBurst({ ...facts, openingShare: start.ms === first.ms ? facts.openingShare : 0 }, tokens || output, output, client.output_tps, impossible ? null : server.output_tps),
     short_output: asked && output / asked.outputTokens < low,
     long_output: asked && output / asked.outputTokens > high,
     input_mismatch: asked && usage.input && Math.abs(usage.input / asked.inputTokens - 1) > 0.05,

@@ -50,7 +50,7 @@ function errorIn(document, status, rules) {
 
 function kindOfError(status, words, rules) {
   const has = (word) => words.includes(word);
-  if (rules.quotaWords.some(has)) return "quota";
+  if (!(status >= 500) && rules.quotaWords.some(has)) return "quota";
   if ((!status || status === 400) && rules.keyWords.some(has)) return "auth";
   if (status === 429 && ["overloaded", "modelnotready"].some(has)) return "overloaded";
   if (!status) return rules.byWord.find(([word]) => has(word))?.[1] ?? "stream_error";
@@ -99,7 +99,7 @@ class Reply {
   close() {
     const broken = this.#unreadable;
     this.#takeText(`${this.#decoder.decode()}\r\r`);
-    if (this.#stray && !this.done) this.#takePlainError(documentOrText(this.#stray));
+    if (this.#stray) this.#takePlainError(documentOrText(this.#stray));
     if (!this.#events && this.#start.trim()) this.#explainForeignBody();
     if (broken) this.fail({ kind: "bad_response", message: "" });
     if (/^(error|abort|insufficient_system_resource)$/.test(this.finishReason)) {

@@ -40,7 +40,9 @@ def test_the_rule(published, yours, verdict, reason):
     [(650, "consistent"), (1_150, "consistent"), (1_400, "inconclusive"), (1_500, "different")],
 )
 def test_distance_is_not_held_against_the_provider(ttft, verdict):
-    far = judge(runs(400), runs(*[ttft] * 4), 0.1, is_time=True, network_ms=(250, 750))
+    far = judge(
+        runs(400), runs(*[ttft] * 4), 0.1, is_time=True, network_ms=(250, 750), unseen_ms=300
+    )
     assert far.verdict == verdict
 
 

@@ -260,3 +260,52 @@ def test_tool_calls_and_mistrals_lists_are_output():
 
 def test_every_flag_is_explained():
     assert set(FLAG_ADVICE) == set(SPOILS)
+
+
+def test_a_long_held_reply_that_drains_slowly_is_buffered():
+    _, figures = replay(steady(usage(1000), 10, 10.065, 1000), asked=1000)
+    assert (figures.flags, figures.client.output_tps) == (("buffered",), None)
+
+
+@pytest.mark.parametrize(("held", "flags"), [(70, ("buffered",)), (30, ("buffered",)), (4, ())])
+def test_a_held_start_that_comes_in_several_reads(held, flags):
+    reads = [*tokens(held, 1, 1.003), *steady(usage(100), 1.01, 2 - held / 100, 100 - held)]
+    assert replay(reads)[1].flags == flags
+
+
+def test_a_stall_is_the_providers_speed_and_no_burst():
+    reads = [*tokens(500, 0.2, 0.9), *steady(usage(1000), 9.49, 10.19, 500)]
+    _, figures = replay(reads, asked=1000)
+    assert (figures.flags, figures.client.output_tps) == ((), approx(100))
+
+
+@pytest.mark.parametrize(
+    "timings",
+    [
+        {"time_to_first_token": 0.00019, "total_latency": 0.00118},
+        {**TIMED, "completion_tokens_after_first_per_sec": 900},
+    ],
+)
+def test_server_timings_that_are_far_too_fast_are_withheld(timings):
+    _, figures = replay(steady(usage(100, **timings)))
+    assert (figures.flags, figures.server) == (("server_mismatch",), Side())
+    assert figures.client.output_tps == approx(100)
+
+
+@pytest.mark.parametrize("running", [70, 130])
+def test_a_running_count_with_or_without_the_hidden_tokens(running):
+    reads = [(1, delta(content=" word" * 70, usage=usage(running)))]
+    reads += steady(usage(200, reasoning=60), 1.01, 1.7, 70)
+    assert replay(reads, asked=200)[1].client.output_tps == approx(100)
+
+
+def test_a_long_summary_is_still_a_summary():
+    reads = [*tokens(70, 1.15, 1.19, "reasoning"), *steady(usage(200, reasoning=100), 1.2, 2.19)]
+    _, figures = replay(reads, asked=200)
+    assert (figures.flags, figures.client.output_tps) == (("hidden_reasoning",), approx(100))
+
+
+def test_a_line_break_before_hidden_reasoning_is_not_the_answer():
+    reads = [(0.3, delta(content="\n")), *steady(usage(251, reasoning=150), 1.81, 2.8)]
+    client = replay(reads, asked=251)[1].client
+    assert (client.first_answer_ms, client.output_tps) == approx((1810, 100), rel=0.011)

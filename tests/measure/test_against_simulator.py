@@ -156,3 +156,8 @@ def test_a_shared_prefix_is_sized_and_primed(simulator, api):
     for sample in run.measured:
         assert sample.usage.input == pytest.approx(5120, rel=0.02)
         assert sample.usage.cached / sample.usage.input == pytest.approx(0.8, abs=0.02)
+
+
+def test_an_outage_that_ends_the_run_counts_in_full(simulator):
+    run, sent = run_on(simulator, "openai-chat", "status=503+retry_after=600", requests=10)
+    assert (len(sent), run.status, summarise(run)["errors"]) == (1, "partial", {"overloaded": 10})

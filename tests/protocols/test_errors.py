@@ -22,6 +22,7 @@ BOOM = {"message": "boom"}
         ("openai-chat", sse({"error": BOOM}) + DONE),
         ("openai-chat", sse({"error": "boom"}) + DONE),
         ("openai-chat", sse(BOOM, "error")),
+        ("openai-chat", json.dumps({"error": BOOM}).encode() + b"\n\n" + DONE),
         ("openai-chat", b"event: error\ndata: boom\n\n"),
         ("openai-chat", b'error: {"message": "boom"}\n\n' + DONE),
         ("openai-chat", sse({"x_groq": {"error": "boom"}})),
@@ -79,6 +80,7 @@ def test_either_a_finish_reason_or_an_end_marker_is_a_proper_ending(last):
     ("status", "body", "kind", "fault"),
     [
         (500, b"<title>Oops</title>", "server_error", "provider"),
+        (500, b'{"error": "billing_service unreachable"}', "server_error", "provider"),
         (502, b"", "server_error", "provider"),
         (529, b"{}", "overloaded", "provider"),
         (429, b'{"error": "Model is overloaded"}', "overloaded", "provider"),

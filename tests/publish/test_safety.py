@@ -226,3 +226,22 @@ def test_only_one_of_two_who_saw_no_lock_gets_it(bucket, tmp_path, to):
     assert (one._swap(None), other._swap(None)) == (True, False)
     seen = other._look()
     assert (one._swap(one._look()), other._swap(seen)) == (True, False)
+
+
+def test_another_programs_list_of_files_is_no_ledger(project, there):
+    there.write("data/published.json", b'["post.html"]')
+    there.write("post.html", b"theirs")
+    with pytest.raises(TokenpaceError, match="did not write"):
+        project.publish()
+    project.publish(force=True)
+    assert there.read("post.html") == b"theirs"
+
+
+@on_s3
+def test_a_site_that_was_copied_into_the_bucket_goes_on(project, bucket, to):
+    project.configure("", '[publish]\nto = "public"')
+    project.publish()
+    for path, content in project.files(project.public).items():
+        bucket.client.put_object(Bucket=bucket.name, Key=f"site/{path}", Body=content)
+    project.configure("", to)
+    assert project.publish().plan.uploads == []

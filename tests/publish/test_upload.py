@@ -75,7 +75,7 @@ def test_a_target_made_private_is_taken_back_and_other_files_stay(project, desti
 def test_a_ledger_cannot_point_outside_the_site(project):
     (victim := project.folder / "victim").write_text("keep")
     public = Folder(project.folder / "public")
-    public.write(LEDGER, f'["../victim", "{victim}"]'.encode())
+    public.write(LEDGER, f'{{"written_by_tokenpace": ["../victim", "{victim}"]}}'.encode())
     project.build()
     upload(project.site, public)
     assert victim.read_text() == "keep"

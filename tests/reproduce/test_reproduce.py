@@ -189,3 +189,16 @@ def test_the_report_is_one_accessible_file_with_the_raw_samples(project, browser
         assert len(json.loads(page.text_content("#data"))["runs"][3]["samples"]) == 11
         assert Axe().run(page).response["violations"] == []
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize(
+    ("url", "verdict"), [(None, "inconclusive"), ("http://10.1.1.1", "different")]
+)
+def test_only_a_remote_endpoint_can_hide_network_time(project, url, verdict):
+    sizes = {"input_tokens": 10_000, "output_tokens": 1_000}
+    publish(project, {"secret_settings": 1}, sizes, edit={"reported": {}})
+    result = compare(
+        plan_of(project, base_url=url), [make_run(ttft=520, edit={"reported": {}})], 0.1
+    )
+    assert result["verdict"] == verdict
+    assert "1 secret header(s)" in result["notes"][-2]

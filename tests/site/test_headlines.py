@@ -130,7 +130,7 @@ def test_intervals_and_tails_need_enough_data(project, runs, ok, interval, p95, 
 
 @pytest.mark.parametrize(
     ("kind", "words"),
-    [("overloaded", "Outage"), ("auth", "our test account"), ("network", "on our side")],
+    [("overloaded", "Outage"), ("auth", "our test account"), ("network", "may lie with us")],
 )
 def test_a_failed_latest_run_is_said_in_words(project, kind, words):
     project.add_runs(end=NOW - DAY)

@@ -301,3 +301,22 @@ def test_branding_and_overrides(project):
     (own / "base.html").write_text("\n{% nonsense %}")
     with pytest.raises(UsageError, match=r"base\.html, line 2"):
         project.build()
+
+
+def test_a_field_that_is_marked_secret_later_leaves_the_site(project):
+    project.add(at=NOW - DAY, method={"headers": {"x-tier": "hush"}})
+    project.configure(a='headers = { x-tier = "hush" }\nsecret = ["x-tier"]')
+    for _ in range(2):
+        assert not [path for path, content in project.build().items() if b"hush" in content]
+        project.add()
+    assert project.latest()["a"]["runs"] == 1
+
+
+@pytest.mark.parametrize(("every", "stale"), [("1w", False), ("1d", True)])
+def test_a_target_on_a_slower_schedule_is_not_stale(project, every, stale):
+    faq = '[[site.faq]]\nquestion = "?"\nanswer = "It is {{ targets.b.ttft_ms }}"'
+    project.configure(faq, f'[schedules.s]\nevery = "{every}"\ntargets = ["b"]', a="", b="")
+    project.add()
+    project.add("b", at=NOW - 5 * DAY)
+    project.build()
+    assert ("Stale" in project.page(), "It is No figure" in project.page()) == (stale, stale)

@@ -120,3 +120,9 @@ def test_mistakes_store_nothing(project, arguments, words):
     result = exclude(project, *arguments.split(" "))
     assert (result.returncode, Exclusion.load_all(project.data)) == (2, [])
     assert words in result.stderr
+
+
+def test_an_exclusion_does_not_bring_a_hidden_target_back(project):
+    project.add("hush", at=NOW - HOUR)
+    Exclusion(time=NOW, reason="r", runs=[project.add("hush", private=True).id]).save(project.data)
+    assert not [path for path, content in project.build().items() if b"hush" in content]

@@ -61,7 +61,13 @@ def test_every_way_to_name_a_snapshot(site, tmp_path):
     with serving_files(site) as server:
         web = f"{server.origin}/perf"
         forms = [site, newest(site), newest(site) / "index.html", (site / "index.html").as_uri()]
-        forms += [web, f"{web}/", f"{web}/index.html#cite", f"{web}/snapshots/{name}/?a=b"]
+        forms += [
+            web,
+            f"{web}/",
+            f"{web}/targets/a/index.html",
+            f"{web}/index.html#cite",
+            f"{web}/snapshots/{name}/?a=b",
+        ]
         for form in forms:
             with source.open_site(str(form)) as opened:
                 result = verify(opened.read, opened.snapshot)
@@ -122,6 +128,9 @@ def test_with_the_hashes_redone_every_number_in_the_data_still_fails(site):
         ("vendor", ">713<", ">714<"),
         ("vendor", 'value="713.0"', 'value="813.0"'),
         ("vendor", ">1.789<", ">1.289<"),
+        ("vendor", ">1.789<", ">2<"),
+        ("vendor", ">713<", ">1 713<"),
+        ("vendor", "<main", "<![x<main"),
         ("vendor", "60 of 66 samples", "66 of 66 samples"),
         ("vendor", "6 of 66 requests", "1 of 66 requests"),
         ("vendor", "interval 706", "interval 716"),
@@ -283,3 +292,23 @@ def test_a_sites_text_cannot_steer_the_terminal(site):
     forge(site, newest(site) / "index.html", lambda t: t.replace('data-of="a', 'data-of="\x1b[2J'))
     result = tokenpace("verify", site)
     assert (result.returncode, re.findall("\x1b", result.stdout)) == (1, [])
+
+
+@pytest.mark.parametrize("site", ["board"], indirect=True)
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda rival, own: rival.update(stale=True, ranks=None, group_ranks=None),
+        lambda rival, own: own["headline"].update(first_answer_ms={"p50": 1.0, "n": 500}),
+        lambda rival, own: own["headline"]["ttft_ms"].pop("n"),
+    ],
+)
+def test_figures_cannot_be_added_or_rivals_set_aside(site, edit):
+    forge(site, newest(site) / "data/latest.json", editing(lambda d: edit(*d["targets"][:2])))
+    assert "data/latest.json" in problems(site, newest(site).name)[0]
+
+
+def test_a_cached_list_that_lags_behind_the_pages_is_no_failure(site):
+    listing = site / "data/snapshots.json"
+    listing.write_text(editing(lambda d: d["snapshots"].pop())(listing.read_text()))
+    assert problems(site) == []

@@ -18,8 +18,6 @@ DAY_SPREAD = 0.02
 STANDARD_ERRORS = 2.3
 MIN_SAMPLES = 3
 MIN_GAP_MS = 5.0
-# A CDN answers the handshake nearby, and hides up to a trip around the world behind it.
-UNSEEN_NETWORK_MS = 300.0
 _WIDEST_MARGIN = 2.5  # in tolerances; beyond it, agreement would be luck
 _ERROR_OF_A_MEDIAN = 1.2533 * 1.4826  # in median absolute deviations, for one sample
 
@@ -38,12 +36,12 @@ def judge(
     tolerance: float,
     *,
     is_time: bool,
-    network_ms: tuple[float, float] | None = None,
+    network_ms: tuple[float, float] = (0, 0),
+    unseen_ms: float = 0,
 ) -> Judgement:
-    """`network_ms` is, for a client-side time, the range of what your distance adds."""
+    """For a client-side time: your distance adds `network_ms`, and may add `unseen_ms` more."""
     theirs, ours = (median([value for run in side for value in run]) for side in (published, yours))
-    if network_ms:
-        ours -= min(max(ours - theirs, min(network_ms)), max(network_ms))
+    ours -= min(max(ours - theirs, min(network_ms)), max(network_ms))
     ratio = max(ours / theirs, 1e-9)
     gap, allowed, margin = abs(math.log(ratio)), math.log1p(tolerance), _margin(published, yours)
 
@@ -60,7 +58,7 @@ def judge(
         return judged("consistent", f"within {within}")
     if gap <= margin:
         return judged("inconclusive", "beyond the tolerance, but within the spread")
-    if network_ms and abs(ours - theirs) <= UNSEEN_NETWORK_MS:
+    if abs(ours - theirs) < unseen_ms:
         return judged("inconclusive", "the network alone could explain it")
     return judged("different", "slower" if (ratio > 1) == is_time else "faster")
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from tokenpace.analysis.server_timings import ServerTiming, server_timing
 from tokenpace.analysis.tokens import Streamed, streamed
 from tokenpace.protocols.decoder import reached_cap
-from tokenpace.records import Method, Read, Sample
+from tokenpace.records import BURST_WINDOW_MS, Method, Read, Sample
 
 # Raise this when a figure or flag changes for the same facts; the history then recomputes.
 FORMULA_VERSION = 1
@@ -20,6 +20,11 @@ MIN_TOKENS_FOR_SPEED = 20
 BURST_SHARE = 0.8
 # A buffer that drains over a few round trips escapes the burst window, but not this.
 MAX_UNCONFIRMED_TPS = 20_000
+# Nor does one that drains at this speed in a twentieth of the time that it was held.
+_DRAINING_TPS, _DRAINING_SHARE = 3_000, 0.05
+_OPENING_SHARE = 0.1
+# A network can stretch a stream, but not this much. Timings in the wrong unit do.
+_MAX_STRETCH = 20
 MIN_LAG_MS = 25.0
 LAG_SHARE = 0.02
 
@@ -98,7 +103,9 @@ def figures_of(sample: Sample, method: Method) -> Figures:
     client = Side(first.ms, answer_ms, _client_speed(tokens, last), last.ms)
     server = _server_side(timing, sample.usage.output) if timing else Side()
 
-    impossible = timing is not None and _impossible(timing, server, sample, first)
+    impossible = timing is not None and (
+        _impossible(timing, server, sample, first) or _too_fast(timing, server, client, sample)
+    )
     lagged = _client_lagged(first, tokens.start or first, last)
     too_few = (tokens.tokens or tokens.output_tokens) < min(
         MIN_TOKENS_FOR_SPEED, 0.9 * method.output_tokens
@@ -166,6 +173,15 @@ def _impossible(timing: ServerTiming, server: Side, sample: Sample, first: Read)
     )
 
 
+def _too_fast(timing: ServerTiming, server: Side, client: Side, sample: Sample) -> bool:
+    """By the server's own other timings, or by a stream that the client watched trickle in."""
+    speed, later_tokens = server.output_tps or 0, (sample.usage.output or 1) - 1
+    if later_tokens and speed * (timing.decode_ms or 0) > 3 * 1000 * later_tokens:
+        return True
+    trickled = sample.reads >= 10 and (sample.burst_share or 0) < 0.25
+    return trickled and speed > _MAX_STRETCH * (client.output_tps or speed)
+
+
 def _client_lagged(first: Read, start: Read, last: Read) -> bool:
     def moves(lag_ms: float, figure_ms: float) -> bool:
         return lag_ms > max(MIN_LAG_MS, LAG_SHARE * figure_ms)
@@ -183,11 +199,27 @@ def _burst(sample: Sample, tokens: Streamed, client: Side, server_tps: float | N
     crowded = (sample.burst_share or 0) > BURST_SHARE
     if client.output_tps is None:
         return crowded
+    crowded = crowded or _drained(sample, tokens, client)
     if server_tps is None:
         return crowded or client.output_tps > MAX_UNCONFIRMED_TPS
     # The server's own speed tells a short, really fast reply from a burst.
     ratio = client.output_tps / server_tps
     return ratio > 2 or (crowded and not 0.8 < ratio < 1.25)
+
+
+def _drained(sample: Sample, tokens: Streamed, client: Side) -> bool:
+    """A held reply, or its held start, came in several reads."""
+    wait_ms, streamed_tokens = client.ttft_ms or 0, tokens.tokens or 0
+    span_ms = (client.e2e_ms or 0) - wait_ms
+    timed_from_first = (
+        tokens.start is not None and tokens.start.ms == wait_ms
+    )  # not after a summary
+    opening = (sample.opening_share or 0) * timed_from_first
+    at_an_even_pace = BURST_WINDOW_MS / span_ms
+    if opening > max(_OPENING_SHARE, 5 * at_an_even_pace, MIN_TOKENS_FOR_SPEED / streamed_tokens):
+        return True
+    held_ms = wait_ms * streamed_tokens / tokens.output_tokens  # hidden tokens explain a wait
+    return (client.output_tps or 0) > _DRAINING_TPS and span_ms < _DRAINING_SHARE * held_ms
 
 
 def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str, bool]:

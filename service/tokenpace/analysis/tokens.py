@@ -12,6 +12,7 @@ _TOKEN = re.compile(r" ?[A-Za-z]{1,9}| ?[0-9]{1,3}| ?\S|\s")
 _EVIDENTLY_MORE = 1.6
 # Reasoning that the protocol may abridge counts as whole only if the text covers the count.
 _COVERED = 1.1
+_ENOUGH_TO_CALIBRATE, _DENSER_THAN_THE_ANSWER = 20, 1.2
 
 FirstReadBasis = Literal["usage", "events", "text"]
 
@@ -41,9 +42,7 @@ def streamed(sample: Sample) -> Streamed:
     if counted and _is_inside_answer(sample, output, counted):
         counted = 0
 
-    if counted and (
-        sample.reasoning_abridged or counted > _EVIDENTLY_MORE * _most_tokens_in(reasoning)
-    ):
+    if counted and (sample.reasoning_abridged or counted > _could_hold(sample, output - counted)):
         tokens, start, texts, unseen = output - counted, sample.first_answer, [answer], counted
         hidden = counted > _COVERED * _most_tokens_in(reasoning)
         if start is None and not hidden:  # all of it was reasoning, and all of it was streamed
@@ -62,6 +61,15 @@ def streamed(sample: Sample) -> Streamed:
 
 def _most_tokens_in(text: Text) -> int:
     return max(text.estimated_tokens, text.events)
+
+
+def _could_hold(sample: Sample, answer_tokens: int) -> float:
+    """The most tokens in the streamed reasoning. An answer shows how dense the tokenizer is."""
+    factor = _EVIDENTLY_MORE
+    if answer_tokens >= _ENOUGH_TO_CALIBRATE and sample.answer.chars:
+        density = max(answer_tokens / _most_tokens_in(sample.answer), 1)
+        factor = min(factor, _DENSER_THAN_THE_ANSWER * density)
+    return factor * _most_tokens_in(sample.reasoning)
 
 
 def _is_inside_answer(sample: Sample, output: int, counted: int) -> bool:
@@ -90,9 +98,12 @@ def _holds_uncounted_reasoning(sample: Sample, output: int) -> bool:
 def _first_read_tokens(
     start: Read, texts: list[Text], tokens: int, unseen: int, estimated: bool
 ) -> tuple[float, FirstReadBasis]:
-    if start.running_tokens is not None and 0 < start.running_tokens - unseen <= tokens:
-        return start.running_tokens - unseen, "usage"
+    by_text = tokens * start.chars / max(sum(text.chars for text in texts), 1)
+    # A running count may hold the unseen tokens already, or get them only at the end.
+    running = start.running_tokens or 0
+    if possible := [k for k in (running - unseen, running) if 0 < k <= tokens]:
+        return min(possible, key=lambda k: abs(k - by_text)), "usage"
     # One token an event, give or take an end-of-text token that is counted and not sent.
     if not estimated and 0 <= tokens - sum(text.events for text in texts) <= 1:
         return start.events, "events"
-    return tokens * start.chars / max(sum(text.chars for text in texts), 1), "text"
+    return by_text, "text"

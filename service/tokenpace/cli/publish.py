@@ -86,7 +86,7 @@ def _document(outcome: "Outcome") -> dict[str, object]:
         "snapshot": {
             **snapshot.model_dump(),
             "page": snapshot.page,
-            "new": outcome.snapshot_is_new,
+            "new": bool(outcome.new_snapshots),
         },
         "uploaded": plan.uploads,
         "removed": plan.stale,
@@ -109,7 +109,11 @@ def _print_outcome(outcome: "Outcome", to: str, *, dry_run: bool) -> None:
         f"{'Would upload' if dry_run else 'Uploaded'} {len(plan.uploads)} files to {to}; "
         f"{len(plan.stale)} removed, {plan.unchanged} unchanged."
     )
-    kind = "New snapshot" if outcome.snapshot_is_new else "Snapshot"
+    if earlier := [listed.id for listed in outcome.new_snapshots[:-1]]:
+        print(
+            f"{len(earlier)} earlier snapshot(s) are new there too: {earlier[0]} to {earlier[-1]}"
+        )
+    kind = "New snapshot" if outcome.new_snapshots else "Snapshot"
     print(f"{kind}: {outcome.snapshot.page}, manifest SHA-256 {outcome.snapshot.sha256}")
 
 

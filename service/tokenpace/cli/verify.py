@@ -99,6 +99,7 @@ def _lines(root: str, result: "Verified", *, expected: bool) -> Iterator[str]:
         "Verified: {files:,} files match their hashes, and the figures follow from "
         "{samples:,} samples in {runs:,} runs."
     ).format(**_counts(result))
+    yield "Only the index and the data are checked, and no other page, chart or badge."
     yield from result.notes
     for item in result.corrections:
         yield f"CORRECTED on {item.time:%Y-%m-%d}, for {', '.join(item.targets)}: {item.reason}"

@@ -38,8 +38,8 @@ def seconds(value: object) -> float:
         total = sum(float(n) * _UNIT_SECONDS[unit] for n, unit in _DURATION_PART.findall(text))
     else:
         total = 0
-    if not 0 < total <= _MAX_SECONDS:
-        raise ValueError('write a duration above zero and up to ten years, like "90s", "10m", "3h"')
+    if not 0.001 <= total <= _MAX_SECONDS:
+        raise ValueError('write a duration from 1 ms up to ten years, like "90s", "10m", "3h"')
     return total
 
 
@@ -67,8 +67,13 @@ def _identifier(value: str) -> str:
     return value
 
 
-def _beside_config(value: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", Path.cwd()), value.expanduser())
+def beside_config(value: Path, info: ValidationInfo) -> Path:
+    if "\0" in str(value):
+        raise ValueError("a path cannot hold a NUL character")
+    try:
+        return Path((info.context or {}).get("folder", Path.cwd()), value.expanduser())
+    except RuntimeError:
+        raise ValueError("the user after ~ does not exist. Write the whole path") from None
 
 
 def _variable_name(value: str) -> str:
@@ -82,6 +87,6 @@ def _variable_name(value: str) -> str:
 Seconds = Annotated[float, BeforeValidator(seconds)]
 WebUrl = Annotated[str, AfterValidator(web_url)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 Line = Annotated[str, AfterValidator(printable), Field(min_length=1, max_length=500)]

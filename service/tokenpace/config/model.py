@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from tokenpace.config.fields import ConfigPath, Identifier, Seconds, Table, WebUrl, unknown
+from tokenpace.config.fields import (
+    ConfigPath,
+    Identifier,
+    Seconds,
+    Table,
+    WebUrl,
+    beside_config,
+    unknown,
+)
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.schedules import Schedule
 from tokenpace.config.site import Site
@@ -33,7 +41,7 @@ class Publish(Table):
             return to
         if re.match(r"s3:|\w+://", to, re.IGNORECASE):
             raise ValueError('write "s3://bucket/prefix" or a folder')
-        return str(Path((info.context or {}).get("folder", ""), Path(to).expanduser()))
+        return str(beside_config(Path(to), info))
 
 
 class Config(Table):

@@ -1,6 +1,8 @@
 """The [providers] and [targets] tables."""
 
+import json
 import re
+from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, Literal, Self
 
@@ -20,6 +22,11 @@ from tokenpace.protocols import PROTOCOLS
 from tokenpace.records import Method
 
 _KEY_HEADERS = re.compile(r"authorization|cookie|api-?key", re.IGNORECASE)
+_SECRET_HEADERS = re.compile(r"auth|secret|password|credential|token(?!s)|[-_]key$", re.IGNORECASE)
+_SECRET_FIELDS = re.compile(
+    r'"[^"]*(api[-_]?key|secret|password|access_token)[^"]*":', re.IGNORECASE
+)
+_SECRET_VALUES = re.compile(r'"(Bearer |sk-)')
 _OWN_HEADERS = {"content-length", "transfer-encoding", "connection", "accept-encoding"}
 _OWN_FIELDS = {
     *("model", "messages", "prompt", "input", "contents", "stream", "n"),
@@ -80,7 +87,21 @@ class RequestOptions(Table):
             # A typo here would publish the very thing that was to be hidden.
             if name not in self.body and name.lower() not in self.headers | self.headers_env:
                 raise ValueError(unknown("name in secret:", name, [*self.headers, *self.body]))
+        for name in {*self._like_secrets()} - {name.lower() for name in self.secret}:
+            raise ValueError(
+                f"{name!r} looks like a secret, and would be published with the method. "
+                f'Add secret = ["{name}"], or name a header\'s variable in headers_env'
+            )
         return self
+
+    def _like_secrets(self) -> Iterator[str]:
+        for name, value in self.headers.items():
+            if _SECRET_HEADERS.search(name) or _SECRET_VALUES.match(json.dumps(value)):
+                yield name
+        for name, field in self.body.items():
+            text = json.dumps({name: field})
+            if _SECRET_FIELDS.search(text) or _SECRET_VALUES.search(text):
+                yield name.lower()
 
 
 class Provider(RequestOptions):
@@ -113,8 +134,8 @@ class Provider(RequestOptions):
 class Price(Table):
     """A list price for a million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
+    input: float = Field(ge=0, le=1e12)
+    output: float = Field(ge=0, le=1e12)
     date: date
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
 

@@ -101,6 +101,9 @@ class Endpoint:
             preset=self.provider.preset,
             preset_body=self._preset_body(shared=workload.shared_prefix > 0),
             key_header=self.provider.key_header,
+            secret_settings=len(
+                {*self.secret_names, *self.provider.headers_env, *self.target.headers_env}
+            ),
         )
 
     def request(self, call: Call, secret_headers: dict[str, str]) -> httpx.Request:

@@ -89,6 +89,8 @@ async def measure(
     if samples and samples[-1].error and all(sample.warmup for sample in samples):
         samples[-1] = samples[-1].model_copy(update={"warmup": False})  # or nobody would see it
     complete = sum(not sample.warmup for sample in samples) == workload.requests
+    if session.gave_up:
+        samples += _unsent(samples, workload)
     simulated = labels.simulated if sender.simulated is None else sender.simulated
     learned = {
         "seed": seed,
@@ -106,6 +108,16 @@ async def measure(
             "samples": samples,
         }
     )
+
+
+def _unsent(samples: list[Sample], workload: Workload) -> list[Sample]:
+    """Or a provider's outage would count for less, the sooner it made us give up."""
+    cause = next((sample.error for sample in reversed(samples) if sample.error), None)
+    if cause is None or cause.fault != "provider":
+        return []
+    error = failure(cause.kind, f"not sent, after: {cause.message}")
+    missing = workload.requests - sum(not sample.warmup for sample in samples)
+    return [Sample(time=datetime.now(UTC), error=error)] * missing
 
 
 class _Session:

@@ -71,7 +71,12 @@ class Sender:
             fingerprint=clean(reply.labels.get("fingerprint", "")) or None,
             upstream=clean(reply.labels.get("upstream", "")) or None,
             error=error,
-            **stream_facts(reply.pieces, sent_at or scheduled_at, self.lag.lag_at),
+            **stream_facts(
+                reply.pieces,
+                sent_at or scheduled_at,
+                self.lag.lag_at,
+                reasoned=bool(reply.counts.get("reasoning")),
+            ),
         )
 
     async def _transfer(self, call: Call, exchange: Exchange) -> Failure | None:

@@ -11,12 +11,15 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 def stream_facts(
-    pieces: list[Piece], sent_at: float, lag_at: Callable[[float], float]
+    pieces: list[Piece], sent_at: float, lag_at: Callable[[float], float], *, reasoned: bool
 ) -> dict[str, Any]:
     if not pieces:
         return {}
     pieces = _mark_tagged_reasoning(pieces)
     answer = [piece for piece in pieces if not piece.reasoning]
+
+    # A model may send a line break, and only then fall silent to reason.
+    worded = [piece for piece in answer if not (reasoned and piece.text.isspace())] or answer
 
     def read_at(at: float, among: list[Piece]) -> Read:
         together = [piece for piece in among if piece.at == at]
@@ -30,10 +33,11 @@ def stream_facts(
 
     return {
         "first": read_at(pieces[0].at, pieces),
-        "first_answer": read_at(answer[0].at, answer) if answer else None,
+        "first_answer": read_at(worded[0].at, answer) if worded else None,
         "last": read_at(pieces[-1].at, pieces),
         "reads": len({piece.at for piece in pieces}),
         "burst_share": _burst_share(pieces),
+        "opening_share": _opening_share(pieces),
         "answer": _text(answer),
         "reasoning": _text([piece for piece in pieces if piece.reasoning]),
     }
@@ -67,6 +71,12 @@ def _mark_tagged_reasoning(pieces: list[Piece]) -> list[Piece]:
             marked.append(Piece(piece.at, said, False, piece.running_tokens))
         left -= len(piece.text)
     return marked
+
+
+def _opening_share(pieces: list[Piece]) -> float:
+    later = [(1000 * (p.at - pieces[0].at), len(p.text)) for p in pieces if p.at > pieces[0].at]
+    soon = sum(chars for ms, chars in later if ms <= BURST_WINDOW_MS)
+    return soon / max(sum(chars for _, chars in later), 1)
 
 
 def _burst_share(pieces: list[Piece]) -> float:

@@ -57,9 +57,8 @@ class Decoder:
     def _take(self, events: Iterator[Event]) -> None:
         try:
             for name, data in events:
-                if self.done:
-                    return
-                self._take_event(name, data)
+                if name == STRAY or not self.done:  # an error may stand before a proper ending
+                    self._take_event(name, data)
         except ValueError:
             self._unreadable = not self.done or self._unreadable
 

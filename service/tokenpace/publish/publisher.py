@@ -38,7 +38,7 @@ class Outcome:
     plan: Plan
     changes: list[Change]
     snapshot: Listed
-    snapshot_is_new: bool
+    new_snapshots: list[Listed]  # those that the destination lacked
 
 
 class Publisher:
@@ -107,7 +107,7 @@ class Publisher:
         guards.require_sound_figures(site, ours)
         plan = plan_upload(site, self._destination, force=self._force)
         changes = changes_between(self._destination.read(LATEST), read(LATEST))
-        return Outcome(site, plan, changes, ours[-1], bool(new))
+        return Outcome(site, plan, changes, ours[-1], new)
 
     def _send(self, outcome: Outcome) -> Outcome:
         # Kept first, so that after an interruption the next publish completes this very snapshot.

@@ -42,7 +42,9 @@ class Bucket:
         with self._explaining("read from", absent_is_fine=True):
             head = self._client.head_object(Bucket=self._bucket, Key=self._prefix + path)
             metadata = {name.lower(): value for name, value in head["Metadata"].items()}
-            return metadata.get(_HASH_FIELD) == hashlib.sha256(content).hexdigest()
+            if _HASH_FIELD not in metadata:  # someone may have copied the site here
+                return head.get("ContentLength") == len(content) and self.read(path) == content
+            return metadata[_HASH_FIELD] == hashlib.sha256(content).hexdigest()
         return None
 
     def read(self, path: str) -> bytes | None:

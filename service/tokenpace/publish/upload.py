@@ -19,6 +19,7 @@ from tokenpace.snapshots.formats import BadFileError, Listed, snapshot_holding
 
 # Lists the files that we wrote, so that we can take back ours and never touch anyone else's.
 LEDGER = "data/published.json"
+_LEDGER_KEY = "written_by_tokenpace"
 INDEX = "index.html"
 _STAGES = 9
 _THREADS = 8
@@ -53,7 +54,8 @@ def plan_upload(site: Path, destination: Destination, *, force: bool = False) ->
     there = [] if force else formats.read_listing(destination.read)
     paths = sorted(everything - _settled(site, everything, there))
     # Snapshots and assets stay for ever: a page in someone's cache may ask for an old asset.
-    listed, ours = _read_ledger(destination), {path for path in paths if not _stays(path)}
+    listed = _read_ledger(destination, force=force)
+    ours = {path for path in paths if not _stays(path)}
     held = _each(lambda path: destination.holds(path, (site / path).read_bytes()), paths)
     stages: list[list[str]] = [[] for _ in range(_STAGES)]
     for path, same in zip(paths, held, strict=True):
@@ -65,10 +67,7 @@ def plan_upload(site: Path, destination: Destination, *, force: bool = False) ->
                 "Pass --force to leave that file as it is."
             )
         if same is False and path in ours and path not in listed and not force:
-            raise TokenpaceError(
-                f"The destination holds a {path} that tokenpace did not write. Publish to another "
-                "folder or prefix, or replace it with `tokenpace publish --force`."
-            )
+            raise _in_the_way(path)
         if not same:
             stages[_stage(path, new=same is None)].append(path)
     return Plan(
@@ -90,6 +89,13 @@ def upload(site: Path, destination: Destination, plan: Plan) -> None:
         _each(destination.remove, [path for path in plan.stale if path.endswith(".html")])
         _each(destination.remove, [path for path in plan.stale if not path.endswith(".html")])
         _write_ledger(destination, plan.ours)
+
+
+def _in_the_way(path: str) -> TokenpaceError:
+    return TokenpaceError(
+        f"The destination holds a {path} that tokenpace did not write. Publish to another "
+        "folder or prefix, or replace it with `tokenpace publish --force`."
+    )
 
 
 def _stays(path: str) -> bool:
@@ -148,14 +154,18 @@ def _each(work: Callable[[str], T], paths: list[str]) -> list[T]:
         pool.shutdown(cancel_futures=True)
 
 
-def _read_ledger(destination: Destination) -> set[str]:
-    try:
-        paths = [PurePosixPath(path) for path in json.loads(destination.read(LEDGER) or "[]")]
-    except (ValueError, TypeError):
+def _read_ledger(destination: Destination, *, force: bool) -> set[str]:
+    if (content := destination.read(LEDGER)) is None:
         return set()
+    try:
+        paths = [PurePosixPath(path) for path in json.loads(content)[_LEDGER_KEY]]
+    except (ValueError, TypeError, KeyError):
+        if force:
+            return set()
+        raise _in_the_way(LEDGER) from None
     inside = (str(path) for path in paths if not path.is_absolute() and ".." not in path.parts)
     return {path for path in inside if not _stays(path)}
 
 
 def _write_ledger(destination: Destination, paths: set[str]) -> None:
-    destination.write(LEDGER, json.dumps(sorted(paths), indent=0).encode())
+    destination.write(LEDGER, json.dumps({_LEDGER_KEY: sorted(paths)}, indent=0).encode())

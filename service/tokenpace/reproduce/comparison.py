@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import asdict
+from ipaddress import ip_address
 
 from tokenpace import __version__
 from tokenpace.analysis.agreement import Verdict, judge, overall
@@ -17,6 +18,8 @@ from tokenpace.reproduce.plan import Plan
 # A new TCP connection sends this much before it waits, and twice as much each time after.
 _FIRST_FLIGHT_BYTES = 14_600
 _BYTES_A_TOKEN = 5
+# A CDN answers the handshake nearby, and hides up to a trip around the world behind it.
+_UNSEEN_MS = 300.0
 
 
 class _Party:
@@ -109,9 +112,9 @@ def _figures(
         figure: Json = dict.fromkeys(("verdict", "change", "margin", "reason"))
         if side == deciding and yours.has(side, metric) and (by_server or side == "client"):
             is_time = metric != "output_tps"
-            network = _network_ms(published, yours, plan) if is_time and not by_server else None
+            network = _network(published, yours, plan) if is_time and not by_server else {}
             theirs, ours = published.by_run(side, metric), yours.by_run(side, metric)
-            figure |= asdict(judge(theirs, ours, tolerance, is_time=is_time, network_ms=network))
+            figure |= asdict(judge(theirs, ours, tolerance, is_time=is_time, **network))
         elif side == deciding:
             figure |= {"verdict": "inconclusive", "reason": "you have no figure to compare"}
         both = {"published": published.figure(side, metric), "yours": yours.figure(side, metric)}
@@ -119,11 +122,20 @@ def _figures(
     return figures
 
 
-def _network_ms(published: _Party, yours: _Party, plan: Plan) -> tuple[float, float]:
+def _network(published: _Party, yours: _Party, plan: Plan) -> Json:
     """A request costs one round trip, and a long prompt up to one more for each doubling."""
     farther_ms = (yours.round_trip_ms or 0) - (published.round_trip_ms or 0)
     size = _BYTES_A_TOKEN * plan.like.method.input_tokens
-    return farther_ms, farther_ms * math.ceil(math.log2(size / _FIRST_FLIGHT_BYTES + 1))
+    trips = math.ceil(math.log2(size / _FIRST_FLIGHT_BYTES + 1))
+    unseen_ms = 0 if _is_local(plan.endpoint.url.host) else _UNSEEN_MS
+    return {"network_ms": (farther_ms, farther_ms * trips), "unseen_ms": unseen_ms}
+
+
+def _is_local(host: str) -> bool:
+    try:
+        return ip_address(host).is_private
+    except ValueError:
+        return host == "localhost"
 
 
 def _outside_server(row: Row) -> float | None:

@@ -199,5 +199,10 @@ def _notes(plan: Plan) -> Iterator[str]:
         yield f"A run has {ours.requests:,} requests in place of {theirs.requests:,}."
     if plan.endpoint.method(plan.workload).connection != plan.like.method.connection:
         yield "Only one side measured through a proxy, which adds to client-side times."
+    if theirs.secret_settings:
+        yield (
+            f"The published requests had {theirs.secret_settings} secret header(s) or field(s), "
+            "which yours lack. They may matter to the speed."
+        )
     if plan.like.origin == "simulated":
         yield "The published figures are simulated."

@@ -38,7 +38,7 @@ def build_site(config: Config, as_of: datetime) -> None:
     notes = [note for note in load_notes(config.data_dir) if note.time <= as_of]
     with open_history(config.data_dir) as database:
         queries = Queries(database, as_of)
-        subjects = public_subjects(config, queries.all_series())
+        subjects = public_subjects(config, queries)
         ends = common_ends(subjects, config.headline_workload())
         details = {
             s.id: details_of(entries_of(s, config, queries, ends), queries, notes, out.language)

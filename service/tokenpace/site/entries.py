@@ -31,6 +31,7 @@ class Entry:
     others: list[Reading]  # its other workloads
     side: SideName
     behind: bool  # nothing was measured in the window that the others share
+    late: bool  # behind, and not just on a slower schedule
     due: datetime | None
     overdue_at: datetime | None
 
@@ -103,7 +104,8 @@ def entries_of(
         # A run takes a while to measure and publish, so it is not late the moment it is due.
         grace = min(max((due - main.last) / 2, _MIN_GRACE), _MAX_GRACE) if due else window
         overdue_at = None if subject.retired else (due or main.last) + grace
-        entries.append(Entry(subject, reading, others, side, behind, due, overdue_at))
+        late = behind and not (due and due + grace > common_end)
+        entries.append(Entry(subject, reading, others, side, behind, late, due, overdue_at))
     return entries
 
 

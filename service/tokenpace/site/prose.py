@@ -100,7 +100,7 @@ def _values(
             name, figure = _leader(leader, language)
             values |= {f"leaders.{metric}": name, f"leaders.{metric}.value": figure}
     for entry in board.entries:
-        if not entry.behind:  # prose has no room to say that a figure is stale
+        if not entry.late:  # prose has no room to say that a figure is stale
             fields = _target(entry, language)
             values |= {f"targets.{entry.subject.id}.{name}": fields[name] for name in fields}
     return values

@@ -75,8 +75,8 @@ class Renderer:
     def text(self, template: str, /, **values: Any) -> str:
         try:
             return self._environment.get_template(template).render(values)
-        except (jinja2.TemplateError, TypeError, RecursionError) as error:
-            if not self._site.templates:
+        except Exception as error:  # an override is code, and can fail in any way
+            if not self._site.templates or isinstance(error, UsageError):
                 raise
             where = f"{getattr(error, 'filename', None) or template}"
             line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""

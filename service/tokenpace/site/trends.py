@@ -11,11 +11,13 @@ from tokenpace.analysis.rows import Row
 from tokenpace.analysis.statistics import median
 from tokenpace.history.notes import Note
 from tokenpace.history.queries import Queries
+from tokenpace.records import Run
 from tokenpace.site.axes import DAY_S, Axis, hour_axis, time_axis
 from tokenpace.site.charts import Chart, Mark, Slot, chart
 from tokenpace.site.entries import Entry
 from tokenpace.site.language import Language
 from tokenpace.site.methods import describe_change
+from tokenpace.site.subjects import gives_away
 
 _RANGE_DAYS = {"week": 7, "month": 30, "quarter": 91, "year": 365}
 _BINS_S = (1, 10, 60, 300, 900, 3_600, 3 * 3_600, DAY_S, 7 * DAY_S, 28 * DAY_S, 364 * DAY_S)
@@ -65,7 +67,7 @@ def trends_of(entry: Entry, queries: Queries, notes: list[Note], language: Langu
         Event(n.time, n.text, False) for n in notes if line.target in (n.targets or [line.target])
     ]
     events += [
-        Event(new.started, describe_change(old.method, new.method, language), True)
+        Event(new.started, _change(old, new, entry, language), True)
         for old, new in queries.method_changes(line)
     ]
     left_out: dict[str, list[datetime]] = {}
@@ -88,6 +90,12 @@ def trends_of(entry: Entry, queries: Queries, notes: list[Note], language: Langu
     filled = len(quarter.charts["ttft_ms"].slots) >= _MIN_POINTS_TO_OPEN
     hours = _hours(entry, queries, language)
     return Trends(ranges, quarter if filled else ranges[-1], events, hours)
+
+
+def _change(old: Run, new: Run, entry: Entry, language: Language) -> str:
+    if any(gives_away(run.method, entry.subject.secrets) for run in (old, new)):
+        return language("method.changed_secret")
+    return describe_change(old.method, new.method, language)
 
 
 def _sides(entry: Entry) -> list[SideName]:

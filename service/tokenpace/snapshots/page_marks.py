@@ -45,7 +45,10 @@ class Page(HTMLParser):
         self._language = "en"
         self._open: _Marked | None = None
         self._depth = 0
-        self.feed(content.decode(errors="replace"))
+        try:
+            self.feed(content.decode(errors="replace"))
+        except AssertionError as error:  # how the parser reports some broken markup
+            raise ValueError(error) from None
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in reversed(attrs)}  # browsers take the first
@@ -76,7 +79,8 @@ class Page(HTMLParser):
     def differences(self, facts: dict[str, Json]) -> Iterator[str]:
         for one in self.marked:
             text = "".join(one.parts).strip()
-            numbers = [*[""] * len(one.shows), *_NUMBER.findall(text)][-len(one.shows) :]
+            found = _NUMBER.findall(text) if one.tag != "data" else [text]
+            numbers = [*[""] * len(one.shows), *found][-len(one.shows) :]
             for key, number in zip(one.shows, numbers, strict=False):
                 right = _look_up(facts.get(one.of), key)
                 if right is not None and one.value and not _reads_as(one.value, right, key):
@@ -114,4 +118,5 @@ def _reads_as(number: str, right: float, key: str) -> bool:
     step = 10.0 ** -len(number.partition(".")[2])
     # A rate near 0 or 100% is shown as "<0.1%" or ">99.9%", a whole step away.
     slack = step if key == "error_rate" and step < 1 else step / 2
+    slack = min(slack, max(abs(right) / 20, 0.1))  # fewer digits are no way out
     return abs(float(number) - right) <= slack + min(0.0006, abs(right) / 1000) + 1e-12

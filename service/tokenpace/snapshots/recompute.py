@@ -81,12 +81,24 @@ class Audit:
         price = entry["price"] and Price.model_validate(entry["price"])
         return {
             "model": run.setup.model,
+            "stale": self._is_stale(entry),
             "headline": {metric: facts[side][metric] for metric in HEADLINE_METRICS},
             "up_to_tps": up_to,
             "cost_per_request": price and round(price.of_request(run.method), 10),
             "ranks": self._ranks(entry, "ranks"),
             "group_ranks": self._ranks(entry, "group_ranks"),
         }
+
+    def _is_stale(self, entry: Json) -> bool:
+        """Only a target that another has left a whole window behind can be."""
+        window = timedelta(seconds=self._latest["window_seconds"])
+        return bool(entry["stale"]) and any(
+            other["vantage"] == entry["vantage"] and self._last(entry) <= self._last(other) - window
+            for other in self._entries
+        )
+
+    def _last(self, entry: Json) -> datetime:
+        return self._found[key_of(entry)].headline.last
 
     def _ranks(self, entry: Json, which: str) -> Json | None:
         """A rank that is claimed must be right. Claiming none is no wrong figure."""
@@ -99,7 +111,7 @@ class Audit:
             if other["vantage"] == entry["vantage"]
             and (which == "ranks" or other["group"] == entry["group"])
             and shape_of((rival := self._found[key_of(other)]).runs[-1]) == shape_of(own.runs[-1])
-            and not other["stale"]
+            and not self._is_stale(other)
         ]
         return {
             metric: entry[which][metric]
@@ -129,7 +141,7 @@ def _reading(one: Recomputed) -> Json:
 def _differences(path: str, published: object, right: object) -> Iterator[str]:
     if isinstance(published, dict) and isinstance(right, dict):
         # Releases add keys, so only those that both know are compared. Counts and settings whole.
-        whole = path.endswith((" flags", " body", " headers"))
+        whole = path.endswith((" flags", " body", " headers", " headline"))
         for key in sorted(published.keys() | right.keys() if whole else published.keys() & right):
             yield from _differences(f"{path} {key}", published.get(key), right.get(key))
     elif published != right and not _same_but_for_rounding(published, right):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import httpx
@@ -19,7 +18,9 @@ from tokenpace.snapshots.formats import ID_PATTERN, BadFileError, Read
 MAX_FILE_BYTES = 64 * 2**20
 MAX_TOTAL_BYTES = 512 * 2**20
 _FILE_DEADLINE_S = 120
-_PAGE = re.compile(r"/(index\.html|manifest\.json)$")
+_PAGE = re.compile(
+    r"/manifest\.json$|/data/latest\.json$|(/(targets/[^/]+|method|snapshots|try))?/index\.html$"
+)
 _BELOW_ROOT = re.compile(rf"/snapshots/({ID_PATTERN})$")
 
 
@@ -42,7 +43,8 @@ def open_site(address: str) -> Iterator[Source]:
         with httpx.Client(headers=headers, follow_redirects=True, timeout=30) as client:
             yield Source(root, snapshot, _bounded(lambda path: _download(client, root, path)))
         return
-    folder = Path(url2pathname(urlsplit(address).path) if address[:5] == "file:" else address)
+    local = re.match(r"file://[^/]*([^?#]+)", address)
+    folder = Path(url2pathname(local[1]) if local else address)
     if not folder.exists():
         raise UsageError(f"{address} is no folder, and no URL that starts with https://.")
     root, snapshot = _split(folder.resolve().as_posix())

@@ -1,5 +1,6 @@
 """Checks a snapshot: its hashes, its place in the chain, and each figure against the samples."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -101,7 +102,8 @@ def verify_contents(read: Read, listed: Listed) -> Verified:
             page = Page(files[folder + "index.html"])
             result.marks = len(page.marked)
             result.add(folder + "index.html", *page.differences(audit.facts))
-            result.notes += _remarks(result.latest, page)
+            result.add(folder + LATEST, *_incomplete(result.latest))
+            result.notes += [*_unmarked(result.latest, page, "page"), *_left_out(result.latest)]
     return result
 
 
@@ -128,7 +130,13 @@ def _runs(files: dict[str, bytes], manifest: Manifest) -> Iterator[Run]:
         yield run
 
 
-def _remarks(latest: Json, page: Page) -> Iterator[str]:
+def _incomplete(latest: Json) -> Iterator[str]:
+    for entry in latest["targets"]:
+        if any({"p50", "n"} - figure.keys() for figure in entry["headline"].values()):
+            yield f"a headline figure of {entry['id']} lacks its p50 or its count"
+
+
+def _unmarked(latest: Json, page: Page, name: str) -> Iterator[str]:
     for entry in latest["targets"]:
         shown = [
             page.shows(key_of(entry), f"{entry['side']}.{metric}.p50")
@@ -136,7 +144,11 @@ def _remarks(latest: Json, page: Page) -> Iterator[str]:
             if figure["p50"] is not None
         ]
         if not (all(shown) or entry["stale"]):
-            yield f"The page does not mark every figure of {entry['id']}. Compare those by eye."
+            yield f"The {name} does not mark every figure of {entry['id']}. Compare those by eye."
+
+
+def _left_out(latest: Json) -> Iterator[str]:
+    for entry in latest["targets"]:
         if excluded := sum(r["excluded_runs"] for r in (entry, *entry["other_workloads"])):
             yield f"The publisher left {excluded} run(s) of {entry['id']} out as a correction."
 
@@ -172,31 +184,34 @@ def _check_notice(result: Verified, read: Read, snapshot: str) -> None:
         formats.folder_of(snapshot) + n for n in (formats.NOTICE_STYLE, formats.NOTICE)
     )
     content = read(style)
-    if content == formats.CORRECTED:
-        with result.about(notice):
-            items = formats.decode(Notice, notice, read(notice)).corrections
-            result.corrections = [item for item in items if not item.undone]
-    elif content != formats.UNCORRECTED:
+    if content not in (formats.CORRECTED, formats.UNCORRECTED):
         result.add(style, "it is missing" if content is None else "it was changed")
+    # Some hosts answer with a page for a file that is not there.
+    with (result if content == formats.CORRECTED else Findings()).about(notice):
+        items = formats.decode(Notice, notice, read(notice)).corrections
+        result.corrections = [item for item in items if not item.undone]
 
 
 def _check_live(result: Verified, read: Read, listing: list[Listed]) -> None:
-    """Each live file names its snapshot, which is an older one while an upload is under way."""
+    """Each live file names its snapshot. An upload or a cache can make that another one."""
     known = {listing[-1].id: result}
 
     def basis(path: str, snapshot: object) -> Verified | None:
         listed = next((one for one in listing if one.id == snapshot), None)
+        listed = listed or _successor(read, listing[-1], str(snapshot))
         if listed is None:
             raise BadFileError(path, f"it names no snapshot of {LISTING}")
         if listed.id not in known:
             known[listed.id] = verify_contents(read, listed)
             result.problems += known[listed.id].problems
-            result.notes.append(f"{path} still shows the older snapshot {listed.id}.")
+            result.notes.append(f"{path} shows the snapshot {listed.id}, which was checked too.")
         return None if known[listed.id].problems else known[listed.id]
 
     with result.about(LATEST):
         latest = orjson.loads(content) if (content := read(LATEST)) is not None else None
-        if latest is not None and (of := basis(LATEST, latest["snapshot"])):
+        if latest is None:
+            result.notes.append(f"The site has no {LATEST}.")
+        elif of := basis(LATEST, latest["snapshot"]):
             audit = Audit(latest, of.recomputed)
             of.facts = audit.facts  # a price may have changed since the snapshot
             result.add(LATEST, *audit.differences())
@@ -206,3 +221,13 @@ def _check_live(result: Verified, read: Read, listing: list[Listed]) -> None:
             result.notes.append("The live page marks no figures, so it was not checked.")
         elif of := basis("index.html", page.snapshot):
             result.add("index.html", *page.differences(of.facts))
+            result.notes += _unmarked(of.latest, page, "live page")
+
+
+def _successor(read: Read, newest: Listed, snapshot: str) -> Listed | None:
+    if not re.fullmatch(formats.ID_PATTERN, snapshot):
+        return None
+    if (content := read(formats.manifest_path(snapshot))) is None:
+        return None
+    listed = Listed(id=snapshot, sha256=formats.sha256(content))
+    return listed if formats.read_manifest(read, listed).previous == newest else None

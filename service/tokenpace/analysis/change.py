@@ -1,0 +1,108 @@
+"""The change between two p50s, with a 95% interval from resampling whole blocks of time."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, get_args
+
+import numpy as np
+
+from tokenpace.analysis.agreement import DAY_SPREAD
+from tokenpace.analysis.levels import DAY_S, Floats, Levels, Whole
+from tokenpace.analysis.statistics import MIN_FOR_INTERVAL
+
+Verdict = Literal["better", "worse", "steady", "inconclusive"]
+Basis = Literal["requests", "runs", "days", "weeks"]  # what was resampled, the weakest first
+
+MIN_DAYS = 3
+_RESAMPLES = 400
+_GRID = 256
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Estimate:
+    p50: float
+    margin: float | None = None  # half of its 95% interval, in logarithms
+    basis: Basis | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict = "inconclusive"
+    basis: Basis | None = None
+
+
+def over_days(p50: float, levels: Levels) -> Estimate:
+    """Stands for its whole period, so it needs several days."""
+    day = levels.time // DAY_S
+    days = len(np.unique(day))
+    if days < MIN_DAYS or len(day) < MIN_FOR_INTERVAL:
+        return Estimate(p50)
+    week = (day - day[0]) // 7
+    if len(np.unique(week)) >= MIN_FOR_INTERVAL:
+        return Estimate(p50, _margin(levels.p50, levels.n, week), "weeks")
+    # Neighbouring days share their luck, and cannot show how much another week would differ.
+    unseen = _Z * DAY_SPREAD / math.sqrt(math.ceil(days / 7))
+    seen = _margin(levels.p50, levels.n, day)
+    return Estimate(p50, max(seen, math.hypot(seen * _Z / _student_975(days - 1), unseen)), "days")
+
+
+def over_runs(p50: float, levels: Levels) -> Estimate:
+    """Describes these runs, and no other days."""
+    if len(levels.p50) < MIN_FOR_INTERVAL:
+        return Estimate(p50)
+    return Estimate(p50, _margin(levels.p50, levels.n, np.arange(len(levels.n))), "runs")
+
+
+def over_requests(p50: float, values: Floats) -> Estimate:
+    """Describes these requests, which share their runs' luck."""
+    if len(values) < MIN_FOR_INTERVAL:
+        return Estimate(p50)
+    blocks = np.arange(len(values)) * min(len(values), 1_000) // len(values)
+    return Estimate(p50, _margin(values, np.ones(len(values), np.int64), blocks), "requests")
+
+
+def change_between(
+    old: Estimate, new: Estimate, threshold: float, *, higher_is_better: bool
+) -> Change:
+    ratio = new.p50 / old.p50
+    if old.margin is None or new.margin is None:
+        return Change(ratio - 1)
+    basis: Basis = next(one for one in get_args(Basis) if one in (old.basis, new.basis))
+    reach = math.exp(math.hypot(old.margin, new.margin))
+    change, low, high = ratio - 1, ratio / reach - 1, ratio * reach - 1
+    verdict: Verdict = "inconclusive"
+    if basis != "requests" and abs(change) >= threshold and (low > 0 or high < 0):
+        verdict = "better" if (change > 0) == higher_is_better else "worse"
+    elif basis != "requests" and -threshold < low and high < threshold:
+        verdict = "steady"
+    return Change(change, low, high, verdict, basis)
+
+
+def _margin(values: Floats, weights: Whole, block: Whole) -> float:
+    """Student's t times the spread of the weighted median over resamples of whole blocks."""
+    logs = np.log(values)
+    blocks, row = np.unique(block, return_inverse=True)
+    grid = np.sort(logs)[np.linspace(0, len(logs) - 1, min(len(logs), _GRID)).round().astype(int)]
+    cells = row * len(grid) + np.searchsorted(grid, logs)
+    weight_at = np.bincount(cells, weights, len(blocks) * len(grid)).reshape(len(blocks), -1)
+    below = _draws(len(blocks)) @ weight_at.cumsum(axis=1)
+    medians = grid[(below >= below[:, -1:] / 2).argmax(axis=1)]
+    freedom = len(blocks) - 1
+    return _student_975(freedom) * float(medians.std()) * math.sqrt(len(blocks) / freedom)
+
+
+@lru_cache(64)
+def _draws(blocks: int) -> Floats:
+    """How often each resample takes each block. This generator is the same in every NumPy."""
+    counts = np.random.RandomState(blocks).multinomial(blocks, [1 / blocks] * blocks, _RESAMPLES)
+    return counts.astype(np.float64)
+
+
+def _student_975(freedom: int) -> float:
+    """Within 1% from two degrees of freedom on."""
+    return _Z + 2.37 / freedom + 2.82 / freedom**2 + 3.6 / freedom**3

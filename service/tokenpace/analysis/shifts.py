@@ -1,0 +1,158 @@
+"""Finds lasting changes of level in a figure's runs. docs/drift.md describes the steps."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tokenpace.analysis.levels import DAY_S, Floats, Levels, Whole, medians_by
+
+MIN_DAYS = 7
+MIN_CHANGE = 0.04
+# In standard errors. High, because the best of all dates is judged, again after every run.
+_CERTAIN = 4.5
+_WORTH_A_LOOK = 3.0
+_CLIP = 2.0  # standard deviations
+_MAD_TO_SD = 1.4826
+_MIN_CORRELATION, _MAX_CORRELATION = 0.2, 0.8
+_MIN_DEVIATION = 0.002
+_OVER_A_RAMP = 3.0  # by how many variances a step must fit better than a straight line
+
+
+@dataclass(frozen=True)
+class Shift:
+    day: int  # since 1970, the first at the new level
+    day_before: int  # the last with a run at the old level
+    before: float
+    after: float
+    near: tuple[int, int]  # the first and last of the MIN_DAYS days on either side
+
+    @property
+    def change(self) -> float:
+        return self.after / self.before - 1
+
+
+def find_shifts(levels: Levels) -> list[Shift]:
+    if len(np.unique(levels.time // DAY_S)) < 2 * MIN_DAYS:
+        return []
+    days, daily = _daily(levels)
+    calm = _without_spells(daily)
+    cuts = _sift(days, calm, _candidates(calm, 0, len(calm)))
+    edges = [0, *cuts, len(days)]
+    return [
+        Shift(
+            int(days[cut]),
+            int(days[cut - 1]),
+            math.exp(calm[start:cut].mean()),
+            math.exp(calm[cut:end].mean()),
+            (int(days[cut - MIN_DAYS]), int(days[cut + MIN_DAYS - 1])),
+        )
+        for start, cut, end in zip(edges, cuts, edges[2:], strict=False)
+    ]
+
+
+def _daily(levels: Levels) -> tuple[Whole, Floats]:
+    """Each day's level in logarithms, without the effects of the hour and the weekday."""
+    days, day = np.unique(levels.time // DAY_S, return_inverse=True)
+    values = np.log(levels.p50)
+    # Against the days around, so that a schedule that moves to another hour makes no shift.
+    rest = values - _running_median(medians_by(day, values))[day]
+    values = values - _effects(levels.time % DAY_S // 3_600, rest)
+    middle = medians_by(day, values)[day]
+    limit = _CLIP * _deviation((values - middle)[values != middle])
+    values = middle + np.clip(values - middle, -limit, limit)
+    daily = np.bincount(day, values) / np.bincount(day)
+    return days, daily - _effects(days % 7, daily - _running_median(daily))
+
+
+def _effects(kind: Whole, rest: Floats) -> Floats:
+    """Each value's share of a cycle. An effect that rests on few values is shrunk toward none."""
+    _, group, counts = np.unique(kind, return_inverse=True, return_counts=True)
+    effects = (medians_by(group, rest) * (counts - 1) / counts)[group]
+    centred: Floats = effects - effects.mean()
+    return centred
+
+
+def _running_median(values: Floats, reach: int = 4) -> Floats:
+    """It follows a step at once, and ignores up to `reach` odd days."""
+    middle = np.sort(sliding_window_view(values, 2 * reach + 1), axis=1)[:, reach]
+    return np.pad(middle, reach, mode="edge")
+
+
+def _deviation(rest: Floats) -> float:
+    return max(_MAD_TO_SD * float(np.median(np.abs(rest))) if len(rest) else 0, _MIN_DEVIATION)
+
+
+def _without_spells(daily: Floats) -> Floats:
+    """A day far from those around it is a spell, and counts as an ordinary one."""
+    around = _running_median(daily)
+    limit = _CLIP * _deviation(np.diff(daily))
+    return np.where(np.abs(daily - around) > limit, around, daily)
+
+
+def _gains(values: Floats) -> Floats:
+    """For each cut with MIN_DAYS on either side, the squared error that it removes."""
+    n = len(values)
+    left = np.arange(MIN_DAYS, n - MIN_DAYS + 1)
+    sums = np.cumsum(values - values.mean())[left - 1]
+    gains: Floats = sums**2 * n / (left * (n - left))
+    return gains
+
+
+def _candidates(values: Floats, start: int, end: int) -> list[int]:
+    """Generously. Shorter stretches are tried too, since a fall and a rise cancel in a long one."""
+    best, cut, width = 0.0, 0, end - start
+    while width >= 2 * MIN_DAYS:
+        for first in {*range(start, end - width, max(width // 2, 1)), end - width}:
+            gains = _gains(values[first : first + width])
+            if gains.max() > best:
+                best, cut = float(gains.max()), first + MIN_DAYS + int(gains.argmax())
+        width = width // 2 if width >= 8 * MIN_DAYS else 0
+    if best <= (_WORTH_A_LOOK * 1.5 * _deviation(np.diff(values)) / math.sqrt(2)) ** 2:
+        return []
+    return [*_candidates(values, start, cut), cut, *_candidates(values, cut, end)]
+
+
+def _sift(days: Whole, values: Floats, cuts: list[int]) -> list[int]:
+    """Drops the weakest cut until all that remain are certain, large and sudden."""
+    while cuts:
+        edges = [0, *cuts, len(values)]
+        for number in range(1, len(edges) - 1):  # each has a best place between its neighbours
+            gains = _gains(values[edges[number - 1] : edges[number + 1]])
+            edges[number] = edges[number - 1] + MIN_DAYS + int(gains.argmax())
+        cuts, variance = edges[1:-1], _long_run_variance(values, edges)
+        strengths = [
+            _strength(days[start:end], values[start:end], cut - start, variance)
+            for start, cut, end in zip(edges, cuts, edges[2:], strict=False)
+        ]
+        if min(strengths) >= 1:
+            break
+        del cuts[int(np.argmin(strengths))]
+    return cuts
+
+
+def _long_run_variance(values: Floats, edges: list[int]) -> float:
+    """Days resemble the day before, so a mean of them is less sure than their number suggests."""
+    sizes = np.diff(edges)
+    rest = values - np.repeat(np.add.reduceat(values, edges[:-1]) / sizes, sizes)
+    freedom = len(values) - 2 * len(sizes) + 1
+    variance = max(float(rest @ rest) / freedom, _MIN_DEVIATION**2)
+    seen = float(rest[1:] @ rest[:-1]) / freedom / variance
+    # Each fitted level hides some of the correlation.
+    unbiased = seen + len(sizes) * (1 + 3 * max(seen, 0)) / len(values)
+    correlation = min(max(unbiased, _MIN_CORRELATION), _MAX_CORRELATION)
+    return variance * (1 + correlation) / (1 - correlation) * (1 + _CERTAIN**2 / (2 * freedom))
+
+
+def _strength(days: Whole, values: Floats, cut: int, variance: float) -> float:
+    """At least 1 for a shift."""
+    step = abs(float(values[cut:].mean() - values[:cut].mean()))
+    gain = step**2 * cut * (len(values) - cut) / len(values)
+    time = days - days.mean()
+    of_a_line = float(time @ values) ** 2 / float(time @ time)
+    return min(
+        math.sqrt(gain / variance) / _CERTAIN,
+        step / math.log1p(MIN_CHANGE),
+        gain / (of_a_line + _OVER_A_RAMP * variance),
+    )

@@ -1,0 +1,45 @@
+"""Seeded, simulated half-years of API timings, with every kind of noise that misleads a test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokenpace.analysis.levels import DAY_S, Levels
+
+FIRST_DAY = 20_454  # 1 January 2026
+DAYS, RUNS_A_DAY = 181, 4
+
+
+@dataclass(frozen=True)
+class Noise:
+    run: float = 0.03
+    day: float = 0.02
+    memory: float = 0.5  # the correlation of a day with the day before
+    daily_cycle: float = 0.04
+    weekend: float = 0.03
+    tail: float = 0.03  # the share of runs that are far slower
+    spells: int = 3  # of one or two days, 15 to 50% slower
+
+
+USUAL = Noise()
+
+
+def series(seed, shift=0.0, noise=USUAL, ramp=0.0, days=DAYS):
+    """Gives the levels of a time of about 400 ms, and the day of the shift."""
+    rng = np.random.default_rng(seed)
+    of_day = np.empty(days)
+    of_day[0] = rng.normal(0, noise.day)
+    for day, news in enumerate(rng.normal(0, noise.day, days - 1), 1):
+        of_day[day] = noise.memory * of_day[day - 1] + np.sqrt(1 - noise.memory**2) * news
+    of_day -= noise.weekend * np.isin((FIRST_DAY + np.arange(days)) % 7, (2, 3))
+    for start in rng.integers(0, days, noise.spells):
+        of_day[start : start + rng.integers(1, 3)] += np.log(rng.uniform(1.15, 1.5))
+    at = int(rng.integers(days // 6, days - days // 6))
+    of_day[at:] += np.log1p(shift * rng.choice((-1, 1)))
+    of_day += np.log1p(ramp) * np.arange(days) / days
+
+    time = FIRST_DAY * DAY_S + np.arange(days * RUNS_A_DAY) * (DAY_S // RUNS_A_DAY)
+    logs = np.repeat(of_day, RUNS_A_DAY) + rng.normal(0, noise.run, len(time))
+    logs += noise.daily_cycle * np.cos(2 * np.pi * (time % DAY_S / DAY_S - 0.6))
+    logs += (rng.random(len(time)) < noise.tail) * rng.exponential(0.3, len(time))
+    return Levels(time, 400 * np.exp(logs), np.full(len(time), 10)), FIRST_DAY + at
