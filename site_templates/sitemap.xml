@@ -1,9 +1,12 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">
-{% for page in ("index.html", "method/index.html", "snapshots/index.html", "corrections/index.html") %}
+{% for page in ("index.html", "method/index.html", "snapshots/index.html", "corrections/index.html", "quarters/index.html") + (("comparisons/index.html",) if comparisons else ()) %}
 <url><loc>{{ base_url }}{{ page }}</loc>{% if measured %}<lastmod>{{ measured }}</lastmod>{% endif %}</url>
 {% endfor %}
-{% for subject in subjects %}
+{% for subject in subjects.values() %}
 <url><loc>{{ base_url }}{{ subject.path }}</loc>{% if subject.series %}<lastmod>{{ iso(subject.series[-1].last) }}</lastmod>{% endif %}</url>
+{% endfor %}
+{% for report in reports %}
+<url><loc>{{ base_url }}{{ report.quarter.page }}</loc></url>
 {% endfor %}
 </urlset>

@@ -21,30 +21,35 @@ def shipped(folder: str) -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path that becomes `path` in one step, so nobody sees half a file."""
+def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yields a scratch path that becomes `path` in one step, so nobody sees half a file.
+
+    A durable file also survives a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         yield scratch
+        if durable:
+            _sync(scratch, os.O_RDWR)
         scratch.replace(path)
+        if durable and os.name == "posix":
+            _sync(path.parent, os.O_RDONLY)
     finally:
         scratch.unlink(missing_ok=True)
 
 
+def _sync(path: Path, mode: int) -> None:
+    handle = os.open(path, mode)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
 def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
-    """Writes all or nothing. A durable file also survives a power cut."""
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        file.write(content)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    if durable and os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    with replacing(path, durable=durable) as scratch:
+        scratch.write_bytes(content)
 
 
 def read_if_there(path: Path) -> bytes | None:

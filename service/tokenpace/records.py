@@ -16,6 +16,8 @@ from tokenpace import __version__
 
 RUN_FORMAT = 1
 BURST_WINDOW_MS = 25.0
+# The `api` of another tool's method. `prompts` then names the tool, and 0 means not recorded.
+IMPORTED_API = "imported"
 ID_PATTERN = r"^[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?$"
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
@@ -49,6 +51,10 @@ class Method(Record):
         # Defaults are left out, so a field added later does not break existing trends.
         declared = json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
         return hashlib.sha256(declared.encode()).hexdigest()[:10]
+
+    @property
+    def is_imported(self) -> bool:
+        return self.api == IMPORTED_API
 
     def described(self) -> dict[str, Any]:
         return {"hash": self.hash, **self.model_dump()}
@@ -93,6 +99,22 @@ class Connection(Record):
     tls_ms: float | None = None
 
 
+class Stated(Record):
+    """An imported request's figures. Its file has no facts to derive them from."""
+
+    ttft_ms: float | None = None
+    first_answer_ms: float | None = None
+    output_tps: float | None = None
+    e2e_ms: float | None = None
+    chars_per_s: float | None = None
+    server_ttft_ms: float | None = None
+    server_output_tps: float | None = None
+    server_e2e_ms: float | None = None
+    server_source: str | None = None
+    server_queue: Literal["included", "excluded", "unknown"] | None = None
+    flags: str = ""
+
+
 class Sample(Record):
     """One request. Times in `first`, `first_answer`, `last` and `end_ms` count from t0."""
 
@@ -124,6 +146,7 @@ class Sample(Record):
     fingerprint: str | None = None
     upstream: str | None = None
     error: Failure | None = None
+    stated: Stated | None = None
 
 
 class Setup(Record):

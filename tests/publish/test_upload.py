@@ -143,7 +143,7 @@ def test_types_and_cache_headers(project, bucket):
             reply = client.get(f"{bucket.url}/deep/prefix/{path}")
             assert reply.content == content
             assert reply.headers["content-type"].startswith(
-                kinds.get(path.rpartition(".")[2], "application/xml")
+                kinds.get(path.rpartition(".")[2], ("application/xml", "application/atom+xml"))
             )
             forever = re.match(r"assets/|data/runs/|snapshots/\w+Z/(?!notice)", path)
             assert ("immutable" in reply.headers["cache-control"]) == bool(forever)

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from tokenpace.analysis.server_timings import ServerTiming, server_timing
 from tokenpace.analysis.tokens import Streamed, streamed
 from tokenpace.protocols.decoder import reached_cap
-from tokenpace.records import BURST_WINDOW_MS, Method, Read, Sample
+from tokenpace.records import BURST_WINDOW_MS, Method, Read, Sample, Stated
 
 # Raise this when a figure or flag changes for the same facts; the history then recomputes.
 FORMULA_VERSION = 1
@@ -18,6 +18,7 @@ SIDES: tuple[SideName, ...] = get_args(SideName)
 
 MIN_TOKENS_FOR_SPEED = 20
 BURST_SHARE = 0.8
+_SHORT, _LONG = 0.9, 1.1
 # A buffer that drains over a few round trips escapes the burst window, but not this.
 MAX_UNCONFIRMED_TPS = 20_000
 # Nor does one that drains at this speed in a twentieth of the time that it was held.
@@ -95,6 +96,8 @@ SPOILS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 
 def figures_of(sample: Sample, method: Method) -> Figures:
     first, last = sample.first, sample.last
+    if sample.stated and not sample.error:
+        return _as_stated(sample.stated)
     if sample.error or first is None or last is None:
         return Figures()
     tokens = streamed(sample)
@@ -131,6 +134,30 @@ def figures_of(sample: Sample, method: Method) -> Figures:
         server = replace(server, **dict.fromkeys(SPOILS[flag][1]))
     chars_per_s = _chars_per_s(sample, tokens, last) if client.output_tps else None
     return Figures(client, server, flags, chars_per_s, tokens, timing)
+
+
+def _as_stated(said: Stated) -> Figures:
+    client = Side(said.ttft_ms, said.first_answer_ms, said.output_tps, said.e2e_ms)
+    server = Side(said.server_ttft_ms, None, said.server_output_tps, said.server_e2e_ms)
+    source = said.server_source
+    timing = ServerTiming(source, said.server_queue or "unknown") if source else None
+    return Figures(client, server, tuple(said.flags.split()), said.chars_per_s, None, timing)
+
+
+def stated_client_figures(
+    ttft_ms: float | None, e2e_ms: float | None, tokens: float | None, asked: int
+) -> tuple[Side, list[str]]:
+    """From all that other tools keep of a request. The first read is taken for one token."""
+    speed, flags = None, []
+    if ttft_ms and e2e_ms and tokens and tokens >= MIN_TOKENS_FOR_SPEED:
+        span_ms = e2e_ms - ttft_ms
+        if span_ms <= BURST_WINDOW_MS or 1000 * (tokens - 1) / span_ms > MAX_UNCONFIRMED_TPS:
+            flags.append("buffered")
+        else:
+            speed = 1000 * (tokens - 1) / span_ms
+    if tokens and tokens < _SHORT * asked:
+        flags.append("short_output")
+    return Side(ttft_ms, None, speed, None if "short_output" in flags else e2e_ms), flags
 
 
 def _client_speed(tokens: Streamed, last: Read) -> float | None:
@@ -225,7 +252,9 @@ def _drained(sample: Sample, tokens: Streamed, client: Side) -> bool:
 def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str, bool]:
     share = tokens.output_tokens / method.output_tokens
     # An estimate is too rough to contradict a server that says it reached the cap.
-    low, high = (0.5, 2) if tokens.estimated and reached_cap(sample.finish_reason) else (0.9, 1.1)
+    low, high = (
+        (0.5, 2) if tokens.estimated and reached_cap(sample.finish_reason) else (_SHORT, _LONG)
+    )
     counted, cached = sample.usage.input, sample.usage.cached or 0
     return {
         "short_output": share < low,

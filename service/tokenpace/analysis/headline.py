@@ -21,7 +21,7 @@ HEADLINE_METRICS: tuple[Metric, ...] = ("output_tps", "ttft_ms", "e2e_ms")
 MIN_VALID_SHARE = 0.8
 FEW_SAMPLES = 5
 
-Withheld = Literal["no_attempts", "not_reported", "too_few_valid"]
+Withheld = Literal["no_attempts", "not_reported", "not_imported", "too_few_valid"]
 
 
 def column(side: SideName, metric: Metric) -> str:
@@ -72,6 +72,7 @@ class Headline:
     server_queue: str | None
     reasons: bool  # the answer begins later than the first token
     models: tuple[str, ...]
+    imported: bool
     failed_run: Row | None  # the latest run's last request, if none of its requests succeeded
 
     @property
@@ -80,7 +81,9 @@ class Headline:
 
     @property
     def error_rate(self) -> float | None:
-        return 1 - self.ok / self.attempts if self.attempts else None
+        # Another tool's file may hold its successes alone.
+        unknown = self.imported and self.ok == self.attempts and not self.left_out
+        return 1 - self.ok / self.attempts if self.attempts and not unknown else None
 
     def shows(self, side: SideName) -> set[Metric]:
         return {m for m in HEADLINE_METRICS if self.figures[side, m].p50 is not None}
@@ -96,7 +99,8 @@ def headline(samples: Sequence[Row]) -> Headline:
     attempts = [s for s in samples if s["fault"] in (None, "provider")]
     good = [s for s in attempts if s["ok"]]
     timed = next((s for s in reversed(good) if s["server_source"]), None)
-    queue = timed["server_queue"] if timed else None
+    queue = (timed["server_queue"] or "unknown") if timed else None
+    imported = samples[-1]["origin"] == "imported"
     wanted = [(side, metric) for side in SIDES for metric in HEADLINE_METRICS]
     wanted.append(("client", "first_answer_ms"))
     last = samples[-1]
@@ -118,7 +122,12 @@ def headline(samples: Sequence[Row]) -> Headline:
         chars_per_s=_median_of(good, "chars_per_s") if has_speed else None,
         server_source=timed["server_source"] if timed else None,
         server_queue=queue,
-        reasons=any(s["first_answer_ms"] != s["ttft_ms"] for s in good),
+        imported=imported,
+        reasons=any(
+            s["first_answer_ms"] != s["ttft_ms"]
+            for s in good
+            if s["first_answer_ms"] or not imported
+        ),
         models=tuple(sorted({s["model"] for s in good if s["model"]})),
         failed_run=None if good and good[-1]["run_id"] == last["run_id"] else last,
     )
@@ -145,10 +154,13 @@ def _figure(
     values = [value for run in by_run.values() for value in run]
     counts = (key, side, metric, len(values), len(attempts), len(by_run))
     if not enough_valid(len(values), len(attempts)):
-        unreported = side == "server" and not values and any(s["ok"] for s in attempts)
+        imported = bool(attempts) and attempts[-1]["origin"] == "imported"
+        unreported = (
+            (side == "server" or imported) and not values and any(s["ok"] for s in attempts)
+        )
         why: Withheld = "too_few_valid" if attempts else "no_attempts"
         if unreported and not causes.keys() & SPOILS.keys():
-            return Figure(*counts, withheld="not_reported")
+            return Figure(*counts, withheld="not_imported" if imported else "not_reported")
         return Figure(*counts, withheld=why, causes=tuple(c for c, _ in causes.most_common(3)))
 
     p50 = median(values)
@@ -181,6 +193,8 @@ def _caveats(
         "hidden_reasoning": "hidden_reasoning" in flags and metric != "e2e_ms",
         "estimated_tokens": "estimated_tokens" in flags,
         "buffered": "buffered" in flags and side == "client" and metric != "e2e_ms",
-        f"queue_{queue}": side == "server" and metric == "ttft_ms" and queue != "included",
+        f"queue_{queue or 'unknown'}": side == "server"
+        and metric == "ttft_ms"
+        and queue != "included",
     }
     return tuple(caveat for caveat, holds in applies.items() if holds)

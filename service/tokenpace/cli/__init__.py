@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 from tokenpace import __version__
-from tokenpace.cli import exclude, history, measure, operate, publish, reproduce, start, verify
+from tokenpace.cli import (
+    compare,
+    drift,
+    exclude,
+    history,
+    importing,
+    measure,
+    operate,
+    publish,
+    reproduce,
+    start,
+    verify,
+)
 from tokenpace.errors import TokenpaceError
 from tokenpace.text import printable
 
@@ -22,12 +34,19 @@ _COMMANDS = {
     "Start": (start.demo, start.init, start.simulate),
     "Measure now, with no config": (measure.measure,),
     "Operate": (operate.run, operate.serve, publish.build, publish.publish),
-    "History": (history.export, history.note, exclude.exclude),
+    "History": (
+        importing.import_,
+        history.export,
+        drift.drift,
+        compare.compare,
+        history.note,
+        exclude.exclude,
+    ),
     "Check a published number": (verify.verify, reproduce.reproduce),
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
 
 
 def _print_version(asked: bool) -> None:

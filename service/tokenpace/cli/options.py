@@ -18,6 +18,13 @@ _MAX_PUBLIC_CHARS = 500
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The config file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+AsOf = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="As of this time. A bare date means its end, in UTC."),
+]
+Threshold = Annotated[
+    str | None, typer.Option(metavar="SHARE", help="The change that matters, like 0.05 or 5%.")
+]
 SiteAddress = Annotated[
     str,
     typer.Argument(
@@ -62,11 +69,17 @@ def moment(text: str | None, flag: str, *, bare_date_at: time = time.min) -> dat
 
 def known_targets(config: "Config", targets: list[str] | None) -> list[str]:
     from tokenpace.config.fields import unknown
+    from tokenpace.history.database import open_history
     from tokenpace.history.run_files import RunFiles
 
-    known = sorted({*config.targets, *RunFiles(config.data_dir).targets()})
-    for name in set(targets or []) - set(known):
-        raise UsageError(f"--target: {unknown('target', name, known)}")
+    known = {*config.targets, *RunFiles(config.data_dir).targets()}
+    if not known.issuperset(targets or []):  # imports have no folder of their own
+        with open_history(config.data_dir) as database:
+            known.update(
+                row[0] for row in database.execute("SELECT DISTINCT target FROM runs").fetchall()
+            )
+    for name in set(targets or []) - known:
+        raise UsageError(f"--target: {unknown('target', name, sorted(known))}")
     return targets or []
 
 
@@ -74,3 +87,12 @@ def public_text(text: str, what: str) -> str:
     if not 0 < len(text := printable(text)) <= _MAX_PUBLIC_CHARS:
         raise UsageError(f"{what} has 1 to {_MAX_PUBLIC_CHARS} characters.")
     return text
+
+
+def threshold_of(config: "Config", text: str | None) -> float:
+    from tokenpace.config.drift import share
+
+    try:
+        return config.drift.threshold if text is None else share(text)
+    except ValueError as error:
+        raise UsageError(f"--threshold: {error}.") from None

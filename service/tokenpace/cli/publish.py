@@ -9,6 +9,7 @@ import typer
 from tokenpace.cli.options import (
     DEFAULT_CONFIG,
     AsJson,
+    AsOf,
     ConfigFile,
     moment,
     open_config,
@@ -22,11 +23,6 @@ if TYPE_CHECKING:
     from tokenpace.publish.publisher import Outcome
 
 _LISTED_FILES = 20
-
-AsOf = Annotated[
-    str | None,
-    typer.Option(metavar="TIME", help="Build as of this time. A bare date means its end, in UTC."),
-]
 
 
 def build(config_file: ConfigFile = DEFAULT_CONFIG, as_of: AsOf = None) -> None:

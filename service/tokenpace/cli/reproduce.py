@@ -165,21 +165,16 @@ def _measure(plan: "Plan") -> list["Run"]:
 
 
 def _print_result(result: dict[str, Any]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
+    from tokenpace.cli.tables import plain_console, plain_table
     from tokenpace.reproduce.report import meaning, remarks, table_rows
 
-    console = Console(markup=False, highlight=False, emoji=False)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("p50", "Side", "Published", "Yours", "Change", "Verdict"):
-        table.add_column(heading, overflow="fold")
+    console = plain_console()
+    table = plain_table("p50", "Side", "Published", "Yours", "Change", "Verdict")
     for row in table_rows(result):
         plain = row.verdict in ("", "consistent")
         verdict = row.verdict if plain else f"{row.verdict}: {row.reason}"
         table.add_row(*row[:5], verdict, style=None if row.verdict else "dim")
-    console.print(table)
+    console.print("", table, "", sep="")
     for line in (*remarks(result), *result["error_messages"].values()):
         console.print(printable(line), style="dim")
     console.print(f"Verdict: {result['verdict']}", style=f"bold {_COLOURS[result['verdict']]}")

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from tokenpace.config.drift import Comparison, Drift
 from tokenpace.config.fields import (
     ConfigPath,
     Identifier,
@@ -52,6 +53,8 @@ class Config(Table):
     targets: dict[Identifier, Target] = Field({})
     workloads: dict[Identifier, Workload] = Field({})
     schedules: dict[Identifier, Schedule] = Field({})
+    drift: Drift = Field(default_factory=Drift)
+    comparisons: dict[Identifier, Comparison] = Field({})
     publish: Publish | None = None
 
     @property
@@ -107,6 +110,13 @@ class Config(Table):
             _require(f"schedules.{name}.targets", "target", schedule.targets or [], self.targets)
         if self.site.workload:
             _require("site.workload", "workload", [self.site.workload], workloads)
+        for name, comparison in self.comparisons.items():
+            for text in (comparison.baseline, *comparison.candidates):
+                if (shown := text.partition("@")[0]) in self.targets and not self.is_public(shown):
+                    raise ValueError(
+                        f"comparisons.{name}: {shown} is private, and comparisons are public. "
+                        "Remove it, and use `tokenpace compare`"
+                    )
         _require("site.providers", "provider", self.site.providers or [], self.providers)
         return self
 

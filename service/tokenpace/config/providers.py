@@ -139,8 +139,10 @@ class Price(Table):
     date: date
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
 
-    def of_request(self, method: Method) -> float:
+    def of_request(self, method: Method) -> float | None:
         """At the workload's size, so that stopping early does not look cheap."""
+        if not (method.input_tokens and method.output_tokens):
+            return None
         return (self.input * method.input_tokens + self.output * method.output_tokens) / 1e6
 
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from tokenpace.config.fields import Seconds, Table, unknown
 
 
-def _zone(name: str) -> str:
+def known_zone(name: str) -> str:
     if name != "UTC" and name not in (zones := available_timezones()):
         raise ValueError(unknown("time zone", name, sorted(zones)).split(" Choose")[0])
     return name
@@ -19,7 +19,7 @@ def _zone(name: str) -> str:
 class Schedule(Table):
     cron: str | None = None
     every: Seconds | None = None
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     workloads: list[str] = Field(["standard"], min_length=1)
     targets: list[str] | None = Field(None, min_length=1)
 

@@ -33,7 +33,7 @@ def running_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Iterato
     _clear(folder, config_file)
     template = Path(__file__).with_name(f"{mode}.toml").read_text(encoding="utf-8")
     with _simulator() as url:
-        write_whole(config_file, template.replace("SIMULATOR", url).encode())
+        write_whole(config_file, _filled(template, url).encode())
         config = load_config(config_file)
         say(f"Measuring {len(config.targets)} simulated models at {url}")
         runs = run_until_stopped(lambda stop: _measure_all(config, stop))
@@ -42,6 +42,15 @@ def running_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Iterato
         say("Building the site")
         build_site(config, datetime.now(UTC))
         yield config.site_dir
+
+
+def _filled(template: str, url: str) -> str:
+    def days(first: int, last: int) -> str:
+        upgrade = datetime.now(UTC) - timedelta(days=UPGRADE_DAYS_AGO)
+        return "..".join(f"{upgrade + timedelta(days=n):%Y-%m-%d}" for n in (first, last))
+
+    periods = template.replace("BEFORE", days(-14, -1)).replace("AFTER", days(1, 14))
+    return periods.replace("SIMULATOR", url)
 
 
 def _clear(folder: Path, config_file: Path) -> None:

@@ -10,6 +10,7 @@ import duckdb
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import replacing
 from tokenpace.history.exclusions import apply_exclusions, load_exclusions
+from tokenpace.history.imports import take_in_imports
 from tokenpace.history.ingest import take_in
 from tokenpace.history.migrations import MIGRATIONS
 from tokenpace.history.run_files import NewerFormatError, RunFiles
@@ -26,7 +27,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 @contextmanager
 def open_history(data_dir: Path) -> Iterator[Database]:
-    """The database, migrated, holding every run file, and knowing what is excluded."""
+    """The database, migrated, holding every run file and import, and knowing what is excluded."""
     data_dir.mkdir(parents=True, exist_ok=True)
     path = data_dir / FILE_NAME
     try:
@@ -34,6 +35,7 @@ def open_history(data_dir: Path) -> Iterator[Database]:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             _migrate(database, path)
             take_in(database, RunFiles(data_dir))
+            take_in_imports(database, data_dir)
             apply_exclusions(database, load_exclusions(data_dir))
             yield database
     except (duckdb.OperationalError, duckdb.FatalException) as error:

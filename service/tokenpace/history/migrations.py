@@ -17,7 +17,8 @@ MIGRATIONS = {
         ended TIMESTAMPTZ NOT NULL,
         attempts INTEGER NOT NULL,
         formula INTEGER NOT NULL,
-        header VARCHAR NOT NULL
+        header VARCHAR NOT NULL,
+        source VARCHAR
     );
     CREATE TABLE samples (
         time TIMESTAMPTZ NOT NULL,

@@ -12,16 +12,19 @@ FIGURE_COLUMNS = (
     *("ttft_ms", "first_answer_ms", "output_tps", "e2e_ms"),
     *("server_ttft_ms", "server_output_tps", "server_e2e_ms"),
 )
-_ATTEMPTS = "count(*) FILTER (ok OR fault = 'provider') AS attempts, count(*) FILTER (ok) AS ok"
+ATTEMPTS = "count(*) FILTER (ok OR fault = 'provider') AS attempts, count(*) FILTER (ok) AS ok"
 _SPREADS = ", ".join(
     f"count({name}) AS {name}_n, quantile_cont({name}, [0.25, 0.5, 0.75]) AS {name}"
     for name in FIGURE_COLUMNS
 )
-_MEASURED = "counted_samples WHERE NOT warmup AND run_started <= $as_of"
-# A line of measurements keeps going across methods, but never mixes real with simulated.
-_LINE = """target = $target AND workload = $workload AND vantage = $vantage
-    AND (origin = 'simulated') = ($origin = 'simulated')"""
-_SERIES = f"{_LINE} AND origin = $origin AND method = $method"
+MEASURED = "counted_samples WHERE NOT warmup AND run_started <= $as_of"
+_MAX_CHANGES = 50
+_PLACE = "target = $target AND workload = $workload AND vantage = $vantage"
+_OWN = f"{_PLACE} AND origin = $origin"
+SERIES = f"{_OWN} AND method = $method"
+# A trend keeps going across methods. Imported data may lead up to it, and never runs beside it.
+_TREND = f"""{_PLACE} AND (origin = $origin
+    OR ($origin = 'measured' AND origin = 'imported' AND {{time}} < $begun))"""
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,8 @@ class Series:
 
     first: datetime
     runs: int
-    fewest_requests: int
-    most_requests: int
     latest: Run  # without its samples
+    timed_by_server: bool  # it has at least the figures that the client has
 
     @property
     def last(self) -> datetime:
@@ -70,40 +72,54 @@ class Queries:
     """The history as it stood at one moment."""
 
     def __init__(self, database: Database, as_of: datetime) -> None:
-        self._database, self._as_of = database, as_of
+        self.database, self.as_of = database, as_of
 
     def all_series(self) -> list[Series]:
         """Oldest first, by their latest run."""
-        found = rows(
-            self._database,
-            """SELECT min(started) AS first, count(*) AS runs, max(id) AS id,
-                min(attempts) AS fewest, max(attempts) AS most,
-                arg_max(header, (started, id)) AS header
-            FROM counted_runs WHERE attempts > 0 AND started <= $as_of
-            GROUP BY target, workload, vantage, method, origin ORDER BY max(started), id""",
-            as_of=self._as_of,
+        return self._all_series
+
+    @cached_property
+    def _all_series(self) -> list[Series]:
+        by_server = " AND ".join(
+            f"count(server_{name}) >= 0.8 * count({name})"
+            for name in ("ttft_ms", "output_tps", "e2e_ms")
         )
-        return [
-            Series(
-                r["first"], r["runs"], r["fewest"], r["most"], Run.model_validate_json(r["header"])
-            )
-            for r in found
-        ]
+        key = "target, workload, vantage, method, origin"
+        found = rows(
+            self.database,
+            f"""WITH series AS (
+                SELECT {key}, min(started) AS first, count(*) AS runs,
+                    arg_max(id, (started, id)) AS id
+                FROM counted_runs WHERE attempts > 0 AND started <= $as_of GROUP BY ALL),
+            sides AS (
+                SELECT {key}, {by_server} AND count(*) FILTER (ok) > 0 AS by_server
+                FROM {MEASURED} GROUP BY ALL)
+            SELECT first, series.runs, by_server, id, started, header
+            FROM series JOIN sides USING ({key}) JOIN runs USING (id) ORDER BY started, id""",
+            as_of=self.as_of,
+        )
+        return [Series(row["first"], row["runs"], _header(row), row["by_server"]) for row in found]
+
+    def series_key(self, run_id: str) -> tuple[Line, str] | None:
+        """The line and method of a run that counts."""
+        query = "FROM counted_runs WHERE id = $id AND attempts > 0 AND started <= $as_of"
+        found = rows(self.database, query, id=run_id, as_of=self.as_of)
+        return next(((_line(row), row["method"]) for row in found), None)
 
     @cached_property
     def excluded(self) -> list[ExcludedRun]:
         """Each run that an exclusion covers or once covered, oldest first."""
         found = rows(
-            self._database,
+            self.database,
             """SELECT exclusion, id, started, undone, header, target, workload, vantage, origin
             FROM exclusions JOIN runs ON id = run_id
             WHERE attempts > 0 AND started <= $as_of ORDER BY started, id, exclusion""",
-            as_of=self._as_of,
+            as_of=self.as_of,
         )
         return [
             ExcludedRun(
                 *(row["exclusion"], row["id"], row["started"]),
-                Line(row["target"], row["workload"], row["vantage"], row["origin"]),
+                _line(row),
                 Run.model_validate_json(row["header"]).private,
                 row["undone"],
             )
@@ -117,20 +133,20 @@ class Queries:
         """Each target's number of runs, excluded ones too, and the id of its latest."""
         query = """SELECT target, count(*) AS n, arg_max(id, (started, id)) AS id FROM runs
             WHERE attempts > 0 AND started <= $as_of GROUP BY target"""
-        found = rows(self._database, query, as_of=self._as_of)
+        found = rows(self.database, query, as_of=self.as_of)
         return {row["target"]: (row["n"], row["id"]) for row in found}
 
     def holds(self, run_ids: list[str]) -> set[str]:
         query = "SELECT id FROM runs WHERE list_contains($ids::TEXT[], id) AND started <= $to"
-        return {row["id"] for row in rows(self._database, query, ids=run_ids, to=self._as_of)}
+        return {row["id"] for row in rows(self.database, query, ids=run_ids, to=self.as_of)}
 
     def window(self, series: Series, start: datetime) -> list[Row]:
         return self._samples(
             series.line,
-            f"""SELECT target, vantage, workload, run_id, run_started, ok, error, fault,
+            f"""SELECT target, vantage, workload, origin, run_id, run_started, ok, error, fault,
                 http_status, flags, input_tokens, output_tokens, chars_per_s, server_source,
                 server_queue, model, {", ".join(FIGURE_COLUMNS)}
-            FROM {_MEASURED} AND {_SERIES} AND run_started > $start
+            FROM {MEASURED} AND {SERIES} AND run_started > $start
             ORDER BY run_started, run_id, seq""",
             method=series.method.hash,
             start=start,
@@ -142,9 +158,10 @@ class Queries:
             line,
             f"""SELECT method, origin, epoch(time_bucket($size, run_started::TIMESTAMP)) AS bin,
                 epoch(min(run_started)) AS first, epoch(max(run_started)) AS last,
-                {_ATTEMPTS}, {_SPREADS}
-            FROM {_MEASURED} AND {_LINE} AND run_started >= $start
+                {ATTEMPTS}, {_SPREADS}
+            FROM {MEASURED} AND {_TREND.format(time="run_started")} AND run_started >= $start
             GROUP BY ALL ORDER BY first, method, origin""",
+            begun=self._begun(line),
             start=start,
             size=size,
         )
@@ -152,8 +169,8 @@ class Queries:
     def hours(self, series: Series, start: datetime) -> list[Row]:
         return self._samples(
             series.line,
-            f"""SELECT hour(run_started::TIMESTAMP) AS hour, {_ATTEMPTS}, {_SPREADS}
-            FROM {_MEASURED} AND {_SERIES} AND run_started >= $start GROUP BY ALL ORDER BY hour""",
+            f"""SELECT hour(run_started::TIMESTAMP) AS hour, {ATTEMPTS}, {_SPREADS}
+            FROM {MEASURED} AND {SERIES} AND run_started >= $start GROUP BY ALL ORDER BY hour""",
             method=series.method.hash,
             start=start,
         )
@@ -161,8 +178,8 @@ class Queries:
     def days(self, line: Line, start: datetime) -> list[Row]:
         return self._samples(
             line,
-            f"""SELECT run_started::TIMESTAMP::DATE AS day, {_ATTEMPTS}
-            FROM {_MEASURED} AND {_LINE} AND run_started >= $start GROUP BY ALL ORDER BY day""",
+            f"""SELECT run_started::TIMESTAMP::DATE AS day, {ATTEMPTS}
+            FROM {MEASURED} AND {_OWN} AND run_started >= $start GROUP BY ALL ORDER BY day""",
             start=start,
         )
 
@@ -172,7 +189,7 @@ class Queries:
             line,
             f"""SELECT error, fault, count(*) AS count, max(time) AS time,
                 arg_max(error_message, (time, run_id, seq)) AS message
-            FROM {_MEASURED} AND {_LINE} AND NOT ok AND run_started >= $start
+            FROM {MEASURED} AND {_OWN} AND NOT ok AND run_started >= $start
             GROUP BY ALL ORDER BY time DESC, error""",
             start=start,
         )
@@ -180,20 +197,34 @@ class Queries:
     def method_changes(self, line: Line) -> list[tuple[Run, Run]]:
         """The runs on either side of each change."""
         found = rows(
-            self._database,
+            self.database,
             f"""WITH changes AS (
-                SELECT id, lag(id) OVER earlier AS before FROM counted_runs
-                WHERE {_LINE} AND attempts > 0 AND started <= $as_of
+                SELECT id, started, lag(id) OVER earlier AS before FROM counted_runs
+                WHERE {_TREND.format(time="started")} AND attempts > 0 AND started <= $as_of
                 WINDOW earlier AS (ORDER BY started, id)
-                QUALIFY method != lag(method) OVER earlier)
-            SELECT old.header AS old, new.header AS new FROM changes
+                QUALIFY method || origin != lag(method || origin) OVER earlier
+                ORDER BY started DESC, id DESC LIMIT {_MAX_CHANGES})
+            SELECT changes.id, changes.started, new.header, old.header AS old FROM changes
             JOIN runs old ON old.id = before JOIN runs new ON new.id = changes.id
-            ORDER BY new.started, new.id""",
-            as_of=self._as_of,
+            ORDER BY changes.started, changes.id""",
+            as_of=self.as_of,
+            begun=self._begun(line),
             **asdict(line),
         )
-        read = Run.model_validate_json
-        return [(read(row["old"]), read(row["new"])) for row in found]
+        return [(Run.model_validate_json(row["old"]), _header(row)) for row in found]
+
+    def _begun(self, line: Line) -> datetime:
+        return min(series.first for series in self._all_series if series.line == line)
 
     def _samples(self, line: Line, query: str, **parameters: object) -> list[Row]:
-        return rows(self._database, query, as_of=self._as_of, **asdict(line), **parameters)
+        return rows(self.database, query, as_of=self.as_of, **asdict(line), **parameters)
+
+
+def _line(row: Row) -> Line:
+    return Line(row["target"], row["workload"], row["vantage"], row["origin"])
+
+
+def _header(row: Row) -> Run:
+    """The runs of one import share a header."""
+    run = Run.model_validate_json(row["header"])
+    return run.model_copy(update={"id": row["id"], "started": row["started"]})

@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -34,16 +35,26 @@ def decode_run(content: bytes, name: str) -> Run:
         text = inflater.decompress(content, MAX_RUN_BYTES)
         if not inflater.eof:
             raise ValueError(f"it is cut short, or over {MAX_RUN_BYTES:,} bytes")
-        document = orjson.loads(text)
+        return run_from(orjson.loads(text), name)
+    except (zlib.error, ValueError) as error:
+        raise _damaged(name, error) from None
+
+
+def run_from(document: Any, name: str) -> Run:
+    try:
         if document["format"] > RUN_FORMAT:
             raise NewerFormatError(
                 f"{name} has format {document['format']}, and this tokenpace reads up to "
                 f"{RUN_FORMAT}. Upgrade tokenpace."
             )
         return Run.model_validate(document)
-    except (zlib.error, ValueError, KeyError, TypeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise DamagedRunError(f"{name} is not a whole run file: {cause}") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(name, error) from None
+
+
+def _damaged(name: str, error: Exception) -> DamagedRunError:
+    cause = str(error).partition("\n")[0]
+    return DamagedRunError(f"{name} is not a whole run file: {cause}")
 
 
 class RunFiles:

@@ -53,7 +53,7 @@ async def unless_stopped(work: Coroutine[Any, Any, object], stop: asyncio.Event)
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A garbage collection in mid-stream would be booked as the provider's delay."""
+    """A collection in mid-stream would pass for the provider's delay. It slows bulk work too."""
     gc.disable()
     try:
         yield

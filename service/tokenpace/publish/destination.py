@@ -51,6 +51,8 @@ def is_immutable(path: str) -> bool:
 
 
 def content_type(path: str) -> str:
+    if path == "feed.xml":
+        return "application/atom+xml; charset=utf-8"
     return _CONTENT_TYPES.get(PurePosixPath(path).suffix, "application/octet-stream")
 
 

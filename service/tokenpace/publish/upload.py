@@ -139,7 +139,7 @@ def _stage(path: str, *, new: bool) -> int:
         return 3
     if path == formats.LISTING:
         return 4
-    if not path.endswith((".html", "sitemap.xml")):
+    if not path.endswith((".html", ".xml")):
         return 5
     if path == INDEX:
         return 8

@@ -79,7 +79,8 @@ class Plan:
 
     @property
     def cost(self) -> float | None:
-        return self.requests * self.price.of_request(self.like.method) if self.price else None
+        each = self.price.of_request(self.like.method) if self.price else None
+        return each and self.requests * each
 
 
 def plan_for(snapshot: Verified, choices: Choices) -> Plan:
@@ -125,6 +126,8 @@ def _refusal(why: str) -> TokenpaceError:
 
 def _check_method(like: Run) -> None:
     method = like.method
+    if method.is_imported:
+        raise _refusal("its figures were imported from another tool")
     if method.prompts != prose.VERSION:
         raise _refusal(f"this tokenpace cannot make its prompts ({method.prompts[:40]})")
     for name, limit in LIMITS.items():

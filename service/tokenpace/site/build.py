@@ -1,6 +1,7 @@
 """Builds the whole site. The same history, config and time give the same bytes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -9,13 +10,25 @@ from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.config.model import Config
 from tokenpace.files import read_text
 from tokenpace.history.database import open_history
-from tokenpace.history.extent import EXTENT, extent_of
+from tokenpace.history.extent import EXTENT, Extent, extent_of
+from tokenpace.history.imports import imported_runs
 from tokenpace.history.notes import load_notes
 from tokenpace.history.queries import Queries
-from tokenpace.site import data_files, wording
+from tokenpace.measure.process import collector_paused
+from tokenpace.records import Run
+from tokenpace.site import data_files, drift_words, feed, wording
 from tokenpace.site.boards import Board, boards_of
 from tokenpace.site.corrections import PublicCorrection, notices, public_corrections
+from tokenpace.site.drift_pages import (
+    Report,
+    Shown,
+    comparisons_of,
+    drifts_of,
+    render_reports,
+    reports_of,
+)
 from tokenpace.site.entries import common_ends, entries_of
+from tokenpace.site.language import Language
 from tokenpace.site.methods import used_methods
 from tokenpace.site.output import write_site
 from tokenpace.site.prose import Prose
@@ -32,44 +45,89 @@ from tokenpace.snapshots.formats import Listed, Listing
 _RECENT_SNAPSHOTS = 50
 
 
+@dataclass(frozen=True)
+class _Content:
+    """All that the site takes from the history."""
+
+    subjects: list[Subject]
+    details: dict[str, list[Detail]]
+    reports: list[Report]
+    comparisons: list[Shown]
+    corrections: list[PublicCorrection]
+    extent: Extent
+    imported: dict[str, Run]  # those behind a headline that have no run file
+
+
 def build_site(config: Config, as_of: datetime) -> None:
     """Renders everything first, so that a failed build leaves the last one as it was."""
-    out = Renderer(config, as_of)
-    notes = [note for note in load_notes(config.data_dir) if note.time <= as_of]
-    with open_history(config.data_dir) as database:
-        queries = Queries(database, as_of)
-        subjects = public_subjects(config, queries)
-        ends = common_ends(subjects, config.headline_workload())
-        details = {
-            s.id: details_of(entries_of(s, config, queries, ends), queries, notes, out.language)
-            for s in subjects
-        }
-        corrections = public_corrections(config, queries)
-        records = [r.id for c in corrections for r in (c.exclusion, c.undoing) if r]
-        out.files[EXTENT] = formats.encode(extent_of(queries, [s.id for s in subjects], records))
+    with collector_paused():  # it would spend a tenth of the build on objects that all stay
+        out = Renderer(config, as_of)
+        with open_history(config.data_dir) as database:
+            content = _read(config, Queries(database, as_of), out.language)
+        _render(config, content, as_of, out)
+        write_site(out.files, Archive(config.data_dir), config.site_dir)
 
+
+def _read(config: Config, queries: Queries, language: Language) -> _Content:
+    notes = [note for note in load_notes(config.data_dir) if note.time <= queries.as_of]
+    subjects = public_subjects(config, queries)
+    ends = common_ends(subjects, config.headline_workload())
+    drifts, details, behind_imports = {}, {}, list[str]()
+    for subject in subjects:
+        drifts[subject.id] = drifts_of(subject, config, queries)
+        shifts = [found for drift in drifts[subject.id] for found in drift.shifts]
+        entries = entries_of(subject, config, queries, ends)
+        details[subject.id] = details_of(entries, queries, notes, shifts, language)
+        for reading in (r for e in entries for r in (e.reading, *e.others) if not subject.retired):
+            behind_imports += reading.headline.run_ids * reading.series.method.is_imported
+    corrections = public_corrections(config, queries)
+    records = [r.id for c in corrections for r in (c.exclusion, c.undoing) if r]
+    return _Content(
+        subjects,
+        details,
+        reports_of(subjects, drifts),
+        comparisons_of(config, queries, subjects),
+        corrections,
+        extent_of(queries, [subject.id for subject in subjects], records),
+        imported_runs(queries.database, behind_imports) if behind_imports else {},
+    )
+
+
+def _render(config: Config, content: _Content, as_of: datetime, out: Renderer) -> None:
+    subjects, details, site = content.subjects, content.details, config.site
     boards = boards_of([detail.entry for own in details.values() for detail in own], config)
     entries = [entry for board in boards for entry in board.entries]
     shown = {entry.subject.id for entry in entries}
     waiting = [subject for subject in subjects if not subject.retired and subject.id not in shown]
-    latest = data_files.latest_json(config.site, boards, waiting)
-    out.share(simulated=latest["simulated"], entries=entries)
+    latest = data_files.latest_json(site, boards, waiting)
+    out.share(simulated=latest["simulated"], entries=entries, comparisons=content.comparisons)
+    out.share(subjects={s.id: s for s in subjects}, drift_words=drift_words, feed=feed)
     render_main = _main_pages(config, subjects, boards, waiting, details, out)
 
-    cited = add_snapshot(out, config.data_dir, entries, latest, as_of, render_main)
+    cited = add_snapshot(
+        out, config.data_dir, entries, content.imported, latest, as_of, render_main
+    )
     out.share(snapshot=cited.current)
     render_main(None)
     for subject in subjects:
         render_target(subject, details[subject.id], cited.by_target.get(subject.id), out)
-    _render_archive(cited.listing, corrections, subjects, out)
-    if config.site.browser_test:
+    _render_archive(cited.listing, content.corrections, out)
+    render_reports(content.reports, config.drift.threshold, out)
+    if config.comparisons:
+        simulated = any(subject.simulated for subject in subjects)
+        out.page("comparisons/index.html", "comparisons.html", simulated=simulated)
+    if site.browser_test:
         render_try_page(boards, out)
+    news = feed.feed_entries(content.reports, content.corrections, out.language)
+    out.page("feed.xml", "feed.xml", news=news)
+    out.files[EXTENT] = formats.encode(content.extent)
     out.add_json(formats.LATEST, latest | {"snapshot": cited.current and cited.current.id})
     out.add("data/latest.csv", data_files.latest_csv(latest))
     out.add("data/latest.schema.json", out.source("latest.schema.json"))
-    if config.site.url:  # a sitemap needs whole URLs
-        out.page("sitemap.xml", "sitemap.xml", subjects=subjects, measured=latest["measured_at"])
-    write_site(out.files, Archive(config.data_dir), config.site_dir)
+    if site.url:  # a sitemap needs whole URLs
+        out.page(
+            "sitemap.xml", "sitemap.xml", reports=content.reports, measured=latest["measured_at"]
+        )
 
 
 def _main_pages(
@@ -125,13 +183,11 @@ def _own_words(config: Config, prose: Prose) -> dict[str, Any]:
 def _render_archive(
     listing: list[Listed],
     corrections: list[PublicCorrection],
-    subjects: list[Subject],
     out: Renderer,
 ) -> None:
     out.files[formats.LISTING] = formats.encode(Listing(snapshots=listing))
     out.files |= notices(corrections)
-    names = {subject.id: subject.name for subject in subjects}
-    out.page("corrections/index.html", "corrections.html", corrections=corrections, names=names)
+    out.page("corrections/index.html", "corrections.html", corrections=corrections)
     years: dict[int, list[Listed]] = {}
     for listed in reversed(listing):
         years.setdefault(listed.time.year, []).append(listed)

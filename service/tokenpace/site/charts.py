@@ -45,7 +45,7 @@ class Trace:
 class Mark:
     x: float
     number: int
-    is_break: bool
+    kind: str
 
 
 @dataclass(frozen=True)

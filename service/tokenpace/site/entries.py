@@ -66,13 +66,11 @@ class Entry:
 
 def common_ends(subjects: list[Subject], workload: str) -> dict[str, datetime]:
     """The latest run from each vantage point, where the shared window ends."""
-    ends: dict[str, datetime] = {}
-    for subject in subjects:
-        for series in subject.series:
-            run = series.latest
-            if run.workload == workload and not subject.retired:
-                ends[run.vantage] = max(ends.get(run.vantage, run.started), run.started)
-    return ends
+    runs = [
+        series.latest for subject in subjects if not subject.retired for series in subject.series
+    ]
+    runs.sort(key=lambda run: (run.origin != "imported", run.started))
+    return {run.vantage: run.started for run in runs if run.workload == workload}
 
 
 def entries_of(
@@ -81,7 +79,8 @@ def entries_of(
     """One for each vantage point, ours first."""
     window = timedelta(seconds=config.site.window)
     current: dict[str, dict[str, Series]] = {}
-    for series in subject.series:
+    # What we measured ourselves outranks anything imported.
+    for series in sorted(subject.series, key=lambda one: one.line.origin != "imported"):
         current.setdefault(series.latest.vantage, {})[series.latest.workload] = series
 
     entries = []

@@ -86,6 +86,11 @@ class Language:
             return sign + self("format.percent", value=self.plain(edge))
         return self("format.percent", value=self.plain(tenths / 10))
 
+    def signed(self, share: float) -> str:
+        percent = round(100 * share, 1)
+        sign = "+" if percent > 0 else "−" if percent < 0 else ""
+        return sign + self("format.percent", value=self.number(abs(percent), 1))
+
     def money(self, value: float, currency: str, digits: int = 3) -> str:
         """To the cent, or to so many significant digits where those reach further."""
         decimals = max(digits - 1 - math.floor(math.log10(value)), 2) if value else 2

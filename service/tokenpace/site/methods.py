@@ -9,6 +9,7 @@ from tokenpace.records import Method, Run
 from tokenpace.site.entries import Entry
 from tokenpace.site.language import Language
 from tokenpace.site.subjects import Subject
+from tokenpace.site.wording import workload
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,19 @@ def parameters(method: Method, language: Language) -> dict[str, str]:
         "body": _json(method.body) if method.body else none,
         "headers": _json(method.headers) if method.headers else none,
     }
+    if method.is_imported:
+        recorded = {
+            name: values[name] for name in values if getattr(method, name) and name != "connection"
+        }
+        values = dict.fromkeys(values, language("method.not_recorded")) | recorded
     return {language(f"parameter.{name}"): values[name] for name in values}
 
 
 def describe_change(old: Method, new: Method, language: Language) -> str:
+    if old.is_imported or new.is_imported:
+        return language(
+            "method.changed_source", old=workload(old, language), new=workload(new, language)
+        )
     before, after = parameters(old, language), parameters(new, language)
     changes = [f"{k}: {before[k]} → {after[k]}" for k in after if before[k] != after[k]]
     return language("method.changed", changes="; ".join(changes))

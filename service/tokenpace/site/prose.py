@@ -93,8 +93,9 @@ def _values(
         return values
     series = board.reference.series
     values["date"] = Bound(language.date(series.last))
-    values["input_tokens"] = Bound(language.number(series.method.input_tokens))
-    values["output_tokens"] = Bound(language.number(series.method.output_tokens))
+    for size in ("input_tokens", "output_tokens"):
+        if tokens := getattr(series.method, size):
+            values[size] = Bound(language.number(tokens))
     for metric, leader in board.leaders.items():
         if leader:
             name, figure = _leader(leader, language)

@@ -106,7 +106,15 @@ class Renderer:
         return self._environment.loader.get_source(self._environment, name)[0]
 
     def _assets(self) -> dict[str, str | None]:
-        sheets = ("style.css", "charts.css", "leaderboard.css", "try.css", "print.css", "extra.css")
+        sheets = (
+            "style.css",
+            "charts.css",
+            "leaderboard.css",
+            "drift.css",
+            "try.css",
+            "print.css",
+            "extra.css",
+        )
         light, dark = brand.accents(self._site)
         style = f":root {{ --accent-light: {light}; --accent-dark: {dark}; }}\n"
         style += "".join(map(self.source, sheets))

@@ -13,6 +13,7 @@ from tokenpace import __version__
 from tokenpace.analysis.figures import FORMULA_VERSION
 from tokenpace.analysis.published import Json
 from tokenpace.history.run_files import DamagedRunError, RunFiles
+from tokenpace.records import Run
 from tokenpace.site.entries import Entry
 from tokenpace.site.renderer import Files, Renderer
 from tokenpace.snapshots import formats
@@ -38,6 +39,7 @@ def add_snapshot(
     out: Renderer,
     data_dir: Path,
     entries: list[Entry],
+    imported: dict[str, Run],
     latest: Json,
     as_of: datetime,
     render_pages: Callable[[str], None],
@@ -59,7 +61,10 @@ def add_snapshot(
 
     try:
         stored = RunFiles(data_dir)
-        runs = {run: formats.public_run(stored.find(*places[run], run)) for run in sorted(places)}
+        runs = {
+            run: formats.public_run(imported.get(run) or stored.find(*places[run], run))
+            for run in sorted(places)
+        }
     except DamagedRunError as error:
         log.warning("no snapshot, so this build cannot be published", reason=str(error))
         return Citations(listing)

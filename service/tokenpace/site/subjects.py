@@ -48,7 +48,7 @@ def public_subjects(config: Config, queries: Queries) -> list[Subject]:
             series = [one for one in series if not gives_away(one.method, secrets)]
             public, provider = config.is_public(name), config.provider_name(target.provider)
         else:
-            run = series[-1].latest
+            run = max(series, key=lambda one: (one.line.origin != "imported", one.last)).latest
             later = [
                 r for r in queries.excluded if r.line.target == name and r.started > run.started
             ]

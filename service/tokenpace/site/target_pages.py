@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tokenpace.analysis.figures import Metric
 from tokenpace.analysis.headline import HEADLINE_METRICS
+from tokenpace.drift.series import FoundShift
 from tokenpace.history.notes import Note
 from tokenpace.history.queries import Queries
 from tokenpace.site import data_files
@@ -33,9 +34,22 @@ class Detail:
 
 
 def details_of(
-    entries: list[Entry], queries: Queries, notes: list[Note], language: Language
+    entries: list[Entry],
+    queries: Queries,
+    notes: list[Note],
+    shifts: list[FoundShift],
+    language: Language,
 ) -> list[Detail]:
-    return [_detail(e, queries, notes, language, first=e is entries[0]) for e in entries]
+    return [
+        _detail(
+            e,
+            trends_of(e, queries, notes, shifts, language),
+            queries,
+            language,
+            first=e is entries[0],
+        )
+        for e in entries
+    ]
 
 
 def render_target(
@@ -56,9 +70,8 @@ def render_target(
 
 
 def _detail(
-    entry: Entry, queries: Queries, notes: list[Note], language: Language, *, first: bool
+    entry: Entry, trends: Trends, queries: Queries, language: Language, *, first: bool
 ) -> Detail:
-    trends = trends_of(entry, queries, notes, language)
     opening = trends.opening
     sparklines = Sparklines(
         language.dates(opening.start, opening.end),

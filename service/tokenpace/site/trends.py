@@ -1,17 +1,20 @@
 """The charts of one entry over time: ranges, bins, gaps, and the marks on them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from typing import Literal
 
 from tokenpace.analysis.figures import SIDES, Metric, SideName
 from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.statistics import median
+from tokenpace.drift.series import FoundShift
 from tokenpace.history.notes import Note
 from tokenpace.history.queries import Queries
 from tokenpace.records import Run
+from tokenpace.site import drift_words
 from tokenpace.site.axes import DAY_S, Axis, hour_axis, time_axis
 from tokenpace.site.charts import Chart, Mark, Slot, chart
 from tokenpace.site.entries import Entry
@@ -29,11 +32,10 @@ _NEIGHBOURS = 4
 
 @dataclass(frozen=True)
 class Event:
-    """A note, a correction or a change of method."""
-
     time: datetime
     text: str
-    is_break: bool
+    kind: Literal["note", "break", "shift"] = "note"
+    metric: Metric | None = None  # None puts it on every chart
 
 
 @dataclass(frozen=True)
@@ -56,26 +58,32 @@ class Trends:
         return [*(c for span in self.ranges for c in span.charts.values()), *self.hours]
 
 
-def trends_of(entry: Entry, queries: Queries, notes: list[Note], language: Language) -> Trends:
+def trends_of(
+    entry: Entry, queries: Queries, notes: list[Note], shifts: list[FoundShift], language: Language
+) -> Trends:
     line, end = entry.series.line, entry.series.last
     begin = min(
         series.first
         for series in entry.subject.series
         if (series.line.workload, series.line.vantage) == (line.workload, line.vantage)
     )
-    events = [
-        Event(n.time, n.text, False) for n in notes if line.target in (n.targets or [line.target])
-    ]
+    own_begin = min(series.first for series in entry.subject.series if series.line == line)
+    events = [Event(n.time, n.text) for n in notes if line.target in (n.targets or [line.target])]
     events += [
-        Event(new.started, _change(old, new, entry, language), True)
+        Event(new.started, _change(old, new, entry, language), "break")
         for old, new in queries.method_changes(line)
     ]
     left_out: dict[str, list[datetime]] = {}
     for run in queries.excluded_from(line):
         left_out.setdefault(run.exclusion, []).append(run.started)
     events += [
-        Event(times[0], language("corrections.event", n=len(times)), False)
-        for times in left_out.values()
+        Event(times[0], language("corrections.event", n=len(times))) for times in left_out.values()
+    ]
+    events += [
+        Event(found.time, drift_words.shift(found, language), "shift", found.metric)
+        for found in shifts
+        if found.series.line == line
+        or (found.series.line == replace(line, origin="imported") and found.time < own_begin)
     ]
     events.sort(key=lambda event: event.time)
 
@@ -95,6 +103,8 @@ def trends_of(entry: Entry, queries: Queries, notes: list[Note], language: Langu
 def _change(old: Run, new: Run, entry: Entry, language: Language) -> str:
     if any(gives_away(run.method, entry.subject.secrets) for run in (old, new)):
         return language("method.changed_secret")
+    if old.method == new.method:
+        return language("method.measured_since")
     return describe_change(old.method, new.method, language)
 
 
@@ -118,7 +128,7 @@ def _range(
     axis = time_axis(start.timestamp(), end.timestamp(), language)
     slots = _slots(rows, axis, size, language)
     marks = [
-        Mark(axis.at(event.time.timestamp()), number, event.is_break)
+        (event.metric, Mark(axis.at(event.time.timestamp()), number, event.kind))
         for number, event in enumerate(events, 1)
         if start <= event.time <= end
     ]
@@ -127,7 +137,16 @@ def _range(
     if entry.headline.reasons:
         metrics.append("first_answer_ms")
     charts = {
-        m: chart(f"{m}-{name}", m, caption, axis, slots, _sides(entry), language, marks)
+        m: chart(
+            f"{m}-{name}",
+            m,
+            caption,
+            axis,
+            slots,
+            _sides(entry),
+            language,
+            [mark for on, mark in marks if on in (None, m)],
+        )
         for m in metrics
     }
     return Range(name, start, end, charts)
@@ -145,7 +164,8 @@ def _slots(rows: list[Row], axis: Axis, size: int, language: Language) -> list[S
             joined = not (paused and gaps[number - 1] > math.ceil(usual))
             joined &= before["origin"] == row["origin"]
         middle = axis.at((row["first"] + row["last"]) / 2)
-        slots.append(Slot(middle, _label(row, size, language), row, joined))
+        tag = f" ({language('page.imported_tag')})" if row["origin"] == "imported" else ""
+        slots.append(Slot(middle, _label(row, size, language) + tag, row, joined))
     return slots
 
 

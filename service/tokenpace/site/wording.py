@@ -7,7 +7,10 @@ from tokenpace.site.language import Language
 
 def workload(method: Method, language: Language) -> str:
     sizes = {"input": method.input_tokens, "output": method.output_tokens}
-    parts = [language("workload.sizes", **sizes), language("workload.load", n=method.concurrency)]
+    parts = [language("workload.sizes", **sizes)] * all(sizes.values())
+    parts += [language("workload.load", n=method.concurrency)] * bool(method.concurrency)
+    if method.is_imported:
+        parts.append(language("workload.imported", source=method.prompts))
     if method.shared_prefix:
         parts.append(language("workload.shared", share=language.percent(method.shared_prefix)))
     return ", ".join(parts)

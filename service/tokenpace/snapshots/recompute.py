@@ -79,12 +79,13 @@ class Audit:
         short = self.facts.get(key_of(entry, {"workload": "short"}))
         up_to = short[side]["output_tps"]["p50"] if short and entry["up_to_tps"] else None
         price = entry["price"] and Price.model_validate(entry["price"])
+        cost = price and price.of_request(run.method)
         return {
             "model": run.setup.model,
             "stale": self._is_stale(entry),
             "headline": {metric: facts[side][metric] for metric in HEADLINE_METRICS},
             "up_to_tps": up_to,
-            "cost_per_request": price and round(price.of_request(run.method), 10),
+            "cost_per_request": cost and round(cost, 10),
             "ranks": self._ranks(entry, "ranks"),
             "group_ranks": self._ranks(entry, "group_ranks"),
         }

@@ -99,11 +99,14 @@ def verify_contents(read: Read, listed: Listed) -> Verified:
             audit = Audit(result.latest, result.recomputed)
             result.facts = audit.facts
             result.add(folder + LATEST, *audit.differences())
+            result.add(folder + LATEST, *_incomplete(result.latest))
+            result.notes += _left_out(result.latest)
+    if not result.problems:
+        with result.about(folder + "index.html"):
             page = Page(files[folder + "index.html"])
             result.marks = len(page.marked)
-            result.add(folder + "index.html", *page.differences(audit.facts))
-            result.add(folder + LATEST, *_incomplete(result.latest))
-            result.notes += [*_unmarked(result.latest, page, "page"), *_left_out(result.latest)]
+            result.add(folder + "index.html", *page.differences(result.facts))
+            result.notes += _unmarked(result.latest, page, "page")
     return result
 
 

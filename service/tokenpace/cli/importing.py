@@ -1,0 +1,81 @@
+"""`tokenpace import`."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from tokenpace.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, open_config, print_json
+from tokenpace.errors import UsageError
+from tokenpace.text import printable
+
+
+def import_(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)],
+    config_file: ConfigFile = DEFAULT_CONFIG,
+    target: Annotated[
+        str | None, Option(metavar="ID", help="In place of what the file names.")
+    ] = None,
+    workload: Annotated[str | None, Option(metavar="ID", help="The same.")] = None,
+    vantage: Annotated[str | None, Option(metavar="ID", help="The same.")] = None,
+    date: Annotated[str | None, Option(metavar="TIME", help="For a file without one.")] = None,
+    timezone: Annotated[str, Option(metavar="ZONE", help="Of times that name none.")] = "UTC",
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="For dates like 01/02/2026.")
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="For numbers like 1.234.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add results from llmperf, the SambaNova kit, CSV or tokenpace to the history."""
+    from tokenpace.analysis.published import iso
+    from tokenpace.importing.importer import import_files
+    from tokenpace.importing.options import Intake, Options
+    from tokenpace.records import ID_PATTERN
+
+    config = open_config(config_file)
+    for flag, name in {"target": target, "workload": workload, "vantage": vantage}.items():
+        if name is not None and not re.fullmatch(ID_PATTERN, name):
+            raise UsageError(f"--{flag}: an id has lower-case letters, digits, '-', '_' and '.'.")
+    options = Options(target, workload, vantage, date, _zone(timezone), date_order, decimal)
+    intake = Intake(config, options)
+    result = import_files(files, intake)
+
+    remarks = list(dict.fromkeys(intake.remarks))
+    for name in sorted({one["target"] for one in result.series} - config.targets.keys()):
+        fate = "stays off the site" if intake.is_private(name) else "gets a public page, as retired"
+        remarks.append(f"{name} is not in the config, so it {fate}.")
+    if any(one["last"] > datetime.now(UTC) for one in result.series):
+        remarks.append("Some rows lie in the future, and count only once their time has come.")
+    added, skipped = sum(one["rows"] for one in result.series), dict(+intake.skipped)
+    if as_json:
+        series = [one | {key: iso(one[key]) for key in ("first", "last")} for one in result.series]
+        counts = {"added": added, "known": result.known, "skipped": skipped}
+        print_json({**counts, "series": series, "notes": remarks})
+        return
+    for one in result.series:
+        dates = f"{one['first']:%Y-%m-%d} to {one['last']:%Y-%m-%d}"
+        print(
+            f"{one['target']}, {one['workload']} ({one['origin']}): {one['rows']:,} rows, {dates}"
+        )
+    left_out = {"already in the history": result.known, **skipped}
+    print(
+        f"Imported {added:,} rows{''.join(f'; {n:,} {why}' for why, n in left_out.items() if n)}."
+    )
+    for remark in remarks:
+        print(printable(remark))
+
+
+def _zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    from tokenpace.config.schedules import known_zone
+
+    try:
+        return UTC if name == "UTC" else ZoneInfo(known_zone(name))
+    except ValueError as error:
+        raise UsageError(f"--timezone: {error}") from None

@@ -1,0 +1,32 @@
+"""The [drift] and [comparisons] tables."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from tokenpace.config.fields import Identifier, Line, Table
+
+
+def share(value: object) -> float:
+    """Reads 0.05 or "5%"."""
+    text = str(value).strip()
+    try:
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        number = 0
+    if not 0 < number < 1:
+        raise ValueError('write a share between 0 and 1, like 0.05 or "5%"')
+    return number
+
+
+class Drift(Table):
+    threshold: Annotated[float, BeforeValidator(share)] = 0.05
+
+
+class Comparison(Table):
+    title: Line
+    text: Line | None = None
+    baseline: Line
+    candidates: list[Line] = Field(min_length=1, max_length=20)
+    workload: Identifier | None = None
+    vantage: Identifier | None = None

@@ -1,0 +1,82 @@
+"""What drift and comparisons ask of the history: one series over stretches of time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import orjson
+
+from tokenpace.analysis.levels import Floats, Levels
+from tokenpace.analysis.rows import Row
+from tokenpace.history.queries import ATTEMPTS, MEASURED, SERIES, Queries, Series
+from tokenpace.history.sql import rows
+
+_EVER = datetime.fromtimestamp(0, UTC), datetime(9999, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The runs of a series that began from `start` and before `end`, or one of them."""
+
+    queries: Queries
+    series: Series
+    start: datetime = _EVER[0]
+    end: datetime = _EVER[1]
+    run_id: str | None = None
+
+    def totals(self, columns: Sequence[str], *, by_quarter: bool = False) -> list[Row]:
+        """Counts, and each column's p50 and number of values. Oldest first."""
+        figures = "".join(f", median({c}) AS {c}, count({c}) AS {c}_n" for c in columns)
+        group = "date_trunc('quarter', run_started::TIMESTAMP)" if by_quarter else "method"
+        return self._rows(
+            f"""SELECT min(run_started) AS first, max(run_started) AS last, {ATTEMPTS},
+                count(*) - count(*) FILTER (ok) AS failures,
+                count(DISTINCT run_id) AS runs {figures}
+            FROM {self._samples} GROUP BY {group} ORDER BY first"""
+        )
+
+    def levels(self, columns: Sequence[str]) -> dict[str, Levels]:
+        figures = "".join(
+            f", coalesce(median({c}), 0) AS {c}, count({c}) AS {c}_n" for c in columns
+        )
+        query = f"""SELECT floor(epoch(run_started))::BIGINT AS time {figures}
+            FROM {self._samples} GROUP BY run_started, run_id ORDER BY run_started, run_id"""
+        found = self.queries.database.execute(query, self._parameters).fetchnumpy()
+        table = {name: np.asarray(values) for name, values in found.items()}
+        valid = {column: table[column] > 0 for column in columns}
+        return {
+            c: Levels(table["time"][keep], table[c][keep], table[f"{c}_n"][keep])
+            for c, keep in valid.items()
+        }
+
+    def values(self, column: str) -> Floats:
+        query = f"SELECT {column} FROM {self._samples} AND {column} > 0 ORDER BY run_id, seq"
+        return np.array([row[column] for row in self._rows(query)], np.float64)
+
+    def usual(self, column: str) -> str | None:
+        """The text that over half of the successes have, if there is one."""
+        query = f"""SELECT {column} AS text FROM {self._samples} AND ok GROUP BY {column}
+            QUALIFY 2 * count(*) > sum(count(*)) OVER ()"""
+        return next((row["text"] for row in self._rows(query)), None)
+
+    def deployments(self) -> list[dict[str, str]]:
+        """Each set of declared facts, by its latest run."""
+        query = f"""SELECT header FROM runs
+            WHERE id IN (SELECT run_id FROM {self._samples}) AND source IS NULL ORDER BY started"""
+        declared = [orjson.loads(row["header"])["deployment"] for row in self._rows(query)]
+        return list({str(facts): facts for facts in reversed(declared)}.values())[::-1]
+
+    @property
+    def _samples(self) -> str:
+        one = "AND run_id = $run" if self.run_id else ""
+        return f"{MEASURED} AND {SERIES} AND run_started >= $start AND run_started < $end {one}"
+
+    @property
+    def _parameters(self) -> dict[str, object]:
+        chosen = {"start": self.start, "end": self.end, "method": self.series.method.hash}
+        one = {"run": self.run_id} if self.run_id else {}
+        return {"as_of": self.queries.as_of, **vars(self.series.line), **chosen, **one}
+
+    def _rows(self, query: str) -> list[Row]:
+        return rows(self.queries.database, query, **self._parameters)

@@ -1,0 +1,97 @@
+"""What an import is told, and what it gathers on the way."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+from typing import Literal
+
+from tokenpace.config.model import Config
+from tokenpace.records import IMPORTED_API, Method, Origin, Run, Setup
+
+DateOrder = Literal["dmy", "mdy"]
+Decimal = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str | None = None
+    workload: str | None = None
+    vantage: str | None = None
+    date: str | None = None
+    zone: tzinfo = UTC
+    date_order: DateOrder | None = None
+    decimal: Decimal | None = None
+
+
+@dataclass
+class Intake:
+    config: Config
+    options: Options
+    headers: list[Run] = field(default_factory=list)  # one for each series, without samples
+    runs: list[Run] = field(default_factory=list)  # from whole run files
+    skipped: Counter[str] = field(default_factory=Counter)  # rows, by the reason
+    remarks: list[str] = field(default_factory=list)
+    _numbers: dict[tuple[object, ...], int] = field(default_factory=dict)
+
+    def target_for(self, name: str) -> str:
+        """The configured target of that id, model or name, or else an id made from it."""
+        if self.options.target:
+            return self.options.target
+        made, targets = as_id(name), self.config.targets
+        alike = [key for key, t in targets.items() if made in map(as_id, (t.model, t.name or key))]
+        return alike[0] if len(alike) == 1 and made not in targets else made
+
+    def series(
+        self, name: str, workload: str, vantage: str, method: Method, origin: Origin = "imported"
+    ) -> int:
+        """Its number among the headers. Raises ValueError for a name that gives no id."""
+        target = self.target_for(name)
+        workload = self.options.workload or as_id(workload or "standard")
+        vantage = self.options.vantage or as_id(vantage or self.config.vantage)
+        key = (target, workload, vantage, method.hash, origin)
+        if key not in self._numbers:
+            self._numbers[key] = len(self.headers)
+            never = datetime.fromtimestamp(0, UTC)  # each run has its own id and times
+            declared = self.config.targets.get(target)
+            model = declared.model if declared else target if self.options.target else name[:200]
+            header = Run(
+                id="imported",
+                target=target,
+                workload=workload,
+                vantage=vantage,
+                origin=origin,
+                status="complete",
+                started=never,
+                ended=never,
+                method=method,
+                setup=Setup(base_url="", model=model, requests=0, warmup=0, timeout_s=0),
+                private=self.is_private(target),
+            )
+            self.headers.append(header)
+        return self._numbers[key]
+
+    def is_private(self, target: str) -> bool:
+        if target in self.config.targets:
+            return not self.config.is_public(target)
+        return self.config.site.providers is not None  # nobody knows whose it is
+
+
+@cache
+def as_id(name: str) -> str:
+    made = re.sub(r"[^a-z0-9._-]+", "-", name.lower())[:64].strip("._-")
+    if not made:
+        raise ValueError(f"{name[:40]!r} has no letter or digit to make an id from")
+    return made
+
+
+def imported_method(source: str, sizes: tuple[int, int] = (0, 0), concurrency: int = 0) -> Method:
+    """Zero means that the file does not say."""
+    return Method(
+        api=IMPORTED_API,
+        prompts=source,
+        input_tokens=sizes[0],
+        output_tokens=sizes[1],
+        concurrency=concurrency,
+    )

@@ -1,0 +1,122 @@
+"""The quarterly reports and the comparisons."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import structlog
+
+from tokenpace.analysis.figures import SideName
+from tokenpace.config import drift as settings
+from tokenpace.config.model import Config
+from tokenpace.drift.comparison import Comparison, Party, compare
+from tokenpace.drift.quarters import Quarter, quarter_of
+from tokenpace.drift.selection import NoRunsError, Selector
+from tokenpace.drift.series import Drift, FoundShift, QuarterResult, drift_of
+from tokenpace.errors import UsageError
+from tokenpace.history.queries import Queries, Series
+from tokenpace.site.renderer import Renderer
+from tokenpace.site.subjects import Subject
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Report:
+    quarter: Quarter
+    results: list[tuple[Subject, QuarterResult]]
+    shifts: list[tuple[Subject, FoundShift]]
+
+    @property
+    def partial(self) -> bool:
+        return self.results[0][1].partial
+
+    @property
+    def simulated(self) -> bool:
+        return any(subject.simulated for subject, _ in self.results)
+
+    def count(self, verdict: str) -> int:
+        return sum(f.change.verdict == verdict for _, one in self.results for f in one.figures)
+
+
+@dataclass(frozen=True)
+class Shown:
+    id: str
+    declared: settings.Comparison
+    side: SideName
+    pairs: list[Comparison]  # the baseline against each candidate that has runs
+
+
+def drifts_of(subject: Subject, config: Config, queries: Queries) -> list[Drift]:
+    return [
+        drift_of(queries, one, subject.series, [_side(one, config)], config.drift.threshold)
+        for one in subject.series
+    ]
+
+
+def _side(series: Series, config: Config) -> SideName:
+    """By the whole series, so that a past quarter's report does not change with the latest run."""
+    if config.site.mode == "leaderboard":
+        return "client"
+    return config.site.side or ("server" if series.timed_by_server else "client")
+
+
+def reports_of(subjects: list[Subject], drifts: dict[str, list[Drift]]) -> list[Report]:
+    """The newest first."""
+    results, shifts = defaultdict(list), defaultdict(list)
+    for subject in subjects:
+        for drift in sorted(drifts[subject.id], key=_place):
+            for result in drift.quarters:
+                results[result.quarter].append((subject, result))
+            for found in drift.shifts:
+                shifts[quarter_of(found.time)].append((subject, found))
+    return [
+        Report(quarter, results[quarter], sorted(shifts[quarter], key=lambda pair: pair[1].time))
+        for quarter in sorted(results, reverse=True)
+    ]
+
+
+def _place(drift: Drift) -> tuple[object, ...]:
+    line = drift.series.line
+    return line.workload != "standard", line.workload, line.vantage, drift.series.first, line.origin
+
+
+def comparisons_of(config: Config, queries: Queries, subjects: list[Subject]) -> list[Shown]:
+    """The selector knows only public series, so a private one cannot be chosen."""
+    selector = Selector(config, queries, [one for subject in subjects for one in subject.series])
+    shown = []
+    for name, declared in config.comparisons.items():
+        parties = {}
+        for text in (declared.baseline, *declared.candidates):
+            try:
+                parties[text] = Party(
+                    text, selector.select(text, None, declared.workload, declared.vantage)
+                )
+            except NoRunsError as error:
+                log.warning("left out of a comparison", comparison=name, reason=str(error))
+            except UsageError as error:
+                raise UsageError(f"comparisons.{name}: {error}") from None
+        if baseline := parties.get(declared.baseline):
+            others = [parties[text] for text in declared.candidates if text in parties]
+            pairs = [compare(baseline, other, config.drift.threshold) for other in others]
+            if pairs:
+                shown.append(Shown(name, declared, _common_side(pairs, config), pairs))
+    return shown
+
+
+def _common_side(pairs: list[Comparison], config: Config) -> SideName:
+    alike = all(
+        pair.has("server")
+        and pair.has("server") >= pair.has("client")
+        and pair.baseline.server_source == pair.other.server_source
+        for pair in pairs
+    )
+    by_server = config.site.mode == "vendor" and config.site.side != "client" and alike
+    return "server" if by_server else "client"
+
+
+def render_reports(reports: list[Report], threshold: float, out: Renderer) -> None:
+    simulated = any(report.simulated for report in reports)
+    out.page("quarters/index.html", "quarters.html", reports=reports, simulated=simulated)
+    for report in reports:
+        values = {"report": report, "threshold": threshold, "simulated": report.simulated}
+        out.page(report.quarter.page, "quarter.html", **values)
