@@ -15,7 +15,8 @@ LONG = "Unbroken" * 9
 PAGES = ("index.html", "targets/a/index.html", "targets/a/card.html", "method/index.html")
 # These look alike in both modes.
 MORE_PAGES = ("snapshots/index.html", "snapshots/20260630T110000Z/index.html")
-MORE_PAGES += ("corrections/index.html", "try/index.html")
+MORE_PAGES += ("corrections/index.html", "try/index.html", "comparisons/index.html")
+MORE_PAGES += ("quarters/index.html", "quarters/2026-Q2/index.html")
 VENDOR = f"""
     title = "Speed"
     accent = "#ffdd00"
@@ -39,9 +40,12 @@ def sites(tmp_path_factory):
         price = "price = { input = 0.25, output = 0.75, date = 2026-01-31 }"
         targets = {"a": f'group = "One"\n{price}', "b": f'group = "One"\nname = "{LONG}"'}
         schedule = '[schedules.s]\nevery = "3h"\n' + TO_FOLDER
+        schedule += '[comparisons.x]\ntitle = "X"\nbaseline = "a"\ncandidates = ["b", "c", "stale"]'
         project.configure(site, schedule, **targets, c="", stale="", down="", waiting="")
         project.add_runs("a", count=40, hours=8, thinking=100, errors=[("timeout", LONG)])
         project.add_runs("a", end=NOW - timedelta(days=20), method={"body": {LONG: 1}})
+        project.add_runs("c", count=20, hours=24, end=NOW - timedelta(days=95), tps=500, ttft=80)
+        project.add_runs("c", count=10, hours=24, end=NOW - timedelta(days=4), tps=300, ttft=100)
         project.add_runs("a", workload="short", tps=900, method={"input_tokens": 1_000})
         project.add_runs("b", tps=12_000, ttft=25_000, origin="measured")
         project.add_runs("c", tps=300, ttft=100, deployment={"location": LONG})

@@ -10,6 +10,7 @@ from tokenpace.analysis.levels import DAY_S, Floats, Levels, Whole, medians_by
 
 MIN_DAYS = 7
 MIN_CHANGE = 0.04
+_SPELL_DAYS = 4
 # In standard errors. High, because the best of all dates is judged, again after every run.
 _CERTAIN = 4.5
 _WORTH_A_LOOK = 3.0
@@ -44,12 +45,18 @@ def find_shifts(levels: Levels) -> list[Shift]:
         Shift(
             int(days[cut]),
             int(days[cut - 1]),
-            math.exp(calm[start:cut].mean()),
-            math.exp(calm[cut:end].mean()),
+            _level(calm[start:cut]),
+            _level(calm[cut:end]),
             (int(days[cut - MIN_DAYS]), int(days[cut + MIN_DAYS - 1])),
         )
         for start, cut, end in zip(edges, cuts, edges[2:], strict=False)
     ]
+
+
+def _level(logs: Floats) -> float:
+    """The mean of the middle three fifths, which a longer spell does not move."""
+    trimmed = len(logs) // 5
+    return math.exp(np.sort(logs)[trimmed : len(logs) - trimmed].mean())
 
 
 def _daily(levels: Levels) -> tuple[Whole, Floats]:
@@ -74,7 +81,7 @@ def _effects(kind: Whole, rest: Floats) -> Floats:
     return centred
 
 
-def _running_median(values: Floats, reach: int = 4) -> Floats:
+def _running_median(values: Floats, reach: int = _SPELL_DAYS) -> Floats:
     """It follows a step at once, and ignores up to `reach` odd days."""
     middle = np.sort(sliding_window_view(values, 2 * reach + 1), axis=1)[:, reach]
     return np.pad(middle, reach, mode="edge")
@@ -91,10 +98,10 @@ def _without_spells(daily: Floats) -> Floats:
     return np.where(np.abs(daily - around) > limit, around, daily)
 
 
-def _gains(values: Floats) -> Floats:
-    """For each cut with MIN_DAYS on either side, the squared error that it removes."""
+def _gains(values: Floats, edge: int = MIN_DAYS) -> Floats:
+    """For each cut with `edge` days on either side, the squared error that it removes."""
     n = len(values)
-    left = np.arange(MIN_DAYS, n - MIN_DAYS + 1)
+    left = np.arange(edge, n - edge + 1)
     sums = np.cumsum(values - values.mean())[left - 1]
     gains: Floats = sums**2 * n / (left * (n - left))
     return gains
@@ -118,9 +125,10 @@ def _sift(days: Whole, values: Floats, cuts: list[int]) -> list[int]:
     """Drops the weakest cut until all that remain are certain, large and sudden."""
     while cuts:
         edges = [0, *cuts, len(values)]
-        for number in range(1, len(edges) - 1):  # each has a best place between its neighbours
-            gains = _gains(values[edges[number - 1] : edges[number + 1]])
-            edges[number] = edges[number - 1] + MIN_DAYS + int(gains.argmax())
+        # Each moves to its best place, even one that shows it to be too recent or too brief.
+        for number in range(1, len(edges) - 1):
+            gains = _gains(values[edges[number - 1] : edges[number + 1]], _SPELL_DAYS)
+            edges[number] = edges[number - 1] + _SPELL_DAYS + int(gains.argmax())
         cuts, variance = edges[1:-1], _long_run_variance(values, edges)
         strengths = [
             _strength(days[start:end], values[start:end], cut - start, variance)
@@ -147,12 +155,14 @@ def _long_run_variance(values: Floats, edges: list[int]) -> float:
 
 def _strength(days: Whole, values: Floats, cut: int, variance: float) -> float:
     """At least 1 for a shift."""
+    if min(cut, len(values) - cut) < MIN_DAYS:
+        return 0
     step = abs(float(values[cut:].mean() - values[:cut].mean()))
     gain = step**2 * cut * (len(values) - cut) / len(values)
     time = days - days.mean()
     of_a_line = float(time @ values) ** 2 / float(time @ time)
     return min(
         math.sqrt(gain / variance) / _CERTAIN,
-        step / math.log1p(MIN_CHANGE),
+        abs(math.log(_level(values[cut:]) / _level(values[:cut]))) / math.log1p(MIN_CHANGE),
         gain / (of_a_line + _OVER_A_RAMP * variance),
     )

@@ -1,5 +1,6 @@
 """The command line. Commands parse, call and print, and import what is slow only when run."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -65,6 +66,7 @@ def _options(
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a model's name must not crash an ASCII terminal
             stream.reconfigure(errors="replace")

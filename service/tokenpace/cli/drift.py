@@ -158,32 +158,30 @@ def _print(drifts: list["Drift"], threshold: float) -> None:
         place = "" if line.vantage == "default" else f" from {line.vantage}"
         kind = f"{line.origin}, method {one.series.method.hash}"
         console.print(f"{line.target}, {line.workload}{place} ({kind})", style="bold")
-        table = plain_table(
-            "Quarter", "Figure", "p50", "Change", "95% interval", "Verdict", "Errors"
-        )
+        table = plain_table("", "p50", "Change", "95% interval", "Verdict")
         for result in one.quarters[-_SHOWN_QUARTERS:]:
-            name = f"{result.quarter}{'*' * result.partial}"
-            errors = "" if result.error_rate is None else words.percent(result.error_rate)
+            rate = result.error_rate
+            errors = "" if rate is None else f"{words.percent(rate)} errors"
+            table.add_row(f"{result.quarter}{' (partial)' * result.partial}", errors, style="bold")
             for figure in result.figures:
                 p50 = words.figure(figure.metric, figure.p50) if figure.p50 else "withheld"
-                what = f"{figure.side} {words(f'badge.{figure.metric}')}"
-                table.add_row(name, what, p50, *change_cells(figure.change, words), errors)
-                name = errors = ""
+                what = f"  {figure.side} {words(f'badge.{figure.metric}')}"
+                table.add_row(what, p50, *change_cells(figure.change, words))
                 if figure.reason:
                     reasons[f"{result.quarter}: {words(f'reason.{figure.reason}')}"] = None
-            if not result.figures:
-                table.add_row(name, "none is valid", "", "", "", "", errors)
         console.print(table)
         for reason in reasons:
             console.print(reason, style="dim")
         for found in one.shifts:
-            console.print(f"{found.time:%Y-%m-%d}  {drift_words.shift(found, words)}")
+            console.print(
+                f"{found.time:%Y-%m-%d}  {drift_words.shift(found, words)}", soft_wrap=True
+            )
         console.print("" if one.shifts else "No lasting shift was found.\n")
     if not drifts:
         console.print(
             "There are no runs to judge. `tokenpace run` and `tokenpace import` add some."
         )
         return
-    console.print(f"* Partial. The threshold is {words.percent(threshold)}.", style="dim")
+    console.print(f"The threshold is {words.percent(threshold)}.", style="dim")
     if any(len(one.quarters) > _SHOWN_QUARTERS for one in drifts):
         console.print("--quarter and --json show earlier quarters.", style="dim")

@@ -60,7 +60,7 @@ def import_(
     for one in result.series:
         dates = f"{one['first']:%Y-%m-%d} to {one['last']:%Y-%m-%d}"
         print(
-            f"{one['target']}, {one['workload']} ({one['origin']}): {one['rows']:,} rows, {dates}"
+            f"{one['target']}, {one['workload']} ({one['origin']}): {one['rows']:,} row(s), {dates}"
         )
     left_out = {"already in the history": result.known, **skipped}
     print(

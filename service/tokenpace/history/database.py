@@ -32,7 +32,7 @@ def open_history(data_dir: Path) -> Iterator[Database]:
     path = data_dir / FILE_NAME
     try:
         with _connect(path) as database:
-            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
             _migrate(database, path)
             take_in(database, RunFiles(data_dir))
             take_in_imports(database, data_dir)

@@ -46,18 +46,21 @@ def covered_runs(database: Database, exclusion: Exclusion) -> list[str]:
 
 
 def apply_exclusions(database: Database, corrections: list[Correction]) -> None:
-    """Makes the views `counted_runs` and `counted_samples`, which every figure comes from."""
-    # Temporary, so that the files are the only record and an undoing needs no bookkeeping.
-    database.execute("CREATE TEMP TABLE exclusions (exclusion TEXT, run_id TEXT, undone BOOLEAN)")
+    """Makes the views `counted.runs` and `counted.samples`, which every figure comes from."""
+    # In memory, so that the files are the only record and an undoing needs no bookkeeping.
+    database.execute(
+        """ATTACH ':memory:' AS counted;
+        CREATE TABLE counted.exclusions (exclusion TEXT, run_id TEXT, undone BOOLEAN)"""
+    )
     for exclusion, undoing in corrections:
         database.execute(
-            f"INSERT INTO exclusions SELECT $id, id, $undone {_COVERED}",
+            f"INSERT INTO counted.exclusions SELECT $id, id, $undone {_COVERED}",
             {"id": exclusion.id, "undone": undoing is not None, **_scope(exclusion)},
         )
     for table, column in (("runs", "id"), ("samples", "run_id")):
-        kept = f"{column} NOT IN (SELECT run_id FROM exclusions WHERE NOT undone)"
+        kept = f"{column} NOT IN (SELECT run_id FROM counted.exclusions WHERE NOT undone)"
         only = f"WHERE {kept}" if corrections else ""
-        database.execute(f"CREATE TEMP VIEW counted_{table} AS FROM {table} {only}")
+        database.execute(f"CREATE VIEW counted.{table} AS FROM history.{table} {only}")
 
 
 def _scope(exclusion: Exclusion) -> dict[str, object]:

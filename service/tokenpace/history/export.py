@@ -21,7 +21,8 @@ def export(
     )
     chosen = f"target IN ({', '.join(map(sql_text, targets))})" if targets else "true"
     query = f"""
-        SELECT {columns}, run_id IN (SELECT run_id FROM exclusions WHERE NOT undone) AS excluded
+        SELECT {columns},
+            run_id IN (SELECT run_id FROM counted.exclusions WHERE NOT undone) AS excluded
         FROM samples WHERE {chosen} AND ({warmups} OR NOT warmup)
         ORDER BY samples.time, run_id, seq
     """

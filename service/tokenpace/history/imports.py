@@ -35,6 +35,7 @@ _STAGED = {
     **dict.fromkeys((*_FIGURES, *_COUNTS), "DOUBLE"),
     **dict.fromkeys(_TEXTS, "VARCHAR"),
 }
+_ROOM = "SET memory_limit = '2GB'"  # one import is one transaction
 _SERIES = "target, workload, vantage, method, origin"
 # A row is the same row however its file was saved.
 _IDENTITY = f"hash({_SERIES}, epoch_ms(time), ok, {', '.join(f'round({n}, 3)' for n in _FIGURES)})"
@@ -42,9 +43,29 @@ _IDENTITY = f"hash({_SERIES}, epoch_ms(time), ok, {', '.join(f'round({n}, 3)' fo
 log = structlog.get_logger()
 
 
-def store_rows(database: Database, data_dir: Path, staged: Path, headers: list[Run]) -> list[Row]:
+class Staging:
+    """Checked rows that wait in a scratch folder, a file of columns for each batch."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.rows, self.columns = folder, 0, set[str]()
+
+    def add(self, file: int, batch: Batch) -> None:
+        filled = {
+            name: values for name, values in batch.items() if values.count(None) < len(values)
+        }
+        (self.folder / f"rows-{self.rows:012}.json").write_bytes(
+            orjson.dumps({"file": file, **filled})
+        )
+        self.rows += len(batch["time"])
+        self.columns |= filled.keys()
+
+
+def store_rows(
+    database: Database, data_dir: Path, staging: Staging, headers: list[Run]
+) -> list[Row]:
     """Stores the staged rows that the history lacks, and gives their number for each series."""
-    _stage(database, staged, headers)
+    database.execute(_ROOM)
+    _stage(database, staging, headers)
     _drop_known(database)
     added = rows(
         database,
@@ -61,22 +82,29 @@ def store_rows(database: Database, data_dir: Path, staged: Path, headers: list[R
     return added
 
 
-def _stage(database: Database, staged: Path, headers: list[Run]) -> None:
-    described = staged.with_name("headers.jsonl")
+def _stage(database: Database, staging: Staging, headers: list[Run]) -> None:
+    described = staging.folder / "headers.jsonl"
     with described.open("wb") as file:
         for number, run in enumerate(headers):
             header = run.model_dump_json(exclude={"samples"})
             file.write(orjson.dumps({"series": number, "header": header, **series_of(run)}) + b"\n")
     texts = ", ".join(f"{name}: 'VARCHAR'" for name in f"{_SERIES}, header".split(", "))
-    lists = ", ".join(f"{name}: '{kind}[]'" for name, kind in _STAGED.items())
+    lists = ", ".join(
+        f"{name}: '{kind}[]'" for name, kind in _STAGED.items() if name in staging.columns
+    )
+    columns = [
+        f"unnest({name}) AS {name}" if name in staging.columns else f"NULL::{kind} AS {name}"
+        for name, kind in _STAGED.items()
+    ]
     database.execute(
         f"""CREATE TEMP TABLE headers AS FROM read_json({sql_text(str(described))},
             format = 'newline_delimited', columns = {{series: 'INTEGER', {texts}}});
         CREATE TEMP TABLE staged AS SELECT *, {_IDENTITY} AS identity FROM (
             SELECT * EXCLUDE (header) REPLACE (make_timestamptz((time * 1e6)::BIGINT) AS time)
             FROM (
-                SELECT file, {", ".join(f"unnest({name}) AS {name}" for name in _STAGED)}
-                FROM read_json({sql_text(str(staged))}, format = 'newline_delimited',
+                SELECT file, {", ".join(columns)}
+                FROM read_json({sql_text(str(staging.folder / "rows-*"))},
+                    format = 'newline_delimited',
                     columns = {{file: 'INTEGER', {lists}}}, maximum_object_size = 33554432)
             ) JOIN headers USING (series))"""
     )
@@ -126,7 +154,7 @@ def take_in_imports(database: Database, data_dir: Path) -> None:
     files = {path.stem: path for path in (data_dir / "imports").glob("*.parquet")}
     known = database.execute("SELECT DISTINCT source FROM runs").fetchall() if files else []
     for name in sorted(files.keys() - {row[0] for row in known}):
-        database.execute("BEGIN")
+        database.execute(f"{_ROOM}; BEGIN")
         try:
             _take_in(database, name, files[name])
             database.execute("COMMIT")

@@ -1,5 +1,8 @@
 """What the site asks of the history. SQL only filters and aggregates."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -17,7 +20,7 @@ _SPREADS = ", ".join(
     f"count({name}) AS {name}_n, quantile_cont({name}, [0.25, 0.5, 0.75]) AS {name}"
     for name in FIGURE_COLUMNS
 )
-MEASURED = "counted_samples WHERE NOT warmup AND run_started <= $as_of"
+MEASURED = "counted.samples WHERE NOT warmup AND run_started <= $as_of"
 _MAX_CHANGES = 50
 _PLACE = "target = $target AND workload = $workload AND vantage = $vantage"
 _OWN = f"{_PLACE} AND origin = $origin"
@@ -74,6 +77,14 @@ class Queries:
     def __init__(self, database: Database, as_of: datetime) -> None:
         self.database, self.as_of = database, as_of
 
+    @contextmanager
+    def for_a_thread(self) -> Iterator["Queries"]:
+        with self.database.cursor() as cursor:
+            cursor.execute("SET enable_progress_bar = false")
+            twin = copy(self)
+            twin.database = cursor
+            yield twin
+
     def all_series(self) -> list[Series]:
         """Oldest first, by their latest run."""
         return self._all_series
@@ -90,7 +101,7 @@ class Queries:
             f"""WITH series AS (
                 SELECT {key}, min(started) AS first, count(*) AS runs,
                     arg_max(id, (started, id)) AS id
-                FROM counted_runs WHERE attempts > 0 AND started <= $as_of GROUP BY ALL),
+                FROM counted.runs WHERE attempts > 0 AND started <= $as_of GROUP BY ALL),
             sides AS (
                 SELECT {key}, {by_server} AND count(*) FILTER (ok) > 0 AS by_server
                 FROM {MEASURED} GROUP BY ALL)
@@ -102,7 +113,7 @@ class Queries:
 
     def series_key(self, run_id: str) -> tuple[Line, str] | None:
         """The line and method of a run that counts."""
-        query = "FROM counted_runs WHERE id = $id AND attempts > 0 AND started <= $as_of"
+        query = "FROM counted.runs WHERE id = $id AND attempts > 0 AND started <= $as_of"
         found = rows(self.database, query, id=run_id, as_of=self.as_of)
         return next(((_line(row), row["method"]) for row in found), None)
 
@@ -112,7 +123,7 @@ class Queries:
         found = rows(
             self.database,
             """SELECT exclusion, id, started, undone, header, target, workload, vantage, origin
-            FROM exclusions JOIN runs ON id = run_id
+            FROM counted.exclusions JOIN runs ON id = run_id
             WHERE attempts > 0 AND started <= $as_of ORDER BY started, id, exclusion""",
             as_of=self.as_of,
         )
@@ -199,7 +210,7 @@ class Queries:
         found = rows(
             self.database,
             f"""WITH changes AS (
-                SELECT id, started, lag(id) OVER earlier AS before FROM counted_runs
+                SELECT id, started, lag(id) OVER earlier AS before FROM counted.runs
                 WHERE {_TREND.format(time="started")} AND attempts > 0 AND started <= $as_of
                 WINDOW earlier AS (ORDER BY started, id)
                 QUALIFY method || origin != lag(method || origin) OVER earlier

@@ -13,7 +13,7 @@ from tokenpace.analysis.rows import Row
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import read_bounded
 from tokenpace.history.database import open_history
-from tokenpace.history.imports import Batch, store_rows
+from tokenpace.history.imports import Batch, Staging, store_rows
 from tokenpace.history.ingest import take_in
 from tokenpace.history.run_files import MAX_RUN_BYTES, RunFiles, decode_run, run_from
 from tokenpace.history.sql import Database, rows
@@ -37,24 +37,29 @@ class Imported:
 def import_files(paths: list[Path], intake: Intake) -> Imported:
     """Reads every file before it opens the history."""
     with tempfile.TemporaryDirectory() as folder:
-        staged, total = Path(folder, "rows.jsonl"), 0
+        staging = Staging(Path(folder))
         try:
-            with collector_paused(), staged.open("wb") as file:
+            with collector_paused():
                 for number, path in enumerate(paths):
-                    before = total + len(intake.runs) + intake.skipped.total()
-                    for batch in filter(None, _read(path, intake, Path(folder))):
-                        file.write(orjson.dumps({"file": number, **batch}) + b"\n")
-                        total += len(batch["time"])
-                    if before == total + len(intake.runs) + intake.skipped.total():
-                        raise UsageError(f"{path} has no rows.")
+                    if path.resolve() not in intake.read:
+                        _stage_file(number, path, intake, staging)
         except UsageError as error:
             raise UsageError(f"{error} Nothing was imported.") from None
         data_dir = intake.config.data_dir
         with open_history(data_dir) as database:
-            series = store_rows(database, data_dir, staged, intake.headers) if total else []
+            series = store_rows(database, data_dir, staging, intake.headers) if staging.rows else []
             series += _store_runs(database, RunFiles(data_dir), intake.runs)
-    total += sum(len(run.measured) for run in intake.runs)
+    total = staging.rows + sum(len(run.measured) for run in intake.runs)
     return Imported(series, total - sum(one["rows"] for one in series))
+
+
+def _stage_file(number: int, path: Path, intake: Intake, staging: Staging) -> None:
+    intake.read.add(path.resolve())
+    before = staging.rows, len(intake.runs), intake.skipped.total()
+    for batch in filter(None, _read(path, intake, staging.folder)):
+        staging.add(number, batch)
+    if before == (staging.rows, len(intake.runs), intake.skipped.total()):
+        raise UsageError(f"{path} has no rows.")
 
 
 def _read(path: Path, intake: Intake, scratch: Path) -> Iterable[Batch]:
@@ -110,6 +115,7 @@ def _read_json(path: Path, intake: Intake) -> Iterable[Batch]:
     if is_summary or tool_results.is_rows(document):
         partner = tool_results.partner_of(path, summary=is_summary)
         other = _load_json(partner) if partner else None
+        intake.read.add((partner or path).resolve())
         if partner and not (tool_results.is_rows if is_summary else tool_results.is_summary)(other):
             raise UsageError(f"{partner} is named as the partner of {path}, and is none.")
         if is_summary:

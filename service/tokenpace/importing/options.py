@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from tokenpace.config.model import Config
@@ -33,6 +34,7 @@ class Intake:
     runs: list[Run] = field(default_factory=list)  # from whole run files
     skipped: Counter[str] = field(default_factory=Counter)  # rows, by the reason
     remarks: list[str] = field(default_factory=list)
+    read: set[Path] = field(default_factory=set)  # a pair's files may both be named
     _numbers: dict[tuple[object, ...], int] = field(default_factory=dict)
 
     def target_for(self, name: str) -> str:

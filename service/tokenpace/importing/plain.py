@@ -17,7 +17,7 @@ from tokenpace.importing.times import Times
 from tokenpace.records import Origin
 from tokenpace.text import printable
 
-_ROWS_A_BATCH = 20_000
+_ROWS_A_BATCH = 2_048
 _ROWS_FOR_EVIDENCE = 5_000
 _FIGURES = (*FIGURES, "first_answer_ms", "chars_per_s")
 _COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens", "http_status")

@@ -2,10 +2,9 @@
 
 import json
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-
-import httpx
 
 from tokenpace.failures import failure, kind_of_error
 from tokenpace.protocols.values import Json, count, mapping, mappings, number, parse, string
@@ -30,7 +29,7 @@ def error_in(document: object, status: int | None = None, name: str = "") -> Fai
     return failure(kind, f"HTTP {status}: {message}" if status else message)
 
 
-def http_error(status: int, headers: httpx.Headers, body: bytes) -> Failure:
+def http_error(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
     if 300 <= status < 400:
         return failure("bad_request", f"HTTP {status}: redirected to {headers.get('location')}")
     name = headers.get("x-amzn-errortype", "").partition(":")[0]
@@ -47,7 +46,7 @@ def document_or_text(body: bytes) -> object:
         return " ".join(text.split()) or "no message"
 
 
-def retry_after(headers: httpx.Headers, body: bytes, now: datetime) -> float | None:
+def retry_after(headers: Mapping[str, str], body: bytes, now: datetime) -> float | None:
     """The seconds that the provider asked us to wait."""
     if (millis := number(headers.get("retry-after-ms"))) is not None:
         return max(millis / 1000, 0.0)

@@ -1,6 +1,7 @@
 """Builds the whole site. The same history, config and time give the same bytes."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from tokenpace.analysis.figures import SPOILS
 from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.config.model import Config
+from tokenpace.drift.series import Drift
 from tokenpace.files import read_text
 from tokenpace.history.database import open_history
 from tokenpace.history.extent import EXTENT, Extent, extent_of
@@ -28,7 +30,6 @@ from tokenpace.site.drift_pages import (
     reports_of,
 )
 from tokenpace.site.entries import common_ends, entries_of
-from tokenpace.site.language import Language
 from tokenpace.site.methods import used_methods
 from tokenpace.site.output import write_site
 from tokenpace.site.prose import Prose
@@ -43,6 +44,7 @@ from tokenpace.snapshots.archive import Archive
 from tokenpace.snapshots.formats import Listed, Listing
 
 _RECENT_SNAPSHOTS = 50
+_READERS = 3
 
 
 @dataclass(frozen=True)
@@ -63,33 +65,42 @@ def build_site(config: Config, as_of: datetime) -> None:
     with collector_paused():  # it would spend a tenth of the build on objects that all stay
         out = Renderer(config, as_of)
         with open_history(config.data_dir) as database:
-            content = _read(config, Queries(database, as_of), out.language)
+            content = _read(config, Queries(database, as_of), out)
         _render(config, content, as_of, out)
         write_site(out.files, Archive(config.data_dir), config.site_dir)
 
 
-def _read(config: Config, queries: Queries, language: Language) -> _Content:
+def _read(config: Config, queries: Queries, out: Renderer) -> _Content:
     notes = [note for note in load_notes(config.data_dir) if note.time <= queries.as_of]
     subjects = public_subjects(config, queries)
     ends = common_ends(subjects, config.headline_workload())
-    drifts, details, behind_imports = {}, {}, list[str]()
-    for subject in subjects:
-        drifts[subject.id] = drifts_of(subject, config, queries)
-        shifts = [found for drift in drifts[subject.id] for found in drift.shifts]
-        entries = entries_of(subject, config, queries, ends)
-        details[subject.id] = details_of(entries, queries, notes, shifts, language)
-        for reading in (r for e in entries for r in (e.reading, *e.others) if not subject.retired):
-            behind_imports += reading.headline.run_ids * reading.series.method.is_imported
     corrections = public_corrections(config, queries)
+
+    def read_one(subject: Subject) -> tuple[list[Drift], list[Detail]]:
+        with queries.for_a_thread() as own:
+            drifts = drifts_of(subject, config, own)
+            shifts = [found for drift in drifts for found in drift.shifts]
+            entries = entries_of(subject, config, own, ends)
+            return drifts, details_of(entries, own, notes, shifts, out.language)
+
+    # DuckDB lets go of Python's lock, so queries cost no time while Python has other work.
+    with ThreadPoolExecutor(_READERS) as pool:
+        results = pool.map(read_one, subjects)
+        out.compile_ahead()
+        found = dict(zip((subject.id for subject in subjects), results, strict=True))
+    details = {name: own for name, (_, own) in found.items()}
+    live = [detail.entry for s in subjects if not s.retired for detail in details[s.id]]
+    readings = [reading for entry in live for reading in (entry.reading, *entry.others)]
+    imported = [run for r in readings if r.series.method.is_imported for run in r.headline.run_ids]
     records = [r.id for c in corrections for r in (c.exclusion, c.undoing) if r]
     return _Content(
         subjects,
         details,
-        reports_of(subjects, drifts),
+        reports_of(subjects, {name: drifts for name, (drifts, _) in found.items()}),
         comparisons_of(config, queries, subjects),
         corrections,
         extent_of(queries, [subject.id for subject in subjects], records),
-        imported_runs(queries.database, behind_imports) if behind_imports else {},
+        imported_runs(queries.database, imported) if imported else {},
     )
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from tokenpace.analysis.figures import FORMULA_VERSION
@@ -89,7 +90,7 @@ def latest_csv(latest: Json) -> str:
     header = ["target", *about[1:], "stale", "method", "attempts", "metric", *parts]
     rows = (
         [
-            *(target[key] for key in about),
+            *(re.sub(FORMULA_START, r"'\g<0>", target[key]) for key in about),
             *(str(target["stale"]).lower(), target["method"]["hash"], target["attempts"]),
             *(metric, *(figure[part] for part in parts)),
         ]
@@ -147,16 +148,15 @@ def dataset(site: Site, description: str, boards: list[Board], names: list[str])
     return {key: value for key, value in record.items() if value}
 
 
+@lru_cache(4_096)  # each chart of a range has the same times
 def _iso_epoch(seconds: float) -> str:
     return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
 
 
 def _csv(header: list[str], rows: Iterable[list[Any]]) -> str:
-    formula, text = re.compile(FORMULA_START), io.StringIO()
+    """Ids and numbers are safe as they are. The caller guards free text."""
+    text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows(
-        [f"'{cell}" if type(cell) is str and formula.match(cell) else cell for cell in row]
-        for row in rows
-    )
+    writer.writerows(rows)
     return text.getvalue()

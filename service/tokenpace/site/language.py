@@ -31,7 +31,7 @@ class Language:
         self._texts = catalogue(code)
         self._locale = Locale.parse(self._texts["format.locale"])
         marks = get_group_symbol(self._locale) + get_decimal_symbol(self._locale)
-        self._marks = str.maketrans(",.", marks)
+        self._marks = None if marks == ",." else str.maketrans(",.", marks)
         # A build formats the same few hundred dates very many times.
         self._date = cache(lambda day, pattern: format_date(day, pattern, self._locale))
         self._dates = cache(lambda a, b: format_interval(a, b, "yMMMd", locale=self._locale))
@@ -53,7 +53,8 @@ class Language:
         return {key: text for key, text in self._texts.items() if key.startswith(starts)}
 
     def number(self, value: float, decimals: int = 0) -> str:
-        return f"{value:,.{decimals}f}".translate(self._marks)
+        text = f"{value:,.{decimals}f}"
+        return text.translate(self._marks) if self._marks else text
 
     def plain(self, value: float) -> str:
         """With only the decimals that it needs."""
@@ -66,11 +67,13 @@ class Language:
     def amount(self, metric: str, value: float) -> str:
         """A figure without its unit: three digits or more, and four for seconds."""
         value, digits = (value / 1000, 4) if metric == "e2e_ms" else (value, 3)
-        whole_digits = len(f"{value:.0f}")
-        return self.number(value, max(digits - whole_digits, 0))
+        decimals = digits - (
+            1 if value < 9.5 else 2 if value < 99.5 else 3 if value < 999.5 else digits
+        )
+        return self.number(value, decimals)
 
     def unit(self, metric: str) -> str:
-        return self(f"unit.{metric}")
+        return self._texts[f"unit.{metric}"]
 
     def figure(self, metric: str, value: float) -> str:
         return f"{self.amount(metric, value)}{NBSP}{self.unit(metric)}"

@@ -1,6 +1,8 @@
 """Renders templates, the publisher's overrides first, and collects the site's files."""
 
 import json
+import pickle
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,34 @@ from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.analysis.published import iso
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
-from tokenpace.files import read_text, shipped
+from tokenpace.files import read_text, shipped, write_whole
 from tokenpace.site import brand, methods, wording
 from tokenpace.site.language import Language
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.page_marks import SNAPSHOT_META, mark
 
 Files = dict[str, bytes]
+
+
+class _Compiled(jinja2.BytecodeCache):
+    """Compiling takes a sixth of a build. Jinja notices when a source has changed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder / f"templates-{__version__}-{jinja2.__version__}"
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        try:
+            bucket.bytecode_from_string((self._folder / bucket.key).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            bucket.reset()
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        write_whole(self._folder / bucket.key, bucket.bytecode_to_string())
+
+
+def _is_usual(name: str) -> bool:
+    optional = ("default/", "report", "try", "comparisons", "parts/leaderboard")
+    return name.endswith((".html", "chart.svg", "badge.svg")) and not name.startswith(optional)
 
 
 class _Overrides(jinja2.FileSystemLoader):
@@ -49,6 +72,7 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
+            bytecode_cache=_Compiled(config.data_dir / "cache"),
         )
         self.assets = self._assets()
         self.share(
@@ -71,6 +95,11 @@ class Renderer:
     def share(self, **values: Any) -> None:
         """Gives values to every template from now on."""
         self._environment.globals.update(values)
+
+    def compile_ahead(self) -> None:
+        for name in self._environment.list_templates(filter_func=_is_usual):
+            with suppress(jinja2.TemplateError):  # rendering it says where and why
+                self._environment.get_template(name)
 
     def text(self, template: str, /, **values: Any) -> str:
         try:

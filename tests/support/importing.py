@@ -1,0 +1,23 @@
+from tokenpace.history.database import open_history
+from tokenpace.history.sql import rows
+from tokenpace.importing.importer import import_files
+from tokenpace.importing.options import Intake, Options
+
+
+def write(project, name, content):
+    path = project.folder / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def take(project, *paths, **options):
+    """Gives the number of rows that were added."""
+    result = import_files(list(paths), Intake(project.config, Options(**options)))
+    return sum(series["rows"] for series in result.series)
+
+
+def stored(project, columns="time, target, ttft_ms, output_tps"):
+    with open_history(project.data) as history:
+        query = f"SELECT {columns} FROM samples WHERE NOT warmup ORDER BY time, run_id, seq"
+        return [tuple(row.values()) for row in rows(history, query)]
