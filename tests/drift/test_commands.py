@@ -191,6 +191,7 @@ def test_the_site(history):
     for words in ("560 tok/s −20.0% worse against 2026-Q1", "error rate 20%", "from fp1 to fp2"):
         assert words in report
     assert "The method changed" in report
+    assert "May leave out queue time" in report
     assert "partial" not in report
     assert 'class="mark shift"' in history.page("targets/a/charts/output_tps-all.svg")
     assert 'class="mark shift"' not in history.page("targets/a/charts/ttft_ms-all.svg")

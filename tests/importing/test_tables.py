@@ -65,7 +65,7 @@ def test_a_file_as_people_save_it_is_the_same_file(project, form):
         ("2026-02-01,a,0,1", "line 5: ttft_ms is 0"),
         ("2026-02-01,a,,", "line 5: it has no figure"),
         ("2026-02-01,,1,1", "line 5: its target is empty"),
-        ("2026-02-01,???,1,1", "line 5: '???' has no letter"),
+        ("2026-02-01,???,1,1", "line 5: '???' gives no id"),
         ("2026-02-01,a,388,5,713", "line 5: it has 5 cells"),
         ('2026-02-01,a,"388,5",713', "line 5: ttft_ms '388,5' has no decimal point"),
         ('2026-02-01,a,"388', "line 5: unexpected end of data"),
@@ -251,3 +251,18 @@ def test_any_cell_is_read_or_refused(text):
             assert str(error).startswith(("is ", "has ", "does "))
         else:
             assert value is None or value >= 0
+
+
+def test_names_become_ids_without_pooling_two_models(project):
+    project.configure(a='name = "模型 7B"')
+    names = ("Command R", "Command R+", "Me\u0301ta", "Méta", "模型 7B")
+    take(project, write(project, "a.csv", HEADER + "".join(f"2026-01-01,{n},5,5\n" for n in names)))
+    assert sorted(stored(project, "target")) == [
+        ("a",),
+        ("command-r",),
+        ("command-r-plus",),
+        ("meta",),
+        ("meta",),
+    ]
+    with pytest.raises(UsageError, match="gives no id"):
+        take(project, write(project, "b.csv", f"{HEADER}2026-01-01,其他 7B,5,5"))

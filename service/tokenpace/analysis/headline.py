@@ -171,7 +171,7 @@ def _figure(
         else None
         for tail, needed in ((5, MIN_FOR_P95), (1, MIN_FOR_P99))
     )
-    caveats = _caveats(side, metric, kept_flags, queue, len(values))
+    caveats = caveats_of(side, metric, kept_flags, queue, len(values))
     return Figure(*counts, p50, low, high, worst_5, worst_1, caveats=caveats)
 
 
@@ -185,7 +185,7 @@ def _causes(sample: Row, side: SideName, metric: Metric) -> list[str]:
     return [flag for flag in flags if flag in ("hidden_reasoning", "short_output")]
 
 
-def _caveats(
+def caveats_of(
     side: SideName, metric: Metric, flags: set[str], queue: str | None, n: int
 ) -> tuple[str, ...]:
     applies = {

@@ -71,8 +71,8 @@ def _document(result: "Comparison", threshold: float) -> dict[str, Any]:
             "metric": column(figure.side, figure.metric),
             "side": figure.side,
             **{
-                k: {"p50": p50, "n": n}
-                for k, p50, n in zip("ab", figure.p50s, figure.counts, strict=True)
+                key: {"p50": figure.p50s[n], "n": figure.counts[n], "caveats": figure.caveats[n]}
+                for n, key in enumerate("ab")
             },
             **vars(figure.change),
         }
@@ -129,5 +129,9 @@ def _print(result: "Comparison") -> None:
         f.change.basis for f in result.figures if f.change.change is not None
     ):
         console.print(words(f"basis.{basis or 'none'}"), style="dim")
+    for letter, n in (("A", 0), ("B", 1)):
+        for caveat in dict.fromkeys(c for f in result.figures if f.p50s[n] for c in f.caveats[n]):
+            side = ", server TTFT" * caveat.startswith("queue")
+            console.print(f"{letter}{side}: {words(f'caveat.{caveat}')}.", style="dim")
     for warning in warnings(result, words):
         console.print(printable(f"Warning: {warning}"), style="yellow")

@@ -140,6 +140,7 @@ def _row(result: "QuarterResult", figure: "QuarterFigure") -> dict[str, Any]:
         **vars(figure.change),
         "baseline": figure.baseline and str(figure.baseline),
         "reason": figure.reason,
+        "caveats": figure.caveats,
         "n": figure.n,
         "attempts": result.attempts,
         "runs": result.runs,

@@ -14,7 +14,7 @@ from tokenpace.analysis.change import (
 )
 from tokenpace.analysis.figures import SIDES, Metric, SideName
 from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid
-from tokenpace.history.periods import Stretch
+from tokenpace.history.periods import Stretch, caveats_in
 from tokenpace.records import Method
 
 _COLUMNS = {column(side, metric): (side, metric) for side in SIDES for metric in HEADLINE_METRICS}
@@ -65,6 +65,7 @@ class ComparedFigure:
     p50s: tuple[float | None, float | None]
     counts: tuple[int, int]
     change: Change
+    caveats: tuple[tuple[str, ...], tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,11 @@ def compare(baseline: Party, other: Party, threshold: float) -> Comparison:
         )
         if any(counts):
             p50s = old.p50 if old else None, new.p50 if new else None
-            figures.append(ComparedFigure(side, metric, p50s, counts, change))
+            caveats = (
+                caveats_in(baseline.totals, side, metric),
+                caveats_in(other.totals, side, metric),
+            )
+            figures.append(ComparedFigure(side, metric, p50s, counts, change, caveats))
     return Comparison(baseline, other, figures, list(_differences(baseline, other)))
 
 

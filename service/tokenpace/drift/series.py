@@ -12,7 +12,7 @@ from tokenpace.analysis.levels import DAY_S, Levels
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.shifts import Shift, find_shifts
 from tokenpace.drift.quarters import Quarter, quarter_of
-from tokenpace.history.periods import Stretch
+from tokenpace.history.periods import Stretch, caveats_in
 from tokenpace.history.queries import Queries, Series
 
 _LAST_MOMENT = timedelta(seconds=1)  # as of the end of its last day, a quarter is whole
@@ -29,6 +29,7 @@ class QuarterFigure:
     change: Change
     baseline: Quarter | None  # the last earlier quarter with this figure
     reason: Reason | None  # why it is inconclusive
+    caveats: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,8 @@ def _figures(
             )
             unsure: Reason = "too_few_days" if change.low is None else "too_wide"
             reason = unsure if change.verdict == "inconclusive" else None
-        yield QuarterFigure(side, metric, now.p50, n, change, before[0] if before else None, reason)
+        baseline, caveats = before[0] if before else None, caveats_in(row, side, metric)
+        yield QuarterFigure(side, metric, now.p50, n, change, baseline, reason, caveats)
         before = quarter, now
 
 

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 import numpy as np
 import orjson
 
+from tokenpace.analysis.figures import Metric, SideName
+from tokenpace.analysis.headline import caveats_of, column
 from tokenpace.analysis.levels import Floats, Levels
 from tokenpace.analysis.rows import Row
 from tokenpace.history.queries import ATTEMPTS, MEASURED, SERIES, Queries, Series
@@ -32,6 +34,7 @@ class Stretch:
         return self._rows(
             f"""SELECT min(run_started) AS first, max(run_started) AS last, {ATTEMPTS},
                 count(*) - count(*) FILTER (ok) AS failures,
+                string_agg(DISTINCT flags, ' ') AS flags, max(server_queue) AS queue,
                 count(DISTINCT run_id) AS runs {figures}
             FROM {self._samples} GROUP BY {group} ORDER BY first"""
         )
@@ -44,19 +47,19 @@ class Stretch:
             FROM {self._samples} GROUP BY run_started, run_id ORDER BY run_started, run_id"""
         found = self.queries.database.execute(query, self._parameters).fetchnumpy()
         table = {name: np.asarray(values) for name, values in found.items()}
-        valid = {column: table[column] > 0 for column in columns}
+        valid = {c: table[c] > 0 for c in columns}
         return {
             c: Levels(table["time"][keep], table[c][keep], table[f"{c}_n"][keep])
             for c, keep in valid.items()
         }
 
-    def values(self, column: str) -> Floats:
-        query = f"SELECT {column} FROM {self._samples} AND {column} > 0 ORDER BY run_id, seq"
-        return np.array([row[column] for row in self._rows(query)], np.float64)
+    def values(self, name: str) -> Floats:
+        query = f"SELECT {name} FROM {self._samples} AND {name} > 0 ORDER BY run_id, seq"
+        return np.array([row[name] for row in self._rows(query)], np.float64)
 
-    def usual(self, column: str) -> str | None:
+    def usual(self, name: str) -> str | None:
         """The text that over half of the successes have, if there is one."""
-        query = f"""SELECT {column} AS text FROM {self._samples} AND ok GROUP BY {column}
+        query = f"""SELECT {name} AS text FROM {self._samples} AND ok GROUP BY {name}
             QUALIFY 2 * count(*) > sum(count(*)) OVER ()"""
         return next((row["text"] for row in self._rows(query)), None)
 
@@ -80,3 +83,8 @@ class Stretch:
 
     def _rows(self, query: str) -> list[Row]:
         return rows(self.queries.database, query, **self._parameters)
+
+
+def caveats_in(totals: Row, side: SideName, metric: Metric) -> tuple[str, ...]:
+    n = totals[f"{column(side, metric)}_n"]
+    return caveats_of(side, metric, set(totals["flags"].split()), totals["queue"], n)

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from tokenpace.analysis.rows import Row
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import read_bounded
@@ -21,6 +19,7 @@ from tokenpace.importing import tables, tool_results
 from tokenpace.importing.options import Intake
 from tokenpace.importing.plain import batches_of
 from tokenpace.measure.process import collector_paused
+from tokenpace.protocols.values import parse
 from tokenpace.records import Run
 from tokenpace.snapshots.formats import sha256
 
@@ -89,7 +88,7 @@ def _read(path: Path, intake: Intake, scratch: Path) -> Iterable[Batch]:
 
 def _is_json_lines(opening: str) -> bool:
     try:
-        first = orjson.loads(opening.splitlines()[0])
+        first = parse(opening.splitlines()[0].encode())
     except ValueError:
         return False
     return isinstance(first, dict) and bool(

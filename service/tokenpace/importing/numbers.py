@@ -25,9 +25,12 @@ class Numbers:
 
     def column(self, cells: Sequence[str]) -> list[float | None]:
         """Raises ValueError, but `read` says better why."""
-        if (self._mark or self._usual) == "point":
+        mark, quick = self._mark or self._usual, cells
+        if mark == "comma" and "." not in (joined := "\0".join(cells)):
+            mark, quick = "point", joined.replace(",", ".").split("\0")
+        if mark == "point" and len(quick) == len(cells):
             try:
-                values = [float(cell) if cell else None for cell in cells]
+                values = [float(cell) if cell else None for cell in quick]
                 known = [value for value in values if value is not None]
                 # The sum is there to notice a NaN.
                 if not known or (sum(known) >= 0 <= min(known) and max(known) <= MAX_VALUE):

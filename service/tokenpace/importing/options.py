@@ -1,6 +1,7 @@
 """What an import is told, and what it gathers on the way."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from tokenpace.config.model import Config
-from tokenpace.records import IMPORTED_API, Method, Origin, Run, Setup
+from tokenpace.records import ID_PATTERN, IMPORTED_API, Method, Origin, Run, Setup
 
 DateOrder = Literal["dmy", "mdy"]
 Decimal = Literal["point", "comma"]
@@ -41,9 +42,11 @@ class Intake:
         """The configured target of that id, model or name, or else an id made from it."""
         if self.options.target:
             return self.options.target
-        made, targets = as_id(name), self.config.targets
-        alike = [key for key, t in targets.items() if made in map(as_id, (t.model, t.name or key))]
-        return alike[0] if len(alike) == 1 and made not in targets else made
+        targets, plain = self.config.targets, _plain(name)
+        alike = [
+            key for key, t in targets.items() if plain in map(_plain, (t.model, t.name or key))
+        ]
+        return alike[0] if len(alike) == 1 and plain not in targets else as_id(name)
 
     def series(
         self, name: str, workload: str, vantage: str, method: Method, origin: Origin = "imported"
@@ -81,10 +84,15 @@ class Intake:
 
 
 @cache
+def _plain(name: str) -> str:
+    letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return re.sub(r"[^\w.-]+", "-", "".join(letters).casefold().replace("+", " plus ")).strip("._-")
+
+
 def as_id(name: str) -> str:
-    made = re.sub(r"[^a-z0-9._-]+", "-", name.lower())[:64].strip("._-")
-    if not made:
-        raise ValueError(f"{name[:40]!r} has no letter or digit to make an id from")
+    """Nothing that tells two names apart is dropped, or their rows would be pooled."""
+    if not re.fullmatch(ID_PATTERN, made := _plain(name)):
+        raise ValueError(f"{name[:70]!r} gives no id of up to 64 Latin letters and digits")
     return made
 
 

@@ -94,6 +94,7 @@ class _Converter:
         }
         outcomes = self._each("", self._outcome, self._together(cells, _OUTCOME))
         batch |= dict(zip(("ok", "error", "fault"), zip(*outcomes, strict=True), strict=True))
+        cells = {name: column for name, column in cells.items() if any(column) or name == "ok"}
         for name in cells.keys() & {*_FIGURES, *_COUNTS}:
             batch[name] = self._numeric(name, cells[name], batch["ok"])
         readers: dict[str, Callable[[str], str | None]] = {"flags": _flags, "server_queue": _queue}
@@ -157,6 +158,7 @@ class _Converter:
         return self._intake.series(target, workload, vantage, imported_method(source), kind)
 
 
+@cache
 def _yes_or_no(cell: str) -> bool | None:
     word = cell.strip().lower()
     if word not in _YES and word not in _NO and word not in EMPTY:

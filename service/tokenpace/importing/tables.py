@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import duckdb
-import orjson
 
 from tokenpace.errors import UsageError
 from tokenpace.history.sql import sql_text
+from tokenpace.protocols.values import parse
 
 FIGURES = (
     "ttft_ms",
@@ -132,7 +132,7 @@ def json_lines_table(path: Path, encoding: str) -> Table:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip():
-                        yield number, orjson.loads(line)
+                        yield number, parse(line.encode())
                 except ValueError:
                     raise UsageError(f"{path}, line {number}: it is not JSON.") from None
 

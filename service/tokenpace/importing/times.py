@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from functools import cache, cached_property
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import cache, cached_property, lru_cache
 from typing import TypeVar
 
 from babel.dates import get_month_names
@@ -46,8 +46,11 @@ class Times:
 
     def _read(self, text: str) -> datetime:
         text = text.strip()
-        if clock := _CLOCK.search(text):
-            return _at(self._date(text[: clock.start()]), clock)
+        day, _, rest = text.partition(" ")
+        if clock := _clock(rest):  # the usual case, in which both halves repeat from row to row
+            return datetime.combine(self._date(day.rstrip(",")), clock)
+        if (found := _CLOCK.search(text)) and (clock := _clock(found[0])):
+            return datetime.combine(self._date(text[: found.start()]), clock)
         if re.fullmatch(r"\d{5}([.,]\d+)?", text):
             days = timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
             return (_SPREADSHEET_DAY_0 + days).replace(tzinfo=None)
@@ -56,7 +59,7 @@ class Times:
             return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
         if re.fullmatch(r"20\d{6}(T\d{4,6}Z?)?", text):
             return _checked(lambda: datetime.fromisoformat(text))
-        return datetime.combine(self._date(text), datetime.min.time())
+        return datetime.combine(self._date(text), time.min)
 
     def _read_date(self, text: str) -> date:
         if not text:
@@ -96,21 +99,22 @@ def _checked(make: Callable[[], T]) -> T:
         raise ValueError("is a date or time that does not exist") from None
 
 
-def _at(day: date, clock: re.Match[str]) -> datetime:
+@lru_cache(100_000)
+def _clock(text: str) -> time | None:
+    if not (clock := _CLOCK.fullmatch(text)):
+        return None
     hours, minutes, seconds, half, utc, sign, zone_hours, zone_minutes = clock.groups()
     hour, second = int(hours), float(seconds.replace(",", ".")) if seconds else 0
     if half and hour <= 12:
         hour = hour % 12 + 12 * (half.lower() == "p")
     offset = timedelta(hours=int(zone_hours), minutes=int(zone_minutes or 0)) if sign else None
 
-    def make() -> datetime:
+    def make() -> time:
         zone = (
             timezone(-offset if sign == "-" else offset) if offset else UTC if utc or sign else None
         )
         fraction = min(round(second % 1 * 1e6), 999_999)
-        return datetime(
-            day.year, day.month, day.day, hour, int(minutes), int(second), fraction, zone
-        )
+        return time(hour, int(minutes), int(second), fraction, zone)
 
     return _checked(make)
 

@@ -35,7 +35,8 @@ class Report:
         return any(subject.simulated for subject, _ in self.results)
 
     def count(self, verdict: str) -> int:
-        return sum(f.change.verdict == verdict for _, one in self.results for f in one.figures)
+        compared = [f for _, one in self.results for f in one.figures if f.baseline]
+        return sum(figure.change.verdict == verdict for figure in compared)
 
 
 @dataclass(frozen=True)

@@ -70,4 +70,8 @@ def _of_report(report: Report, language: Language) -> Iterator[FeedEntry]:
 def summary(report: Report, language: Language) -> str:
     verdicts = ("better", "worse", "steady", "inconclusive")
     counts = [f"{n} {language(f'verdict.{v}')}" for v in verdicts if (n := report.count(v))]
-    return language("drift.summary", counts=language.list(counts)) if counts else ""
+    return (
+        language("drift.summary", counts=language.list(counts))
+        if counts
+        else language("drift.uncompared")
+    )
