@@ -30,16 +30,18 @@ def ours(levels):
 def asv(levels):
     from asv.step_detect import detect_steps
 
-    return [levels.time[step[0]] // DAY_S for step in detect_steps(levels.p50.tolist())[1:]]
+    # Given single runs, it takes far more bad spells for steps.
+    daily = np.median(levels.p50.reshape(-1, RUNS_A_DAY), axis=1)
+    return [FIRST_DAY + step[0] for step in detect_steps(daily.tolist())[1:]]
 
 
-def false_alarms(detect, trials, noise=USUAL, ramp=0.0):
-    return statistics.fmean(bool(detect(series(n, 0, noise, ramp)[0])) for n in range(trials))
+def false_alarms(detect, trials, noise=USUAL, **ramp):
+    return statistics.fmean(bool(detect(series(n, 0, noise, **ramp)[0])) for n in range(trials))
 
 
-def dated(detect, shift, trials, noise=USUAL):
+def dated(detect, shift, trials, noise=USUAL, **ramp):
     """The share of shifts that are found within three days of their date."""
-    cases = (series(10_000 + n, shift, noise) for n in range(trials))
+    cases = (series(10_000 + n, shift, noise, **ramp) for n in range(trials))
     return statistics.fmean(any(abs(d - at) <= 3 for d in detect(levels)) for levels, at in cases)
 
 
@@ -79,8 +81,10 @@ def _detectors():
             except ImportError:
                 cells += ["–"] * 3
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    for ramp in (0.1, 0.2):
-        print(f"A ramp of {ramp:.0%} taken for a shift: {false_alarms(ours, 1_000, ramp=ramp):.1%}")
+    for ramp, days in ((0.1, DAYS), (0.2, DAYS), (0.1, 91), (0.2, 91)):
+        share = false_alarms(ours, 500, ramp=ramp, ramp_days=days)
+        print(f"A ramp of {ramp:.0%} over {days} days taken for a shift: {share:.1%}")
+    print(f"10% shifts on a ramp of 20%: {dated(ours, 0.1, 500, ramp=0.2):.1%}", flush=True)
 
 
 def _after_every_run(trials=200):

@@ -45,4 +45,4 @@ if __name__ == "__main__":
         timed("UTF-16, semicolons, decimal commas, 31.01.2026", root / "b", root / "de.csv")
         for form in ("csv", "jsonl", "parquet"):
             tokenpace("export", "--out", root / f"export.{form}", cwd=root / "a")
-            timed(f"Our own export of 43 columns, as {form}", root / form, root / f"export.{form}")
+            timed(f"Our own export as {form}", root / form, root / f"export.{form}")

@@ -26,6 +26,7 @@ RIGHT = [
 ]
 FORMS = {
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "a title that names a figure": f"TTFT (ms),,\n{CLEAN}",
     "cr": CLEAN.replace("\n", "\r"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
@@ -57,6 +58,8 @@ def test_a_file_as_people_save_it_is_the_same_file(project, form):
         ("soon,a,1,1", "line 5: time 'soon' is no date"),
         ("1970-01-01,a,1,1", "not in this century"),
         ("01/02/2026,a,1,1", "line 5: time '01/02/2026' is ambiguous"),
+        ("26/01/31,a,1,1", "its year may be first"),
+        ("#VALUE!,a,1,1", "line 5: time '#VALUE!'"),
         ("26-01-31,a,1,1", "which number is the year"),
         ("2026-02-01,a,fast,1", "line 5: ttft_ms 'fast' is no number"),
         ("2026-02-01,a,1,-3", "line 5: output_tps '-3' is negative"),
@@ -84,6 +87,7 @@ def test_a_bad_row_is_named_and_nothing_is_imported(project, row, words):
     [
         ("target,ttft_ms\na,5", "--date", {"date": "2026-02-01"}, 5),
         ("time,target,ttft_ms\n00:00,a,5", "--date", {"date": "2026-02-01"}, 5),
+        ("time\ttarget\tttft_ms\n2026-02-01\ta\t1.234", "--decimal", {"decimal": "comma"}, 1234),
         ("time,ttft_ms\n2026-02-01,5", "--target", {"target": "a"}, 5),
         ("time,target,ttft_ms\n01/02/2026,a,5", "--date-order", {"date_order": "dmy"}, 5),
         ("time;target;ttft_ms\n2026-02-01;a;1.234", "--decimal", {"decimal": "comma"}, 1234),
@@ -132,7 +136,13 @@ def test_only_new_rows_of_a_grown_file_are_added_and_equal_rows_are_kept(project
 
 
 def test_failures_keep_their_kind_and_lose_their_text(project):
-    rows = ["true,,5", "FALSE,timeout,0", ",HTTP 429 for key sk-hush,", "no,,", "0,Timed out,"]
+    rows = [
+        "true,,5",
+        "FALSE,timeout,0",
+        ",HTTP 429 for key sk-hush,",
+        "no,,",
+        "0,Read timed out (port=443),",
+    ]
     lines = "".join(f"2026-01-01T00:00:0{n}Z,a,{row}\n" for n, row in enumerate(rows))
     take(project, write(project, "a.csv", f"time,target,ok,error,ttft_ms\n{lines}"))
     assert stored(project, "error, fault, ttft_ms") == [
@@ -266,3 +276,38 @@ def test_names_become_ids_without_pooling_two_models(project):
     ]
     with pytest.raises(UsageError, match="gives no id"):
         take(project, write(project, "b.csv", f"{HEADER}2026-01-01,其他 7B,5,5"))
+
+
+def test_a_run_number_that_is_used_again_is_another_run(project):
+    lines = "".join(
+        f"2026-0{month}-01,a,1,5,{status}\n" for month, status in enumerate(("200.0", "500.0"), 1)
+    )
+    take(project, write(project, "a.csv", f"time,target,run_id,ttft_ms,http_status\n{lines}"))
+    assert stored(project, "month(run_started), ok") == [(1, True), (2, False)]
+
+
+def test_an_export_and_then_its_run_file_are_the_same_requests(project, tmp_path_factory):
+    project.configure(a="", hush="private = true")
+    run, export = project.add("hush"), project.folder / "export.csv"
+    tokenpace("export", "--config", project.file, "--out", export)
+    other = Project(tmp_path_factory.mktemp("other"))
+    assert "stays off the site" in tokenpace("import", export, "--config", other.file).stdout
+    assert take(other, RunFiles(project.data).path("hush", "standard", run.id)) == 0
+    take(other, write(other, "later.csv", f"{HEADER}2026-06-30T13:00Z,hush,5,5"))
+    assert not [
+        path for path, content in other.build(NOW + timedelta(1)).items() if b"hush" in content
+    ]
+
+
+def test_a_model_that_two_targets_share_asks_which(project):
+    project.configure(a='name = "Same"', b='name = "Same"\nprivate = true')
+    with pytest.raises(UsageError, match="fits the targets a, b"):
+        take(project, write(project, "a.csv", f"{HEADER}2026-01-01,same,5,5"))
+
+
+def test_rows_that_may_be_stored_already_are_pointed_out(project):
+    take(project, write(project, "1.csv", CLEAN))
+    file = write(project, "2.csv", CLEAN.replace("1234.5,", "1234.5,700"))
+    assert (
+        "1 new row(s) have the time" in tokenpace("import", file, "--config", project.file).stdout
+    )

@@ -24,7 +24,7 @@ class Noise:
 USUAL = Noise()
 
 
-def series(seed, shift=0.0, noise=USUAL, ramp=0.0, days=DAYS):
+def series(seed, shift=0.0, noise=USUAL, ramp=0.0, days=DAYS, ramp_days=None):
     """Gives the levels of a time of about 400 ms, and the day of the shift."""
     rng = np.random.default_rng(seed)
     of_day = np.empty(days)
@@ -36,7 +36,9 @@ def series(seed, shift=0.0, noise=USUAL, ramp=0.0, days=DAYS):
         of_day[start : start + rng.integers(1, 3)] += np.log(rng.uniform(1.15, 1.5))
     at = int(rng.integers(days // 6, days - days // 6))
     of_day[at:] += np.log1p(shift * rng.choice((-1, 1)))
-    of_day += np.log1p(ramp) * np.arange(days) / days
+    of_day += np.log1p(ramp) * np.clip(
+        (np.arange(days) - days / 2) / (ramp_days or days), -0.5, 0.5
+    )
 
     time = FIRST_DAY * DAY_S + np.arange(days * RUNS_A_DAY) * (DAY_S // RUNS_A_DAY)
     logs = np.repeat(of_day, RUNS_A_DAY) + rng.normal(0, noise.run, len(time))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,13 +19,14 @@ _CLIP = 2.0  # standard deviations
 _MAD_TO_SD = 1.4826
 _MIN_CORRELATION, _MAX_CORRELATION = 0.2, 0.8
 _MIN_DEVIATION = 0.002
+_RAMP_DAYS = (56, 80, 112)
+_SLACK = 1.0
 _OVER_A_RAMP = 3.0  # by how many variances a step must fit better than a straight line
 
 
 @dataclass(frozen=True)
 class Shift:
     day: int  # since 1970, the first at the new level
-    day_before: int  # the last with a run at the old level
     before: float
     after: float
     near: tuple[int, int]  # the first and last of the MIN_DAYS days on either side
@@ -39,18 +41,44 @@ def find_shifts(levels: Levels) -> list[Shift]:
         return []
     days, daily = _daily(levels)
     calm = _without_spells(daily)
-    cuts = _sift(days, calm, _candidates(calm, 0, len(calm)))
-    edges = [0, *cuts, len(days)]
+    edges = [0, *_cuts(days, calm), len(days)]
+    levels_at = {
+        cut: (_level(calm[start:cut]), _level(calm[cut:end]))
+        for start, cut, end in zip(edges, edges[1:], edges[2:], strict=False)
+    }
+    for start, end in pairwise(edges):
+        hidden = _against_a_slope(days[start:end], calm[start:end])
+        levels_at |= {start + cut: pair for cut, pair in hidden.items()}
     return [
-        Shift(
-            int(days[cut]),
-            int(days[cut - 1]),
-            _level(calm[start:cut]),
-            _level(calm[cut:end]),
-            (int(days[cut - MIN_DAYS]), int(days[cut + MIN_DAYS - 1])),
-        )
-        for start, cut, end in zip(edges, cuts, edges[2:], strict=False)
+        Shift(int(days[cut]), *pair, (int(days[cut - MIN_DAYS]), int(days[cut + MIN_DAYS - 1])))
+        for cut, pair in sorted(levels_at.items())
     ]
+
+
+def _cuts(days: Whole, values: Floats) -> list[int]:
+    return _sift(days, values, _candidates(values, 0, len(values)))
+
+
+def _against_a_slope(days: Whole, values: Floats) -> dict[int, tuple[float, float]]:
+    """A slow decline and its sudden repair have the same mean before and after."""
+    reach = 2 * MIN_DAYS
+    if len(values) < 4 * reach:
+        return {}
+    slope = np.median((values[reach:] - values[:-reach]) / (days[reach:] - days[:-reach]))
+    if abs(slope) * (days[-1] - days[0]) < 2 * MIN_CHANGE:
+        return {}
+    flat, found = values - slope * (days - days[0]), {}
+    cuts = _cuts(days, flat)
+    variance = _long_run_variance(flat, [0, *cuts, len(flat)])
+    for cut in cuts:
+        # The slope may hold for a part only, so the step must also stand out among its own days.
+        before, after = flat[max(cut - reach, 0) : cut], flat[cut : cut + reach]
+        raw = abs(values[cut : cut + reach].mean() - values[max(cut - reach, 0) : cut].mean())
+        step = min(abs(after.mean() - before.mean()), raw)
+        if step > max(_CERTAIN * math.sqrt(variance * 2 / reach), math.log1p(MIN_CHANGE)):
+            at_cut = math.exp(slope * (days[cut] - days[0]))
+            found[cut] = _level(before) * at_cut, _level(after) * at_cut
+    return found
 
 
 def _level(logs: Floats) -> float:
@@ -165,4 +193,13 @@ def _strength(days: Whole, values: Floats, cut: int, variance: float) -> float:
         math.sqrt(gain / variance) / _CERTAIN,
         abs(math.log(_level(values[cut:]) / _level(values[:cut]))) / math.log1p(MIN_CHANGE),
         gain / (of_a_line + _OVER_A_RAMP * variance),
+        gain / max(_of_a_ramp(days - days[cut], values) - _SLACK * variance, 1e-12),
     )
+
+
+def _of_a_ramp(days: Whole, values: Floats) -> float:
+    """The most error that a ramp between two flat parts removes, near day 0."""
+    widths, centres = np.meshgrid(_RAMP_DAYS, (-0.25, -0.12, 0, 0.12, 0.25))
+    shapes = np.clip(days / widths.reshape(-1, 1) - centres.reshape(-1, 1), -0.5, 0.5)
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    return float(((shapes @ values) ** 2 / (shapes**2).sum(axis=1)).max())

@@ -1,7 +1,7 @@
 """`tokenpace drift`."""
 
 from collections.abc import Iterator
-from datetime import time
+from datetime import time, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tokenpace.history.queries import Series
 
 _SHOWN_QUARTERS = 4
+_IN_USE = timedelta(days=100)  # behind the latest run, so that a quarterly schedule still counts
 
 
 def drift(
@@ -95,7 +96,7 @@ def _worse(drifts: list["Drift"], retired: set[str]) -> Iterator[str]:
 
     by_age = sorted((one for one in drifts if one.quarters), key=lambda one: one.series.last)
     for one in {one.series.line: one for one in by_age}.values():
-        if one.series.line.target in retired:
+        if one.series.line.target in retired or one.series.last < by_age[-1].series.last - _IN_USE:
             continue
         latest, before = one.quarters[-1], one.quarters[-2:][0]
         for now, earlier in zip(latest.figures, before.figures, strict=True):

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
@@ -11,6 +11,9 @@ from typer import Option
 from tokenpace.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, open_config, print_json
 from tokenpace.errors import UsageError
 from tokenpace.text import printable
+
+if TYPE_CHECKING:
+    from tokenpace.config.model import Config
 
 
 def import_(
@@ -46,9 +49,12 @@ def import_(
     result = import_files(files, intake)
 
     remarks = list(dict.fromkeys(intake.remarks))
-    for name in sorted({one["target"] for one in result.series} - config.targets.keys()):
-        fate = "stays off the site" if intake.is_private(name) else "gets a public page, as retired"
-        remarks.append(f"{name} is not in the config, so it {fate}.")
+    remarks += _fates(config, {one["target"] for one in result.series} - config.targets.keys())
+    if same_time := sum(one.pop("at_stored_times", 0) for one in result.series):
+        remarks.append(
+            f"{same_time:,} new row(s) have the time of a stored row and other figures. If they "
+            "are the same requests, they now count twice: undo the earlier import."
+        )
     if any(one["last"] > datetime.now(UTC) for one in result.series):
         remarks.append("Some rows lie in the future, and count only once their time has come.")
     added, skipped = sum(one["rows"] for one in result.series), dict(+intake.skipped)
@@ -68,6 +74,20 @@ def import_(
     )
     for remark in remarks:
         print(printable(remark))
+
+
+def _fates(config: "Config", unconfigured: set[str]) -> list[str]:
+    from tokenpace.history.database import open_history
+    from tokenpace.history.queries import Queries
+    from tokenpace.site.subjects import public_subjects
+
+    if not unconfigured:
+        return []
+    with open_history(config.data_dir) as database:
+        ever = Queries(database, datetime(9999, 1, 1, tzinfo=UTC))
+        public = {subject.id for subject in public_subjects(config, ever)}
+    fates = {True: "gets a public page, as retired", False: "stays off the site"}
+    return [f"{n} is not in the config, so it {fates[n in public]}." for n in sorted(unconfigured)]
 
 
 def _zone(name: str) -> tzinfo:

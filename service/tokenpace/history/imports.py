@@ -69,8 +69,12 @@ def store_rows(
     _drop_known(database)
     added = rows(
         database,
-        """SELECT target, workload, vantage, origin, count(*) AS rows, min(time) AS first,
-            max(time) AS last FROM staged GROUP BY ALL ORDER BY ALL""",
+        f"""SELECT target, workload, vantage, origin, count(*) AS rows, min(time) AS first,
+            max(time) AS last, count(stored) AS at_stored_times
+        FROM staged LEFT JOIN (
+            SELECT DISTINCT {_SERIES}, time, true AS stored FROM samples
+            WHERE method IN (SELECT method FROM headers)) USING ({_SERIES}, time)
+        GROUP BY ALL ORDER BY ALL""",
     )
     if added:
         digest = "SELECT left(md5(concat(sum(identity), ' ', (SELECT count(*) FROM runs))), 16)"
@@ -132,6 +136,16 @@ def _drop_known(database: Database) -> None:
 
 def _write(database: Database, name: str, path: Path) -> None:
     """Without a run of their own, the rows of one series and hour count as a run."""
+    database.execute(
+        """UPDATE staged SET run_id = NULL WHERE (series, run_id) IN (
+            SELECT (series, run_id) FROM staged WHERE run_id IS NOT NULL GROUP BY series, run_id
+            HAVING max(time) - min(time) > INTERVAL 12 HOURS)"""  # a number that is used again
+    )
+    # One of our own ids is kept where it is free, so that its run file is known when it comes.
+    kept = """SELECT run_id FROM staged
+        WHERE regexp_full_match(run_id, '\\d{8}T\\d{12}Z-[0-9a-f-]+')
+        AND len(run_id) <= 64 AND run_id NOT IN (SELECT id FROM runs)
+        GROUP BY run_id HAVING count(DISTINCT series) = 1"""
     which = "hash(series, coalesce(run_id, (epoch(time) // 3600)::BIGINT::VARCHAR))"
     database.execute(
         f"""COPY (
@@ -140,8 +154,9 @@ def _write(database: Database, name: str, path: Path) -> None:
                     row_number() OVER (own ORDER BY time, rowid) - 1 AS seq
                 FROM staged WINDOW own AS (PARTITION BY {which}))
             SELECT {IMPORT_FORMAT} AS format, time, {_SERIES}, header, ok, run_started, seq,
-                strftime(run_started, '%Y%m%dT%H%M%S%fZ-') || left(md5('{name}' || run), 10)
-                    AS run_id,
+                CASE WHEN staged.run_id IN ({kept}) THEN staged.run_id
+                ELSE strftime(run_started, '%Y%m%dT%H%M%S%fZ-') || left(md5('{name}' || run), 10)
+                END AS run_id,
                 {", ".join((*_FIGURES, *_TEXTS))},
                 {", ".join(f"{n}::BIGINT AS {n}" for n in _COUNTS)}
             FROM staged JOIN numbered ON place = staged.rowid

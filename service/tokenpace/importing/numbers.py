@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from tokenpace.importing.options import Decimal
 
@@ -19,16 +20,19 @@ class Numbers:
     """The first cell that can be read in only one way settles the file's decimal mark."""
 
     def __init__(self, given: Decimal | None, delimiter: str, first_cells: Iterable[str]) -> None:
-        self._mark = given or next(filter(None, map(_mark_of, first_cells)), None)
+        cells = list(first_cells)
+        marks = filter(None, chain(map(_mark_of, cells), map(_likely_mark_of, cells)))
+        self._mark = given or next(marks, None)
         # Without evidence, only the mark that is usual beside this delimiter is trusted.
         self._usual: Decimal = "comma" if delimiter == ";" else "point"
+        self._undecided = not self._mark and delimiter not in ",;"
 
     def column(self, cells: Sequence[str]) -> list[float | None]:
         """Raises ValueError, but `read` says better why."""
         mark, quick = self._mark or self._usual, cells
         if mark == "comma" and "." not in (joined := "\0".join(cells)):
             mark, quick = "point", joined.replace(",", ".").split("\0")
-        if mark == "point" and len(quick) == len(cells):
+        if mark == "point" and len(quick) == len(cells) and not self._undecided:
             try:
                 values = [float(cell) if cell else None for cell in quick]
                 known = [value for value in values if value is not None]
@@ -48,7 +52,7 @@ class Numbers:
             if not _FORMS[mark].fullmatch(text):
                 raise ValueError(_why_not(text, mark))
         grouping = "," if mark == "point" else "."
-        if grouping in text and not self._mark and _EITHER.fullmatch(text):
+        if (self._undecided or (grouping in text and not self._mark)) and _EITHER.fullmatch(text):
             raise ValueError("is ambiguous. Pass --decimal point or --decimal comma")
         try:
             value = float(text.replace(grouping, "").replace(",", "."))
@@ -63,6 +67,12 @@ def _mark_of(cell: str) -> Decimal | None:
     text = _SPACES.sub("", cell.strip())
     point, comma = (bool(form.fullmatch(text)) for form in _FORMS.values())
     return None if point == comma else "point" if point else "comma"
+
+
+def _likely_mark_of(cell: str) -> Decimal | None:
+    """No request takes 388,123 ms, or writes so many tokens a second."""
+    found = re.fullmatch(r"[1-9]\d\d([.,])\d{3}", cell.strip())
+    return None if not found else "point" if found[1] == "." else "comma"
 
 
 def _why_not(text: str, mark: Decimal) -> str:

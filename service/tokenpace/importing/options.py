@@ -46,10 +46,19 @@ class Intake:
         alike = [
             key for key, t in targets.items() if plain in map(_plain, (t.model, t.name or key))
         ]
-        return alike[0] if len(alike) == 1 and plain not in targets else as_id(name)
+        if len(alike) > 1 and plain not in targets:
+            raise ValueError(f"{name[:70]!r} fits the targets {', '.join(alike)}. Pass --target")
+        return alike[0] if alike and plain not in targets else as_id(name)
 
     def series(
-        self, name: str, workload: str, vantage: str, method: Method, origin: Origin = "imported"
+        self,
+        name: str,
+        workload: str,
+        vantage: str,
+        method: Method,
+        origin: Origin = "imported",
+        *,
+        private: bool = False,
     ) -> int:
         """Its number among the headers. Raises ValueError for a name that gives no id."""
         target = self.target_for(name)
@@ -75,7 +84,10 @@ class Intake:
                 private=self.is_private(target),
             )
             self.headers.append(header)
-        return self._numbers[key]
+        number = self._numbers[key]
+        if private:
+            self.headers[number] = self.headers[number].model_copy(update={"private": True})
+        return number
 
     def is_private(self, target: str) -> bool:
         if target in self.config.targets:

@@ -21,7 +21,7 @@ _ROWS_A_BATCH = 2_048
 _ROWS_FOR_EVIDENCE = 5_000
 _FIGURES = (*FIGURES, "first_answer_ms", "chars_per_s")
 _COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens", "http_status")
-_SERIES = ("target", "workload", "vantage", "method", "origin")
+_SERIES = ("target", "workload", "vantage", "method", "origin", "private")
 _TEXTS = ("model", "fingerprint", "server_source", "run_id")
 _OUTCOME = ("ok", "error", "fault", "http_status")
 _LEFT_OUT = {"warmup": "warm-ups", "excluded": "excluded by a correction"}
@@ -69,7 +69,9 @@ class _Converter:
             self._places["target"] = self._places["model"]
         if "target" not in self._places and not options.target:
             raise UsageError(f"{name} has no target column. Pass --target.")
-        if (unused := [c for c in columns if c and c not in _USED]) and "run_id" not in columns:
+        if (
+            unused := [c for c in columns if c and c not in _USED]
+        ) and "run_started" not in columns:
             self._intake.remarks.append(f"{name}: these columns are not used: {', '.join(unused)}.")
 
     def _all_times(self) -> Iterator[str]:
@@ -150,12 +152,19 @@ class _Converter:
         return values
 
     def _read_series(self, cells: tuple[str, ...]) -> int:
-        target, workload, vantage, method, origin = (_text(cell) or "" for cell in cells)
+        target, workload, vantage, method, origin, private = (_text(cell) or "" for cell in cells)
         if not (target or self._intake.options.target):
             raise ValueError("its target is empty")
         source = f"export {method[:40]}" if method else "CSV"
         kind: Origin = "simulated" if origin.lower() == "simulated" else "imported"
-        return self._intake.series(target, workload, vantage, imported_method(source), kind)
+        return self._intake.series(
+            target,
+            workload,
+            vantage,
+            imported_method(source),
+            kind,
+            private=private.lower() in _YES,
+        )
 
 
 @cache
@@ -172,7 +181,7 @@ def _read_outcome(cells: tuple[str, ...]) -> tuple[bool, str | None, str | None]
         ok = _yes_or_no(said)
     except ValueError as problem:
         raise ValueError(f"ok {said[:60]!r} {problem}") from None
-    refused = status.isdecimal() and int(status) >= 400
+    refused = bool(re.fullmatch(r"[45]\d\d([.,]0+)?", status))
     if ok or (ok is None and not refused and error.lower() in EMPTY | _NO):
         return True, None, None
     kind = error if error in KINDS else kind_in(f"{status if refused else ''} {error}")
@@ -181,8 +190,8 @@ def _read_outcome(cells: tuple[str, ...]) -> tuple[bool, str | None, str | None]
 
 def kind_in(text: str) -> str:
     """Another tool's error text is only classed and never stored, since it may hold a key."""
-    if status := re.search(r"\b[45]\d\d\b", text):
-        return kind_of_error(int(status[0]), text)
+    if status := re.search(r"(?i)(?:^\W*|(?:http|status|code|error)\W*)([45]\d\d)\b", text):
+        return kind_of_error(int(status[1]), text)
     if re.search(r"timed? ?out", text.lower()):
         return "timeout"
     kind = kind_of_error(None, re.sub(r"(?i)rate[ -]limit", "rate_limit", text))

@@ -26,6 +26,7 @@ FIGURES = (
 )
 _HEADER_WITHIN = 50  # lines
 _ALIASES = {"timestamp": "time", "datetime": "time", "date_time": "time", "time_utc": "time"}
+_ALIASES |= {"success": "ok", "status_code": "http_status"}
 
 Numbered = Iterator[tuple[int, list[str]]]
 
@@ -101,12 +102,17 @@ def csv_table(path: Path, encoding: str, name: str) -> Table:
 
 
 def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines):
-        for delimiter in ",;\t|":
-            cells = line.replace("\0", "").rstrip("\r\n").split(delimiter)
-            if "\0" not in line and set(map(column_name, cells)) & {*FIGURES}:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                return number, delimiter, list(map(column_name, cells))
+    """The line that names the most columns, since a title may name a figure too."""
+    found = [
+        (len(names & {*FIGURES, "time", "date", "target"}), -number, delimiter)
+        for number, line in enumerate(lines)
+        for delimiter in ",;\t|"
+        if "\0" not in line and (names := {*map(column_name, line.split(delimiter))}) & {*FIGURES}
+    ]
+    if found:
+        _, minus, delimiter = max(found, key=lambda one: one[:2])
+        cells = next(csv.reader([lines[-minus]], delimiter=delimiter, skipinitialspace=True))
+        return -minus, delimiter, list(map(column_name, cells))
     raise UsageError(
         f"{name} is in no format that can be imported. A CSV needs a header row with time, target "
         f"and one of {', '.join(FIGURES)}."
@@ -115,7 +121,7 @@ def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
 
 def _is_data(row: list[str], columns: list[str]) -> bool:
     """Not blank, no comment, and not the header again, as where files were joined."""
-    if not "".join(row).strip() or row[0].startswith("#"):
+    if not "".join(row).strip() or re.match(r"#+ " if "".join(row[1:]).strip() else "#", row[0]):
         return False
     return list(map(column_name, row)) != columns
 

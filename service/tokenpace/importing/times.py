@@ -72,7 +72,9 @@ class Times:
         if len(last) != 4 and (mark == "-" or len(last) != 2):
             raise ValueError("does not show which number is the year. Write it with four digits")
         day, month = int(first), int(middle)
-        order = self._given_order or ("dmy" if mark == "." or day == month else self._order)
+        order = self._given_order or (
+            "dmy" if mark == "." or (day == month and len(last) == 4) else self._order
+        )
         if order == "mdy":
             day, month = month, day
         return _checked(lambda: date(int(last) + 2000 * (len(last) == 2), month, day))
@@ -81,8 +83,13 @@ class Times:
     def _order(self) -> DateOrder:
         starts = {text.strip().partition(" ")[0].partition("T")[0] for text in self._all_texts()}
         found = [parts for text in starts if (parts := _NUMERIC_DATE.match(text))]
+        found = [parts for parts in found if len(parts[1]) < 4]
+        if found and all(map(_may_be_year_first, found)):
+            raise ValueError(
+                "is ambiguous: its year may be first. Write it in full, or pass --date-order"
+            )
         day_first = any(12 < int(parts[1]) <= 31 for parts in found)
-        month_first = any(len(parts[1]) < 4 and int(parts[3]) > 12 for parts in found)
+        month_first = any(int(parts[3]) > 12 for parts in found)
         if day_first and month_first:
             raise ValueError("is in a file that has both day-first and month-first dates")
         if not (day_first or month_first):
@@ -90,6 +97,12 @@ class Times:
                 "is ambiguous: it may be day first or month first. Pass --date-order dmy or mdy"
             )
         return "dmy" if day_first else "mdy"
+
+
+def _may_be_year_first(parts: re.Match[str]) -> bool:
+    first, _, middle, last = parts.groups()
+    in_the_past = 2000 + int(first) <= datetime.now(UTC).year
+    return len(first) == len(last) == 2 and in_the_past and int(middle) <= 12 and int(last) <= 31
 
 
 def _checked(make: Callable[[], T]) -> T:
