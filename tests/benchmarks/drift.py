@@ -74,7 +74,7 @@ def _detectors():
     print("| --- | --: | --: | --: | --: | --: | --: |")
     for name, noise in NOISES.items():
         cells = []
-        for detect, trials in ((ours, 1_000), (asv, 200)):
+        for detect, trials in ((ours, 2_000), (asv, 200)):
             try:
                 found = [dated(detect, size, trials, noise) for size in (0.1, 0.07)]
                 cells += [f"{share:.1%}" for share in (false_alarms(detect, trials, noise), *found)]

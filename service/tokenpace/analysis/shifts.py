@@ -19,9 +19,9 @@ _CLIP = 2.0  # standard deviations
 _MAD_TO_SD = 1.4826
 _MIN_CORRELATION, _MAX_CORRELATION = 0.2, 0.8
 _MIN_DEVIATION = 0.002
-_RAMP_DAYS = (56, 80, 112)
-_SLACK = 1.0
-_OVER_A_RAMP = 3.0  # by how many variances a step must fit better than a straight line
+_OVER_A_LINE = 3.0  # by how many variances a step must fit better than a straight line
+_RAMP_DAYS = (80, 112)  # a shorter ramp cannot be told from a step at the usual noise
+_UNDER_A_RAMP = 1.0  # by how many variances it may fit worse than the best of many ramps
 
 
 @dataclass(frozen=True)
@@ -192,8 +192,8 @@ def _strength(days: Whole, values: Floats, cut: int, variance: float) -> float:
     return min(
         math.sqrt(gain / variance) / _CERTAIN,
         abs(math.log(_level(values[cut:]) / _level(values[:cut]))) / math.log1p(MIN_CHANGE),
-        gain / (of_a_line + _OVER_A_RAMP * variance),
-        gain / max(_of_a_ramp(days - days[cut], values) - _SLACK * variance, 1e-12),
+        gain / (of_a_line + _OVER_A_LINE * variance),
+        gain / max(_of_a_ramp(days - days[cut], values) - _UNDER_A_RAMP * variance, 1e-12),
     )
 
 
