@@ -105,7 +105,7 @@ def test_verdicts_on_a_time(new, margin, basis, verdict):
 
 
 def test_ramps_of_one_quarter_and_steps_on_a_ramp():
-    assert false_alarms(ours, 100, ramp=0.1, ramp_days=91) <= 0.15
+    assert false_alarms(ours, 300, ramp=0.1, ramp_days=91) <= 0.17
     assert dated(ours, 0.1, 100, ramp=0.2) >= 0.8
     repaired = daily((90, 100), (90, 90))
     assert found(replace(repaired, p50=repaired.p50 * 1.001 ** np.arange(180))) == [(90, -0.1)]

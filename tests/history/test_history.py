@@ -62,7 +62,11 @@ def test_figures_of_another_formula_are_recomputed(project):
     assert query(project) == before
 
 
-@pytest.mark.parametrize("content", [b"", b"junk", gzip.compress(b"[]"), gzip.compress(b"{}")[:-4]])
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"junk", gzip.compress(b"[]"), gzip.compress(b"{}")[:-4]],
+    ids=["empty", "junk", "list", "cut"],
+)
 def test_a_damaged_run_file_is_named_and_kept_and_stops_nothing(project, content):
     project.add()
     damaged = project.data / "runs" / "a" / "standard" / "zzz.json.gz"
