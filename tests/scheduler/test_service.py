@@ -72,7 +72,7 @@ def test_one_failing_target_stops_no_other_and_is_shown(project, simulator):
     shown = {name: entry["latest_run_error"] for name, entry in project.latest().items()}
     assert shown == expected | {"good": None}
     page = (project.folder / "public" / "index.html").read_text()
-    assert (page.count("Outage:"), page.count("failed on our side")) == (2, 1)
+    assert (page.count("Outage:"), page.count("may lie with us")) == (2, 1)
 
     assert "NOT_SET" in result.stderr
     assert "boom Bearer [redacted]" in project.page("targets/leaky/index.html")
