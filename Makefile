@@ -1,16 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint benchmark lock
+# uv is a minute faster. pip takes over where only its own settings reach an index.
+install = $(PIP) uv && $(UV) -c requirements.lock -e $(1) || $(PIP) -c requirements.lock -e $(1)
+
+# Tests start many processes, and each would compile the dependencies again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test real-parts lint benchmark lock
 
 demo: .venv/.installed
 	$(BIN)/tokenpace demo $(ARGS)
 
-test: lint
-	$(BIN)/python -m tests.support.real_parts
-	$(BIN)/python -m pytest -m 'not timed' --numprocesses auto --maxprocesses 4 --dist loadfile
+test: .venv/.installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint real-parts
+	$(BIN)/python -m pytest -m 'not timed' --numprocesses 3 --dist loadfile --no-loadscope-reorder
 	$(BIN)/python -m pytest -m timed
+
+real-parts: .venv/.installed-dev
+	$(BIN)/python -m tests.support.real_parts
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
@@ -25,9 +35,8 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.importing
 	$(BIN)/python -m tests.benchmarks.build
 
-# Needs uv.
-lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+lock: .venv/.installed
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.lock
 
 $(BIN)/python:
@@ -35,9 +44,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml requirements.lock | $(BIN)/python
-	$(INSTALL) -e .
+	$(call install,.)
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml requirements.lock | $(BIN)/python
-	$(INSTALL) -e '.[dev]'
+	$(call install,'.[dev]')
 	@touch $@ .venv/.installed

@@ -28,6 +28,7 @@ def pytest_configure():
             del os.environ[name]
     os.environ.update(
         TEST_KEY=KEY,
+        OPENBLAS_NUM_THREADS="1",
         TZ="Australia/Sydney",  # so that anything that leans on local time shows
         AWS_EC2_METADATA_DISABLED="true",
         AWS_ACCESS_KEY_ID="testkey",

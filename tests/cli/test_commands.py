@@ -8,15 +8,15 @@ from contextlib import suppress
 
 import pytest
 
+from tests.support import command_line
 from tests.support.history import NOW
 from tests.support.processes import TOKENPACE, tokenpace
 from tests.support.servers import serving
 
-pytestmark = pytest.mark.timed
-
 SMALL = ("--input-tokens", 500, "--output-tokens", 60)
 
 
+@pytest.mark.timed
 def test_measure_prints_the_documented_json(simulator):
     result = tokenpace("measure", "--base-url", simulator.url, "--model", "m", *SMALL, "--json")
     document = json.loads(result.stdout)
@@ -37,6 +37,7 @@ def test_a_failed_measurement_exits_1_with_its_document(simulator):
     assert (result.returncode, document["faults"], document["server"]) == (1, {"account": 3}, None)
 
 
+@pytest.mark.timed
 def test_the_terminal_shows_progress_a_table_and_advice(simulator):
     ours, theirs = pty.openpty()
     command = [
@@ -91,8 +92,9 @@ def test_a_providers_text_cannot_steer_the_terminal():
         ("demo --dir . --no-serve", "no demo's"),
     ],
 )
-def test_wrong_usage_exits_2_with_one_clear_line(project, arguments, expected):
-    result = tokenpace(*arguments.split(), cwd=project.folder)
+def test_wrong_usage_exits_2_with_one_clear_line(project, monkeypatch, arguments, expected):
+    monkeypatch.chdir(project.folder)
+    result = command_line.tokenpace(*arguments.split())
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert expected in result.stderr
 
@@ -109,7 +111,7 @@ def test_notes_are_added_listed_and_taken_back(project):
     project.add_runs()
 
     def note(*arguments):
-        return tokenpace("note", *arguments, cwd=project.folder).stdout
+        return command_line.tokenpace("note", *arguments, "--config", project.file).stdout
 
     note("New <b>GPUs</b>", "--date", "2026-06-30", "--target", "a")
     project.build()

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pytest
 from pytest import approx
 
+from tests.support.command_line import tokenpace
 from tests.support.history import NOW, Project
-from tests.support.processes import tokenpace
 from tokenpace.errors import UsageError
 from tokenpace.history.exclusions import Exclusion
 

@@ -11,8 +11,9 @@ import duckdb
 import pytest
 from structlog.testing import capture_logs
 
+from tests.support.command_line import tokenpace
 from tests.support.history import NOW, make_run
-from tests.support.processes import running, tokenpace
+from tests.support.processes import running
 from tokenpace.errors import TokenpaceError
 from tokenpace.history import database
 from tokenpace.history.database import open_history

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.command_line import tokenpace
 from tests.support.history import NOW, TO_FOLDER, Project
 from tests.support.importing import stored, take, write
-from tests.support.processes import tokenpace
 from tokenpace.errors import UsageError
 from tokenpace.files import reader_of
 from tokenpace.history.run_files import RunFiles

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.command_line import tokenpace
 from tests.support.history import NOW, TO_FOLDER
-from tests.support.processes import tokenpace
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.publish.review import Approval
 from tokenpace.scheduler.release import release

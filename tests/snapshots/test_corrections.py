@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.command_line import tokenpace
 from tests.support.history import NOW, TO_FOLDER
-from tests.support.processes import tokenpace
 from tokenpace.files import reader_of
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.snapshots.verify import verify

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import processes
+from tests.support.command_line import tokenpace
 from tests.support.forging import editing, forge, newest
 from tests.support.history import NOW, TO_FOLDER, Project
-from tests.support.processes import free_port, tokenpace
+from tests.support.processes import free_port
 from tests.support.servers import serving
 from tokenpace.files import files_below, reader_of
 from tokenpace.site.language import Language
@@ -72,7 +74,7 @@ def test_every_way_to_name_a_snapshot(site, tmp_path):
             with source.open_site(str(form)) as opened:
                 result = verify(opened.read, opened.snapshot)
             assert (result.problems, result.listed.id) == ([], name)
-        done = tokenpace("verify", web, "--json", cwd=tmp_path, env={})
+        done = processes.tokenpace("verify", web, "--json", cwd=tmp_path, env={})
     document = json.loads(done.stdout)
     assert (done.returncode, document["ok"], document["notes"]) == (0, True, [])
     assert document["manifest_sha256"] == sha256((newest(site) / "manifest.json").read_bytes())

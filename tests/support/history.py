@@ -1,6 +1,7 @@
 """A project folder with a config and a history of known figures."""
 
 import json
+import tempfile
 from datetime import UTC, datetime, timedelta
 
 from tokenpace.config.load import load_config
@@ -15,6 +16,7 @@ NOW = datetime(2026, 6, 30, 12, tzinfo=UTC)
 NETWORK_MS = 20
 TO_FOLDER = '[publish]\nto = "public"\n'
 PROVIDER = '[providers.acme]\nbase_url = "http://127.0.0.1:1/v1"\n'
+_TEMPLATE_CACHE = tempfile.TemporaryDirectory()  # shared, so that a process compiles them once
 
 
 def make_run(target="a", at=NOW, ttft=388, tps=713, ok=10, errors=(), method=None, **fields):
@@ -62,7 +64,14 @@ class Project:
     def add(self, target="a", **options):
         run = make_run(target, **options)
         RunFiles(self.data).save(run, durable=False)
+        self._share_template_cache()
         return run
+
+    def _share_template_cache(self):
+        cache = self.data / "cache"
+        if self.data.exists() and not cache.exists():
+            cache.unlink(missing_ok=True)  # the link of a process that has ended
+            cache.symlink_to(_TEMPLATE_CACHE.name)
 
     def add_runs(
         self, target="a", count=8, hours=3, end=NOW, spread=0.01, tps=713, ttft=388, **more
@@ -74,10 +83,12 @@ class Project:
             self.add(target, at=at, tps=tps * factor, ttft=ttft * factor, **more)
 
     def build(self, as_of=NOW):
+        self._share_template_cache()
         build_site(self.config, as_of)
         return self.files()
 
     def publish(self, as_of=NOW, force=False):
+        self._share_template_cache()
         config = self.config
         build_site(config, as_of)
         return Publisher(config, config.publish, force=force).publish_built(as_of)

@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -56,8 +57,10 @@ def export(
             with replacing(out) as scratch:
                 shutil.copyfile(path, scratch)
         else:  # standard output, or a link, pipe or device, which must not be replaced
-            with path.open("rb") as source, out.open("wb") if out else sys.stdout.buffer as sink:
+            opened = out.open("wb") if out else nullcontext(sys.stdout.buffer)
+            with path.open("rb") as source, opened as sink:
                 shutil.copyfileobj(source, sink)
+                sink.flush()
     if out:
         print(f"Wrote {count:,} rows to {out}", file=sys.stderr)
 
