@@ -14,16 +14,9 @@ from tokenpace.history.notes import Note
 LONG = "Unbroken" * 9
 PAGES = ("index.html", "targets/a/index.html", "targets/a/card.html", "method/index.html")
 # These look alike in both modes.
-MORE_PAGES = ("try/index.html", "comparisons/index.html", "quarters/2026-Q2/index.html")
-# These bring no colours of their own.
-PLAIN_PAGES = ("snapshots/index.html", "snapshots/20260630T110000Z/index.html")
-PLAIN_PAGES += ("corrections/index.html", "quarters/index.html")
-WIDE, NARROW = ("light", 1280), ("dark", 360)
-VIEWS = [
-    *product(["vendor"], PAGES, (WIDE, NARROW)),
-    *product(["board"], (PAGES[0], *MORE_PAGES), (WIDE, NARROW)),
-    *product(["board"], (*PAGES[1:], *PLAIN_PAGES), [NARROW]),
-]
+MORE_PAGES = ("snapshots/index.html", "snapshots/20260630T110000Z/index.html")
+MORE_PAGES += ("corrections/index.html", "try/index.html", "comparisons/index.html")
+MORE_PAGES += ("quarters/index.html", "quarters/2026-Q2/index.html")
 VENDOR = f"""
     title = "Speed"
     accent = "#ffdd00"
@@ -87,9 +80,11 @@ def visit(browser, sites):
         context.close()
 
 
-@pytest.mark.parametrize(("mode", "path", "view"), VIEWS, ids=str)
-def test_accessible_self_contained_and_no_wider_than_the_screen(visit, mode, path, view):
-    scheme, width = view
+@pytest.mark.parametrize(
+    ("mode", "path"), [*product(("vendor", "board"), PAGES), *product(["board"], MORE_PAGES)]
+)
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
+def test_accessible_self_contained_and_no_wider_than_the_screen(visit, mode, path, scheme, width):
     page = visit(mode, path, width, color_scheme=scheme)
     assert (page.troubles, page.context.cookies()) == ([], [])  # before axe asks for files itself
     violations = Axe().run(page).response["violations"]
