@@ -35,7 +35,9 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.importing
 	$(BIN)/python -m tests.benchmarks.build
 
-lock: .venv/.installed
+# Installs nothing from the old lock, which may no longer fit.
+lock: | $(BIN)/python
+	$(PIP) uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.lock
 
