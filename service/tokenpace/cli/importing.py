@@ -78,13 +78,13 @@ def import_(
 
 def _fates(config: "Config", unconfigured: set[str]) -> list[str]:
     from tokenpace.history.database import open_history
-    from tokenpace.history.queries import Queries
+    from tokenpace.history.queries import END_OF_TIME, Queries
     from tokenpace.site.subjects import public_subjects
 
     if not unconfigured:
         return []
     with open_history(config.data_dir) as database:
-        ever = Queries(database, datetime(9999, 1, 1, tzinfo=UTC))
+        ever = Queries(database, END_OF_TIME)
         public = {subject.id for subject in public_subjects(config, ever)}
     fates = {True: "gets a public page, as retired", False: "stays off the site"}
     return [f"{n} is not in the config, so it {fates[n in public]}." for n in sorted(unconfigured)]

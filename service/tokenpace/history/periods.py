@@ -11,10 +11,10 @@ from tokenpace.analysis.figures import Metric, SideName
 from tokenpace.analysis.headline import caveats_of, column
 from tokenpace.analysis.levels import Floats, Levels
 from tokenpace.analysis.rows import Row
-from tokenpace.history.queries import ATTEMPTS, MEASURED, SERIES, Queries, Series
+from tokenpace.history.queries import ATTEMPTS, END_OF_TIME, MEASURED, SERIES, Queries, Series
 from tokenpace.history.sql import rows
 
-_EVER = datetime.fromtimestamp(0, UTC), datetime(9999, 1, 1, tzinfo=UTC)
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Stretch:
 
     queries: Queries
     series: Series
-    start: datetime = _EVER[0]
-    end: datetime = _EVER[1]
+    start: datetime = _EPOCH
+    end: datetime = END_OF_TIME
     run_id: str | None = None
 
     def totals(self, columns: Sequence[str], *, by_quarter: bool = False) -> list[Row]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from tokenpace.analysis.rows import Row
@@ -21,6 +21,7 @@ _SPREADS = ", ".join(
     for name in FIGURE_COLUMNS
 )
 MEASURED = "counted.samples WHERE NOT warmup AND run_started <= $as_of"
+END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 _MAX_CHANGES = 50
 _PLACE = "target = $target AND workload = $workload AND vantage = $vantage"
 _OWN = f"{_PLACE} AND origin = $origin"

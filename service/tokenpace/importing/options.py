@@ -47,7 +47,7 @@ class Intake:
             key for key, t in targets.items() if plain in map(_plain, (t.model, t.name or key))
         ]
         if len(alike) > 1 and plain not in targets:
-            raise ValueError(f"{name[:70]!r} fits the targets {', '.join(alike)}. Pass --target")
+            raise ValueError(f"{name[:70]!r} fits the targets {', '.join(alike)}")
         return alike[0] if alike and plain not in targets else as_id(name)
 
     def series(
@@ -61,7 +61,10 @@ class Intake:
         private: bool = False,
     ) -> int:
         """Its number among the headers. Raises ValueError for a name that gives no id."""
-        target = self.target_for(name)
+        try:
+            target = self.target_for(name)
+        except ValueError as error:
+            raise ValueError(f"{error}. Pass --target") from None
         workload = self.options.workload or as_id(workload or "standard")
         vantage = self.options.vantage or as_id(vantage or self.config.vantage)
         key = (target, workload, vantage, method.hash, origin)

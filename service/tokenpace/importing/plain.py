@@ -69,9 +69,9 @@ class _Converter:
             self._places["target"] = self._places["model"]
         if "target" not in self._places and not options.target:
             raise UsageError(f"{name} has no target column. Pass --target.")
-        if (
-            unused := [c for c in columns if c and c not in _USED]
-        ) and "run_started" not in columns:
+        unused = [c for c in columns if c and c not in _USED]
+        is_our_export = "run_started" in columns
+        if unused and not is_our_export:
             self._intake.remarks.append(f"{name}: these columns are not used: {', '.join(unused)}.")
 
     def _all_times(self) -> Iterator[str]:

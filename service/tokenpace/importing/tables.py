@@ -103,16 +103,16 @@ def csv_table(path: Path, encoding: str, name: str) -> Table:
 
 def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
     """The line that names the most columns, since a title may name a figure too."""
-    found = [
-        (len(names & {*FIGURES, "time", "date", "target"}), -number, delimiter)
+    known = {
+        (number, delimiter): len(names & {*FIGURES, "time", "date", "target"})
         for number, line in enumerate(lines)
         for delimiter in ",;\t|"
         if "\0" not in line and (names := {*map(column_name, line.split(delimiter))}) & {*FIGURES}
-    ]
-    if found:
-        _, minus, delimiter = max(found, key=lambda one: one[:2])
-        cells = next(csv.reader([lines[-minus]], delimiter=delimiter, skipinitialspace=True))
-        return -minus, delimiter, list(map(column_name, cells))
+    }
+    if known:
+        number, delimiter = max(known, key=lambda place: known[place])  # the first of equals
+        cells = next(csv.reader([lines[number]], delimiter=delimiter, skipinitialspace=True))
+        return number, delimiter, list(map(column_name, cells))
     raise UsageError(
         f"{name} is in no format that can be imported. A CSV needs a header row with time, target "
         f"and one of {', '.join(FIGURES)}."

@@ -24,7 +24,6 @@ _NAMES = (  # the kit's, and llmperf's
     r"(?:synthetic|realworkload)_\d+_(?P<model>.+?)_(?P<input>\d+)_(?P<output>\d+)_(?P<load>\d+)?",
     r"(?P<model>.+)_(?P<input>\d+)_(?P<output>\d+)_individual_responses",
 )
-_HINT = ". Pass --target"
 _DAY_S = 86_400
 # From here on, the one token that the kit's speed counts too many is right to 0.05% on average.
 _MANY_TOKENS = 200
@@ -84,7 +83,7 @@ def convert(path: Path, rows: list[Any] | None, summary: Json, intake: Intake) -
     try:
         series = intake.series(test.model, workload, "", method)
     except ValueError as error:
-        raise UsageError(f"{path}: {str(error).removesuffix(_HINT)}{_HINT}.") from None
+        raise UsageError(f"{path}: {error}.") from None
     times = _times(path, rows or [{}], summary, intake)
     shared = {"series": series, "run_id": f"file {max(times)}", "model": test.model or None}
     table = [shared | {"time": at} | sample for at, sample in zip(times, samples, strict=True)]

@@ -54,10 +54,8 @@ def public_subjects(config: Config, queries: Queries) -> list[Subject]:
             ]
             # An import cannot make public what an earlier one, or our own latest run, kept private.
             hidden = run.origin == "imported" and any(one.latest.private for one in by_target[name])
-            public, provider = (
-                not hidden and not (later[-1] if later else run).private,
-                run.provider or "",
-            )
+            public = not hidden and not (later[-1] if later else run).private
+            provider = run.provider or ""
             target = Target(provider="", model=run.setup.model, name=run.name, retired=True)
         if public:
             title = target.name or target.model
