@@ -2,10 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tokenpace.protocols.framing import Framing, ServerSentEvents
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str  # such as image/png
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    text: str
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
