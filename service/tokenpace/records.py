@@ -1,23 +1,25 @@
 """Method, Sample and Run: the facts that every other part shares.
 
 These models are the run file format. A new field needs a default, so that old files still
-open, and a new RUN_FORMAT, so that old releases refuse new files by name.
+open, and a new RUN_FORMAT, so that old releases refuse new files by name. The default is None,
+so that an old run keeps its published bytes.
 """
 
 import hashlib
 import json
 import secrets
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from tokenpace import __version__
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 BURST_WINDOW_MS = 25.0
 # The `api` of another tool's method. `prompts` then names the tool, and 0 means not recorded.
 IMPORTED_API = "imported"
+DATASET_PROMPTS = "dataset-"  # and the digest of its rows
 ID_PATTERN = r"^[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?$"
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
@@ -26,6 +28,8 @@ Moment = Annotated[AwareDatetime, AfterValidator(lambda moment: moment.astimezon
 Fault = Literal["provider", "account", "ours"]
 Origin = Literal["measured", "imported", "simulated"]
 Status = Literal["complete", "partial", "skipped"]
+Arrivals = Literal["constant", "uniform", "poisson"]
+Distribution = Literal["normal", "lognormal", "uniform"]
 
 
 class Record(BaseModel):
@@ -37,14 +41,21 @@ class Method(Record):
 
     api: str
     prompts: str
-    input_tokens: int
+    input_tokens: int  # the mean, if lengths are drawn, and 0 for a dataset
     output_tokens: int
-    concurrency: int = 1
+    concurrency: int = 1  # with a rate it is a cap, and 0 is none
     shared_prefix: float = 0.0
     connection: Literal["direct", "proxy"] = "direct"
     ignore_eos: bool = False
     headers: dict[str, str] = {}
     body: dict[str, Any] = {}
+    rate: float | None = None
+    arrivals: Arrivals | None = None
+    distribution: Distribution | None = None
+    input_stddev: int | None = None
+    output_stddev: int | None = None
+    image_size: int | None = None
+    verbatim: Literal[True] | None = None  # a dataset's rows may hit a cache
 
     @property
     def hash(self) -> str:
@@ -55,6 +66,19 @@ class Method(Record):
     @property
     def is_imported(self) -> bool:
         return self.api == IMPORTED_API
+
+    @property
+    def is_dataset(self) -> bool:
+        return self.prompts.startswith(DATASET_PROMPTS) and not self.is_imported
+
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self.rate) or self.concurrency > 1
+
+    @property
+    def is_fixed(self) -> bool:
+        """Every request has the same sizes, holds text alone, and follows one that ended."""
+        return not (self.rate or self.distribution or self.image_size or self.is_dataset)
 
     def described(self) -> dict[str, Any]:
         return {"hash": self.hash, **self.model_dump()}
@@ -115,14 +139,25 @@ class Stated(Record):
     flags: str = ""
 
 
+class Asked(Record):
+    """One request's own sizes, where the method does not fix them. Input is its text alone."""
+
+    input: int | None = None
+    output: int
+
+
 class Sample(Record):
     """One request. Times in `first`, `first_answer`, `last` and `end_ms` count from t0."""
 
     time: Moment
-    warmup: bool = False
+    warmup: bool = False  # not counted: it warmed up, held the load, or was cut off
+    cut_off: Literal[True] | None = None  # we ended it, since the run was over
     scheduled_ms: float = 0.0  # since the start of the run
     sent_ms: float | None = None  # t0, since the start of the run
+    queued_ms: float | None = None  # at a rate: from its scheduled time until it was begun
+    late_ms: float | None = None  # the part of that wait that was this process's own
     prompt_chars: int = 0
+    asked: Asked | None = None
     connection: Connection = Connection()
     http_status: int | None = None
     retry_after_s: float | None = None
@@ -134,6 +169,7 @@ class Sample(Record):
     reads: int = 0
     burst_share: float | None = None  # the most of the text that came within BURST_WINDOW_MS
     opening_share: float | None = None  # of the text after the first read, what came that soon
+    tenths_ms: list[float] | None = None  # under load: when 1 to 9 tenths of the text had come
 
     answer: Text = Text()
     reasoning: Text = Text()
@@ -168,8 +204,64 @@ class Setup(Record):
     tool_version: str = __version__
 
 
+class Load(Record):
+    """How a run's load went. Times count from the start of the run."""
+
+    # All of the load was on between these. None if it never was.
+    start_ms: float | None = None
+    end_ms: float | None = None
+    duration_s: float | None = None  # what bounded the run, if no count did
+    workers: int = 1
+
+
+class Slo(Record):
+    """A limit of None is not judged."""
+
+    percentile: float
+    ttft_ms: float | None = None
+    tpot_ms: float | None = None
+    e2e_ms: float | None = None
+
+
+class SweepStep(Record):
+    id: RecordId
+    final: bool = False  # a sweep that has no final step was interrupted
+
+
+class DatasetUse(Record):
+    """Accounts for a dataset's rows, and holds none of them."""
+
+    form: str
+    rows: int
+    duplicates: int
+    dropped: dict[str, int]
+    repeats: int = 0  # requests that sent a row again
+
+
+class Hardware(Record):
+    """Declared, not measured. Price and power are for all GPUs, bandwidth and compute for one."""
+
+    gpus: int | None = Field(None, ge=1, le=10**6)
+    hourly_price: float | None = Field(None, gt=0, le=1e12)
+    currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
+    watts: float | None = Field(None, ge=0.001, le=1e12)
+    bandwidth_gbs: float | None = Field(None, ge=0.001, le=1e9)
+    tflops: float | None = Field(None, ge=0.001, le=1e9)
+    params_b: float | None = Field(None, ge=0.001, le=1e6)
+    active_params_b: float | None = Field(None, ge=0.001, le=1e6)
+    bits: float = Field(16, ge=1, le=64)
+    exponent: float = Field(0.85, ge=0, le=1)  # these two are the estimate's assumptions
+    utilization: float = Field(0.5, ge=0.001, le=1)
+
+    @model_validator(mode="after")
+    def _check_active(self) -> Self:
+        if self.active_params_b and self.active_params_b > (self.params_b or 0):
+            raise ValueError("give all parameters too, and at least as many as are active")
+        return self
+
+
 class Run(Record):
-    """One target under one workload, once."""
+    """One target under one workload and load level, once."""
 
     format: int = RUN_FORMAT
     id: RecordId
@@ -188,11 +280,26 @@ class Run(Record):
     provider: str | None = None
     private: bool = False
     deployment: dict[str, str] = {}
+    hardware: Hardware | None = None
+    slo: Slo | None = None
+    sweep: SweepStep | None = None
+    dataset: DatasetUse | None = None
+    load: Load | None = None
     samples: list[Sample] = []
 
     @property
     def measured(self) -> list[Sample]:
         return [sample for sample in self.samples if not sample.warmup]
+
+    def without_messages(self) -> "Run":
+        """Failures keep their kind and fault, and lose the provider's own words."""
+        samples = [
+            sample.model_copy(update={"error": sample.error.model_copy(update={"message": ""})})
+            if sample.error
+            else sample
+            for sample in self.samples
+        ]
+        return self.model_copy(update={"samples": samples})
 
 
 def new_id(moment: datetime) -> str:

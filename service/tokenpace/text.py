@@ -16,6 +16,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(" ", text).strip()
 
 
+def printable_lines(text: str) -> str:
+    """The same, but with its line breaks, tabs and outer spaces."""
+    return _UNSAFE.sub(lambda found: re.sub(r"[^\n\t]", "", found[0]), text)
+
+
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Replaces every secret, and every telling part of one."""
     hidden = [False] * len(text)

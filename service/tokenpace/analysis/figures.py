@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from tokenpace.analysis.server_timings import ServerTiming, server_timing
 from tokenpace.analysis.tokens import Streamed, streamed
 from tokenpace.protocols.decoder import reached_cap
-from tokenpace.records import BURST_WINDOW_MS, Method, Read, Sample, Stated
+from tokenpace.records import BURST_WINDOW_MS, Asked, Method, Read, Sample, Stated
 
 # Raise this when a figure or flag changes for the same facts; the history then recomputes.
 FORMULA_VERSION = 1
@@ -28,6 +28,8 @@ _OPENING_SHARE = 0.1
 _MAX_STRETCH = 20
 MIN_LAG_MS = 25.0
 LAG_SHARE = 0.02
+_FEWEST_IMAGE_TOKENS = 16
+_DRAWN_SLACK = 25  # tokens: a drawn length is not calibrated on its own
 
 FLAG_ADVICE = {
     "buffered": "The reply came in a burst, not as it was generated, so client speed is withheld "
@@ -37,11 +39,12 @@ FLAG_ADVICE = {
     "long_output": "The reply was over 110% of the length asked for, so end-to-end latency is "
     "withheld. The server may ignore the cap: try the other cap_field.",
     "input_mismatch": "The server counted over 5% more or fewer input tokens than asked for, so "
-    "all figures are withheld. It may be cutting the prompt: raise its context size.",
+    "all figures are withheld. It may be cutting the prompt or dropping its image: raise its "
+    "context size, or use a model that takes images.",
     "cached": "Over 5% of the prompt hit a cache that was not asked for, so TTFT and end-to-end "
     "latency are withheld. Turn prompt caching off, or use a longer prompt.",
     "client_bound": "This process lagged enough to move a figure, so client figures are withheld. "
-    "Use a quieter machine or less concurrency.",
+    "Use a quieter machine, more workers or less load.",
     "server_mismatch": "The server's timings are impossible by this machine's clock, so server "
     "figures are withheld. Rely on the client figures, and tell the provider.",
     "hidden_reasoning": "Reasoning was hidden or summarised: TTFT includes unseen reasoning, and "
@@ -72,6 +75,7 @@ class Figures:
     chars_per_s: float | None = None
     tokens: Streamed | None = None
     timing: ServerTiming | None = None
+    speed_as_read: float | None = None  # before any flag withheld it
 
     def value(self, side: SideName, metric: Metric) -> float | None:
         value: float | None = getattr(getattr(self, side), metric)
@@ -98,7 +102,7 @@ def figures_of(sample: Sample, method: Method) -> Figures:
     first, last = sample.first, sample.last
     if sample.stated and not sample.error:
         return _as_stated(sample.stated)
-    if sample.error or first is None or last is None:
+    if sample.error or sample.cut_off or first is None or last is None:
         return Figures()
     tokens = streamed(sample)
     timing = server_timing(sample.reported)
@@ -109,10 +113,10 @@ def figures_of(sample: Sample, method: Method) -> Figures:
     impossible = timing is not None and (
         _impossible(timing, server, sample, first) or _too_fast(timing, server, client, sample)
     )
-    lagged = _client_lagged(first, tokens.start or first, last)
-    too_few = (tokens.tokens or tokens.output_tokens) < min(
-        MIN_TOKENS_FOR_SPEED, 0.9 * method.output_tokens
-    )
+    lagged = _client_lagged(first, tokens.start or first, last, sample.late_ms or 0)
+    asked_out = sample.asked.output if sample.asked else method.output_tokens
+    fewest = min(MIN_TOKENS_FOR_SPEED, 0.9 * asked_out)
+    too_few = (tokens.tokens or tokens.output_tokens) < fewest
     confirmed_tps = None if impossible else server.output_tps
     raised = {
         # When we stall, the socket does the buffering. That is not the provider's doing.
@@ -127,13 +131,17 @@ def figures_of(sample: Sample, method: Method) -> Figures:
 
     if too_few:
         client = replace(client, output_tps=None)
-    if tokens.output_tokens < min(MIN_TOKENS_FOR_SPEED, 0.9 * method.output_tokens):
+    if tokens.output_tokens < fewest:
         server = replace(server, output_tps=None)
+    speed_as_read = client.output_tps
+    if waited := sample.queued_ms:  # at a rate, latency counts from the scheduled time
+        answer_ms = answer_ms and answer_ms + waited
+        client = Side(first.ms + waited, answer_ms, client.output_tps, last.ms + waited)
     for flag in flags:
         client = replace(client, **dict.fromkeys(SPOILS[flag][0]))
         server = replace(server, **dict.fromkeys(SPOILS[flag][1]))
     chars_per_s = _chars_per_s(sample, tokens, last) if client.output_tps else None
-    return Figures(client, server, flags, chars_per_s, tokens, timing)
+    return Figures(client, server, flags, chars_per_s, tokens, timing, speed_as_read)
 
 
 def _as_stated(said: Stated) -> Figures:
@@ -209,11 +217,11 @@ def _too_fast(timing: ServerTiming, server: Side, client: Side, sample: Sample) 
     return trickled and speed > _MAX_STRETCH * (client.output_tps or speed)
 
 
-def _client_lagged(first: Read, start: Read, last: Read) -> bool:
+def _client_lagged(first: Read, start: Read, last: Read, late_ms: float) -> bool:
     def moves(lag_ms: float, figure_ms: float) -> bool:
         return lag_ms > max(MIN_LAG_MS, LAG_SHARE * figure_ms)
 
-    return moves(first.lag_ms, first.ms) or moves(
+    return moves(first.lag_ms + late_ms, first.ms) or moves(
         max(start.lag_ms, last.lag_ms), last.ms - start.ms
     )
 
@@ -250,15 +258,24 @@ def _drained(sample: Sample, tokens: Streamed, client: Side) -> bool:
 
 
 def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str, bool]:
-    share = tokens.output_tokens / method.output_tokens
+    asked = sample.asked or Asked(input=method.input_tokens, output=method.output_tokens)
+    share = tokens.output_tokens / asked.output
     # An estimate is too rough to contradict a server that says it reached the cap.
     low, high = (
         (0.5, 2) if tokens.estimated and reached_cap(sample.finish_reason) else (_SHORT, _LONG)
     )
     counted, cached = sample.usage.input, sample.usage.cached or 0
+    expected_in_cache = (method.shared_prefix + 0.05) * (counted or method.input_tokens)
     return {
-        "short_output": share < low,
+        "short_output": share < low and not method.is_dataset,  # real replies end where they will
         "long_output": share > high,
-        "input_mismatch": bool(counted and abs(counted / method.input_tokens - 1) > 0.05),
-        "cached": cached > (method.shared_prefix + 0.05) * (counted or method.input_tokens),
+        "input_mismatch": bool(counted and asked.input and _is_off(counted, asked.input, method)),
+        "cached": cached > expected_in_cache and not method.verbatim,
     }
+
+
+def _is_off(counted: int, asked: int, method: Method) -> bool:
+    if method.image_size:  # providers count an image in their own ways, but never as nothing
+        return counted < asked + _FEWEST_IMAGE_TOKENS
+    near = method.input_stddev and abs(counted - asked) <= _DRAWN_SLACK
+    return not near and abs(counted / asked - 1) > 0.05

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from tokenpace.analysis.headline import Figure
 from tokenpace.records import Run
 
+# The fields of a method that say what is asked of a server. The others say how.
+SHAPE = (
+    *("prompts", "input_tokens", "output_tokens", "distribution", "input_stddev", "output_stddev"),
+    *("shared_prefix", "image_size", "verbatim", "concurrency", "rate", "arrivals"),
+)
+
 
 def shape_of(run: Run) -> tuple[object, ...]:
     """What two targets' runs must share to be compared."""
     method = run.method
-    sizes = method.input_tokens, method.output_tokens, method.concurrency, method.shared_prefix
-    return run.workload, run.origin, method.prompts, *sizes
+    return run.workload, run.origin, *(getattr(method, name) for name in SHAPE)
 
 
 def badness(figure: Figure) -> float:

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from tokenpace.analysis.figures import METRICS, Figures, SideName, figures_of
+from tokenpace.analysis.load import level_of
 from tokenpace.analysis.server_timings import acceptance
 from tokenpace.analysis.statistics import median, median_interval, percentile
-from tokenpace.records import Run, Sample
+from tokenpace.analysis.tokens import cached_share
+from tokenpace.records import Run
 
 Document = dict[str, Any]
 
@@ -15,7 +17,9 @@ Document = dict[str, Any]
 def summarise(run: Run) -> Document:
     samples = run.measured
     good = [sample for sample in samples if sample.error is None]
-    figures = [figures_of(sample, run.method) for sample in good]
+    every = [figures_of(sample, run.method) for sample in samples]
+    figures = [one for sample, one in zip(samples, every, strict=True) if sample.error is None]
+    level = level_of(run, every)
     tokens = [figure.tokens for figure in figures if figure.tokens]
     timing = next((figure.timing for figure in figures if figure.timing), None)
     accepted = [acceptance(sample.reported) for sample in good]
@@ -26,7 +30,7 @@ def summarise(run: Run) -> Document:
         "faults": dict(Counter(error.fault for error in errors)),
         "error_messages": {error.kind: error.message for error in errors},
         "warmup": {
-            "requests": len(run.samples) - len(samples),
+            "requests": len(run.samples) - len(samples) - level.cut_off,
             "errors": dict(Counter(s.error.kind for s in run.samples if s.warmup and s.error)),
         },
         "flags": dict(Counter(flag for figure in figures for flag in figure.flags)),
@@ -34,11 +38,14 @@ def summarise(run: Run) -> Document:
         "output_tokens": _p50(count.output_tokens for count in tokens),
         "reasoning_tokens": _p50(sample.usage.reasoning for sample in good),
         "cached_tokens": _p50(sample.usage.cached for sample in good),
-        "cached_share": _p50(_cached_share(sample) for sample in good),
+        "cached_share": _p50(cached_share(s.usage.cached, s.usage.input) for s in good),
         "first_read_tokens": _p50(count.in_first_read for count in tokens if count.tokens),
         "first_read_basis": dict(Counter(count.basis for count in tokens if count.tokens)),
         "finish_reasons": dict(Counter(s.finish_reason for s in good if s.finish_reason)),
-        "total_tps": _total_tps(samples, figures),
+        "total_tps": level.total_tps,
+        "load": level.model_dump(mode="json") if run.load or run.slo else None,
+        "slo": run.slo and run.slo.model_dump(),
+        "dataset": run.dataset and run.dataset.model_dump(),
         "chars_per_s": _p50(figure.chars_per_s for figure in figures),
         "client": _side(figures, "client"),
         "server": server if any((server := _side(figures, "server")).values()) else None,
@@ -64,11 +71,6 @@ def _p50(values: Iterable[float | None]) -> Document | None:
     return {"p50": median(known)} if known else None
 
 
-def _cached_share(sample: Sample) -> float | None:
-    usage = sample.usage
-    return usage.cached / usage.input if usage.cached is not None and usage.input else None
-
-
 def _side(figures: list[Figures], side: SideName) -> Document:
     result: Document = dict.fromkeys(METRICS)
     for metric in METRICS:
@@ -79,20 +81,3 @@ def _side(figures: list[Figures], side: SideName) -> Document:
             tails = {f"p{percent}": percentile(values, percent) for percent in percents}
             result[metric] = {"n": len(values), **tails, "low": low, "high": high}
     return result
-
-
-def _total_tps(samples: list[Sample], figures: list[Figures]) -> float | None:
-    """Output tokens over the time from the first request written to the last one's end."""
-    # A sum cannot leave a spoilt request out, so one such request withholds it.
-    if not figures or any({"input_mismatch", "cached"} & set(f.flags) for f in figures):
-        return None
-    spans = [
-        (s.sent_ms, s.sent_ms + (s.last.ms if s.last and not s.error else s.end_ms or 0))
-        for s in samples
-        if s.sent_ms is not None
-    ]
-    if not spans:
-        return None
-    window_ms = max(end for _, end in spans) - min(start for start, _ in spans)
-    tokens = sum(figure.tokens.output_tokens for figure in figures if figure.tokens)
-    return 1000 * tokens / window_ms if window_ms > 0 else None

@@ -18,7 +18,15 @@ FirstReadBasis = Literal["usage", "events", "text"]
 
 
 def estimate_tokens(text: str) -> int:
-    return len(_TOKEN.findall(text))
+    return len(split_tokens(text))
+
+
+def split_tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def cached_share(cached: int | None, counted: int | None) -> float | None:
+    return cached / counted if cached is not None and counted else None
 
 
 @dataclass(frozen=True)

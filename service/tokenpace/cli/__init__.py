@@ -8,8 +8,10 @@ import typer
 
 from tokenpace import __version__
 from tokenpace.cli import (
+    chat,
     compare,
     drift,
+    estimate,
     exclude,
     history,
     importing,
@@ -18,6 +20,7 @@ from tokenpace.cli import (
     publish,
     reproduce,
     start,
+    sweep,
     verify,
 )
 from tokenpace.errors import TokenpaceError
@@ -33,7 +36,7 @@ app = typer.Typer(
 
 _COMMANDS = {
     "Start": (start.demo, start.init, start.simulate),
-    "Measure now, with no config": (measure.measure,),
+    "Measure now, with no config": (measure.measure, sweep.sweep, chat.chat, estimate.estimate),
     "Operate": (operate.run, operate.serve, publish.build, publish.publish),
     "History": (
         importing.import_,

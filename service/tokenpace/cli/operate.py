@@ -20,11 +20,17 @@ def run(
     target: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Measure only this. Repeatable.")
     ] = None,
+    workload: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Use this workload, scheduled or not. Repeatable."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure every target once, store the runs, build the site and publish it."""
     from tokenpace.analysis.summary import summarise
     from tokenpace.config.fields import unknown
+    from tokenpace.config.model import Job
+    from tokenpace.config.workloads import BUILT_IN
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.records import Run
     from tokenpace.scheduler.jobs import measure_jobs
@@ -32,7 +38,12 @@ def run(
     config = open_config(config_file)
     for name in set(target or []) - set(config.targets):
         raise UsageError(f"--target: {unknown('target', name, config.targets)}")
-    jobs = [job for job in config.all_jobs() if not target or job.target in target]
+    for name in set(workload or []) - (known := BUILT_IN | config.workloads).keys():
+        raise UsageError(f"--workload: {unknown('workload', name, known)}")
+    jobs = config.all_jobs()
+    if workload:
+        jobs = list(dict.fromkeys(Job(job.target, name) for name in workload for job in jobs))
+    jobs = [job for job in jobs if not target or job.target in target]
     if not jobs:
         raise UsageError(f"{config_file} has no target to measure. Add a [targets.ID] table.")
 

@@ -42,7 +42,13 @@ def open_config(path: Path) -> "Config":
     from tokenpace.logs import configure_logs
 
     configure_logs()
-    return load_config(path)
+    config = load_config(path)
+    if (vision := config.workloads.get("vision")) and not (vision.image_size or vision.dataset):
+        import structlog
+
+        advice = 'add like = "vision", since a table that sets a length is a workload of its own'
+        structlog.get_logger().warning("workloads.vision sends no image", next_step=advice)
+    return config
 
 
 def print_json(document: object) -> None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from tokenpace.analysis.figures import FLAG_ADVICE
 from tokenpace.analysis.statistics import MIN_FOR_INTERVAL, MIN_FOR_P95
 from tokenpace.analysis.summary import Document
+from tokenpace.cli.load_words import dataset_words, load_lines, load_words, number, prompt_words
 from tokenpace.failures import KINDS
 from tokenpace.records import Sample
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-_REDRAW_S = 0.2
 _ROWS = {
     "ttft_ms": ("Time to first token", "ms"),
     "first_answer_ms": ("First answer token", "ms"),
@@ -31,37 +31,6 @@ _QUEUE = {
 }
 
 
-@contextmanager
-def progress_bar(requests: int, warmup: int) -> Iterator[Callable[[Sample], None]]:
-    """Drawn only when a request ends: a thread that animates would disturb the timing."""
-    if not sys.stderr.isatty():
-        yield lambda sample: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress
-
-    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), "{task.fields[note]}")
-    with Progress(
-        *columns, console=Console(stderr=True), auto_refresh=False, transient=True
-    ) as bar:
-        task = bar.add_task("Warming up" if warmup else "Measuring", total=requests, note="")
-        drawn, seen, failed = 0.0, 0, 0
-
-        def advance(sample: Sample) -> None:
-            nonlocal drawn, seen, failed
-            seen, failed = seen + 1, failed + bool(sample.error and not sample.warmup)
-            note = f"{failed} failed" if failed else ""
-            if sample.retry_after_s:
-                note += f" (asked to wait {sample.retry_after_s:g} s)"
-            stage = "Warming up" if seen < warmup else "Measuring"
-            bar.update(task, description=stage, advance=not sample.warmup, note=note)
-            if monotonic() - drawn > _REDRAW_S:
-                bar.refresh()
-                drawn = monotonic()
-
-        yield advance
-
-
 def print_report(summary: Document) -> None:
     from rich.console import Console
 
@@ -69,15 +38,19 @@ def print_report(summary: Document) -> None:
     setup, method, requests = summary["setup"], summary["method"], summary["requests"]
     simulated = " (simulated)" if summary["origin"] == "simulated" else ""
     console.print(f"{setup['model']} at {setup['base_url']}{simulated}", style="bold")
-    console.print(
-        f"{method['input_tokens']:,} tokens in, {method['output_tokens']:,} out, "
-        f"{method['concurrency']} at a time: {requests['ok']} ok, {requests['failed']} failed"
-    )
+    outcome = f"{requests['ok']} ok, {requests['failed']} failed"
+    console.print(f"{prompt_words(method)}, {load_words(method)}: {outcome}")
+    if summary["dataset"]:
+        console.print(dataset_words(summary["dataset"], sum(requests.values()), method))
     if requests["ok"]:
         console.print(_table(summary))
         for line in _facts(summary):
             console.print(line, style="dim")
-    for title, text, colour in _troubles(summary):
+    if summary["load"]:
+        console.print()
+        for line in load_lines(summary["load"], summary["slo"]):
+            console.print(line)
+    for title, text, colour in troubles(summary):
         console.print(f"\n{title}", style=f"bold {colour}")
         console.print(text)
 
@@ -103,17 +76,13 @@ def _cells(figure: Document | None, unit: str) -> tuple[str, ...]:
     if figure is None:
         return "withheld", "", "", "", "0"
     few = figure["low"] is None
-    interval = "too few" if few else f"{_number(figure['low'])} to {_number(figure['high'])}"
+    interval = "too few" if few else f"{number(figure['low'])} to {number(figure['high'])}"
     tail = (
-        _number(figure["p5" if "p5" in figure else "p95"])
+        number(figure["p5" if "p5" in figure else "p95"])
         if figure["n"] >= MIN_FOR_P95
         else "too few"
     )
-    return _number(figure["p50"]), unit, interval, tail, str(figure["n"])
-
-
-def _number(value: float) -> str:
-    return f"{value:,.{1 if value >= 10 else 2}f}"
+    return number(figure["p50"]), unit, interval, tail, str(figure["n"])
 
 
 def _facts(summary: Document) -> Iterator[str]:
@@ -124,19 +93,21 @@ def _facts(summary: Document) -> Iterator[str]:
         f"* Within this run. An interval needs {MIN_FOR_INTERVAL} samples, "
         f"and the worst 5% needs {MIN_FOR_P95}."
     )
+    yield "Output speed is that of one request."
     kinds = ("input", "output", "reasoning", "cached")
     counts = [f"{n:,.0f} {kind}" for kind in kinds if (n := p50(f"{kind}_tokens"))]
     reasons = ", ".join(summary["finish_reasons"]) or "none"
     yield f"Tokens (p50): {', '.join(counts)}. Finish reason: {reasons}."
     steps = [(step[:3].upper(), took) for step, took in summary["connection"].items() if took]
-    setup = ", ".join(f"{name} {_number(took['p50'])} ms" for name, took in steps)
+    setup = ", ".join(f"{name} {number(took['p50'])} ms" for name, took in steps)
     via = " through a proxy" if summary["method"]["connection"] == "proxy" else ""
     yield f"Connecting{via}, outside the figures (p50): {setup}."
-    if summary["method"]["concurrency"] > 1 and summary["total_tps"]:
-        yield f"All streams together: {_number(summary['total_tps'])} tok/s."
-    if summary["method"]["shared_prefix"]:
+    if summary["method"]["shared_prefix"] or summary["method"]["verbatim"]:
         share = p50("cached_share")
-        yield f"Cache hits: {'not reported' if share is None else f'{share:.0%} of the prompt'}."
+        hits = "not reported" if share is None else f"{share:.0%} of the prompt"
+        yield f"Cache hits by the provider's count (p50): {hits}."
+    if summary["method"]["rate"]:
+        yield "Client-side waits count from the time at which each request was scheduled."
     if summary["first_read_basis"].get("text") and (first := p50("first_read_tokens") or 0) >= 2:
         yield f"Speed leaves out the first read's {first:.0f} tokens, estimated from its text."
     timing = summary["server_timing"]
@@ -151,7 +122,7 @@ def _facts(summary: Document) -> Iterator[str]:
         yield f"Speculative decoding: {per_step:.1f} tokens accepted a step."
 
 
-def _troubles(summary: Document) -> Iterator[tuple[str, str, str]]:
+def troubles(summary: Document) -> Iterator[tuple[str, str, str]]:
     for flag, count in summary["flags"].items():
         yield f"{flag} × {count}", FLAG_ADVICE[flag], "yellow"
     for kind, count in summary["errors"].items():

@@ -146,7 +146,7 @@ def _ask() -> None:
 
 
 def _measure(plan: "Plan") -> list["Run"]:
-    from tokenpace.cli.report import progress_bar
+    from tokenpace.cli.progress import progress_bar
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.measure.runner import Labels, measure
 

@@ -1,6 +1,7 @@
 """`demo`, `init` and `simulate`."""
 
 import asyncio
+import gc
 import json
 import sys
 from contextlib import nullcontext
@@ -77,13 +78,14 @@ def simulate(
         async def listen(stop: asyncio.Event) -> None:
             simulator = Simulator(Behaviour(ttft_ms=ttft_ms, tps=tps), write_log)
             try:
-                server = await simulator.listen(host, port)
+                server = simulator.listen(host, port)
             except OSError as error:
                 raise TokenpaceError(f"Cannot listen: {error}. Pass another --port.") from None
             address = f"[{host}]" if ":" in host else host
-            url = f"http://{address}:{server.sockets[0].getsockname()[1]}/v1"
+            url = f"http://{address}:{server.port}/v1"
             print(f"Simulating at {url}", flush=True)
             print(f"Any model name works. These misbehave: {', '.join(NAMED)}", file=sys.stderr)
+            gc.freeze()  # or each collection would pause for what was imported
             await stop.wait()
             server.close()
 

@@ -20,7 +20,7 @@ from tokenpace.config.fields import (
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.schedules import Schedule
 from tokenpace.config.site import Site
-from tokenpace.config.workloads import BUILT_IN, Workload
+from tokenpace.config.workloads import BUILT_IN, Workload, with_built_in
 
 
 class Job(NamedTuple):
@@ -57,14 +57,19 @@ class Config(Table):
     comparisons: dict[Identifier, Comparison] = Field({})
     publish: Publish | None = None
 
+    @field_validator("workloads", mode="before")
+    @classmethod
+    def _start_from_built_ins(cls, tables: object) -> object:
+        if not isinstance(tables, dict):
+            return tables
+        return {name: with_built_in(name, table) for name, table in tables.items()}
+
     @property
     def site_dir(self) -> Path:
         return self.data_dir / "site"
 
     def workload(self, name: str) -> Workload:
-        """A table named after a built-in workload changes only the values that it sets."""
-        own = self.workloads[name].model_dump(exclude_unset=True) if name in self.workloads else {}
-        return BUILT_IN.get(name, Workload()).model_copy(update=own)
+        return self.workloads.get(name) or BUILT_IN[name]
 
     def provider_name(self, name: str) -> str:
         provider = self.providers[name]
@@ -86,7 +91,8 @@ class Config(Table):
         """One pass: all that is scheduled, and every other target on the usual workloads."""
         jobs = [job for schedule in self.schedules.values() for job in self.jobs_of(schedule)]
         covered = {job.target for job in jobs}
-        for workload in self.used_workloads():
+        # A sweep is dear, so where there are schedules it runs only where one asks for it.
+        for workload in self.usual_workloads() if self.schedules else self.used_workloads():
             for name, target in self.targets.items():
                 if name not in covered and not target.retired:
                     jobs.append(Job(name, workload))
@@ -96,8 +102,12 @@ class Config(Table):
         scheduled = [name for schedule in self.schedules.values() for name in schedule.workloads]
         return list(dict.fromkeys(scheduled or self.workloads or ["standard"]))
 
+    def usual_workloads(self) -> list[str]:
+        usual = [name for name in self.used_workloads() if not self.workload(name).sweep]
+        return usual or ["standard"]
+
     def headline_workload(self) -> str:
-        used = self.used_workloads()
+        used = self.usual_workloads()
         return self.site.workload or ("standard" if "standard" in used else used[0])
 
     @model_validator(mode="after")
@@ -110,6 +120,8 @@ class Config(Table):
             _require(f"schedules.{name}.targets", "target", schedule.targets or [], self.targets)
         if self.site.workload:
             _require("site.workload", "workload", [self.site.workload], workloads)
+            if self.workload(self.site.workload).sweep:
+                raise ValueError("site.workload: a sweep has no headline. Name another workload")
         for name, comparison in self.comparisons.items():
             for text in (comparison.baseline, *comparison.candidates):
                 if (shown := text.partition("@")[0]) in self.targets and not self.is_public(shown):

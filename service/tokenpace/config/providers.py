@@ -19,7 +19,7 @@ from tokenpace.config.fields import (
 )
 from tokenpace.config.presets import PRESETS, Preset, preset_id
 from tokenpace.protocols import PROTOCOLS
-from tokenpace.records import Method
+from tokenpace.records import Hardware, Method
 
 _KEY_HEADERS = re.compile(r"authorization|cookie|api-?key", re.IGNORECASE)
 _SECRET_HEADERS = re.compile(r"auth|secret|password|credential|token(?!s)|[-_]key$", re.IGNORECASE)
@@ -155,5 +155,6 @@ class Target(RequestOptions):
     modalities: list[Line] = Field([])
     group: Line | None = None
     price: Price | None = None
+    hardware: Hardware | None = None
     private: bool = False
     retired: bool = False

@@ -81,6 +81,7 @@ class Site(Table):
     notice: Line | None = None
     install: Line | None = None
     browser_test: bool = False
+    calculator: bool = False
     license: WebUrl | None = None
     logo: ConfigPath | None = None
     logo_dark: ConfigPath | None = None

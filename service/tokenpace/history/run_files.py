@@ -26,7 +26,9 @@ class NewerFormatError(TokenpaceError):
 
 
 def encode_run(run: Run) -> bytes:
-    return gzip.compress(run.model_dump_json().encode(), compresslevel=6, mtime=0)
+    if run.method.is_dataset:  # a provider's error may quote the prompt
+        run = run.without_messages()
+    return gzip.compress(run.model_dump_json(exclude_none=True).encode(), compresslevel=6, mtime=0)
 
 
 def decode_run(content: bytes, name: str) -> Run:

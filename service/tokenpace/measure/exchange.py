@@ -1,18 +1,23 @@
 """One request's response, taken in as it arrives. A transport calls this from its read callback."""
 
 import zlib
+from collections.abc import Callable
 
 import httpx
 
 from tokenpace.failures import failure
+from tokenpace.measure.tally import Tally
 from tokenpace.protocols.base import Protocol
 from tokenpace.protocols.decoder import Decoder
 from tokenpace.protocols.provider_errors import http_error
-from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.reply import Piece, Reply
 from tokenpace.records import Failure
 
 EXTENSION = "tokenpace.exchange"
 _MAX_ERROR_BYTES = 65_536
+_PIECES_A_TALLY = 64
+
+Watch = Callable[[list[Piece]], None]
 
 
 def byte_limit(output_tokens: int) -> int:
@@ -21,19 +26,23 @@ def byte_limit(output_tokens: int) -> int:
 
 
 class Exchange:
-    def __init__(self, protocol: Protocol, max_bytes: int) -> None:
+    def __init__(self, protocol: Protocol, max_bytes: int, watch: Watch | None = None) -> None:
         self.steps_ms: dict[str, float] = {}  # the fields of records.Connection
         self.sent_at: float | None = None
         self.status: int | None = None
         self.headers = httpx.Headers()
         self.error_body = b""
         self.max_bytes = max_bytes
+        self.tally = Tally()
+        self._watch = watch
+        self._refused = False
         self._decoder = Decoder(protocol)
+        self._pieces = self._decoder.reply.pieces
         self._received = 0
         self._inflater: zlib._Decompress | None = None
 
     def head(self, status: int, headers: httpx.Headers) -> None:
-        self.status, self.headers = status, headers
+        self.status, self.headers, self._refused = status, headers, status >= 300
         # We ask for no compression, but some gateways compress regardless.
         if headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
             self._inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)
@@ -52,9 +61,17 @@ class Exchange:
             return self._received >= _MAX_ERROR_BYTES
         if self._received > self.max_bytes:
             self._decoder.reply.fail(failure("too_large", f"over {self.max_bytes:,} bytes"))
-        else:
-            self._decoder.feed(at, data)
-        return self._decoder.done
+            return True
+        pieces = self._pieces
+        if len(pieces) >= _PIECES_A_TALLY and pieces[-1].at != at:
+            self.tally.add(pieces)
+            pieces.clear()
+            self._decoder.reply.handed_over = True
+        if not self._watch:
+            return self._decoder.feed(at, data)
+        seen, done = len(pieces), self._decoder.feed(at, data)
+        self._watch(pieces[seen:])
+        return done
 
     def close(self, trouble: Failure | None) -> Reply:
         """The judged reply. `trouble` is what ended the transfer, if it did not end by itself."""
@@ -64,8 +81,6 @@ class Exchange:
         # Once a reply has begun, its own ending says whether a lost connection cut it short.
         elif trouble and (self.status is None or trouble.kind != "connection"):
             reply.fail(trouble)
-        return self._decoder.close()
-
-    @property
-    def _refused(self) -> bool:
-        return self.status is not None and self.status >= 300
+        self._decoder.close()
+        self.tally.add(self._pieces)
+        return reply

@@ -8,7 +8,12 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from tokenpace.errors import UsageError
+
 T = TypeVar("T")
+
+_OPEN_FILES = 10_240  # the most that macOS grants
+_FILES_BESIDE_STREAMS = 40
 
 
 def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:
@@ -32,8 +37,21 @@ def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -
     # Every stream holds a socket, and the usual soft limit is 1,024 or less.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8_192)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     return uvloop.run(with_signals())
+
+
+def require_open_files(streams: int) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    limit, needed = resource.getrlimit(resource.RLIMIT_NOFILE)[0], streams + _FILES_BESIDE_STREAMS
+    if 0 <= limit < needed:
+        raise UsageError(
+            f"{streams:,} streams need more open files than the limit of {limit:,}. Raise it with "
+            f"`ulimit -n {needed}` or systemd's LimitNOFILE, or use more workers."
+        )
 
 
 async def unless_stopped(work: Coroutine[Any, Any, object], stop: asyncio.Event) -> bool:

@@ -22,24 +22,25 @@ class Prompt(NamedTuple):
 
 
 class Prompts:
-    def __init__(self, method: Method, seed: int) -> None:
+    def __init__(self, method: Method, seed: int, shared_nonce: str | None = None) -> None:
         self._source = prose.sentences(seed)
         self._sentences: list[str] = []
-        self._order = random.Random(seed)
+        self._order = random.Random()  # not from the seed, which a run's workers share
         self._share = method.shared_prefix
-        self._shared_nonce = _nonce()
-        self._request = closing_request(method)
+        self._shared_nonce = shared_nonce or nonce()
+        self._method = method
 
-    def next(self, chars: int) -> Prompt:
+    def next(self, chars: int, output_tokens: int | None = None) -> Prompt:
         """A new prompt of about this many characters."""
-        room = chars - _NONCE_DIGITS - len(self._request)
+        request = closing_request(self._method, output_tokens)
+        room = chars - _NONCE_DIGITS - len(request)
         shared, used = "", 0
         if self._share:
             common, cut = self._take(0, min(round(chars * self._share), room) - _NONCE_DIGITS)
             shared, used = _layout(self._shared_nonce, common, cut), len(common) + 1
         own, cut = self._take(used, room - len(shared))
         self._order.shuffle(own)
-        return Prompt(shared + _layout(_nonce(), own, cut) + self._request, len(shared))
+        return Prompt(shared + _layout(nonce(), own, cut) + request, len(shared))
 
     def _take(self, start: int, chars: int) -> tuple[list[str], str]:
         """The whole sentences that fit, and as many words of the next as still do."""
@@ -54,22 +55,22 @@ class Prompts:
             end += 1
 
 
-def closing_request(method: Method) -> str:
+def closing_request(method: Method, output_tokens: int | None = None) -> str:
     if method.input_tokens < _ROOM_FOR_FULL_REQUEST:
         return "Write a very long story."
     return (
         "Continue these notes as a long, detailed story of at least "
-        f"{max(2 * method.output_tokens, 500)} words. Do not summarize and do not stop early."
+        f"{max(2 * (output_tokens or method.output_tokens), 500)} words. Do not summarize and do not stop early."
     )
 
 
-def _nonce() -> str:
+def nonce() -> str:
     # Not from the seed: a repeated seed must not meet a warm cache.
     return f"{secrets.randbelow(10**_NONCE_DIGITS):0{_NONCE_DIGITS}d}"
 
 
-def _layout(nonce: str, whole: list[str], cut: str) -> str:
+def _layout(opening: str, whole: list[str], cut: str) -> str:
     lines = [*whole, cut.rstrip(",") + "..."] if cut else whole
     step = _SENTENCES_A_PARAGRAPH
     paragraphs = [" ".join(lines[i : i + step]) for i in range(0, len(lines), step)]
-    return "\n\n".join([nonce, *paragraphs, ""])
+    return "\n\n".join([opening, *paragraphs, ""])

@@ -1,30 +1,27 @@
-"""Carries out one run: warm-up, calibration, and then the measured requests."""
+"""Carries out one run: calibration, and then the load, in this process or in workers."""
 
 import asyncio
-import gc
 import secrets
-from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from time import monotonic
+from time import perf_counter
 
-from tokenpace.config.workloads import Workload
+from tokenpace.config.workloads import MAX_REQUESTS, Slo, Workload
+from tokenpace.datasets.load import Dataset, load_dataset
+from tokenpace.errors import UsageError
 from tokenpace.failures import failure
+from tokenpace.measure.calibration import calibrate
 from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.process import collector_paused, unless_stopped
-from tokenpace.measure.prompts import Prompts
-from tokenpace.measure.sender import Sender
+from tokenpace.measure.pacing import Pacer
+from tokenpace.measure.plan import Plan
+from tokenpace.measure.process import collector_paused, require_open_files, unless_stopped
+from tokenpace.measure.prompts import nonce
+from tokenpace.measure.session import MAX_RETRY_AFTER_S, Progress, Session
 from tokenpace.measure.tuning import CHARS_A_TOKEN, MAX_RESIZES, Tuning
-from tokenpace.protocols.base import Call
-from tokenpace.records import Run, Sample, Status, new_id
+from tokenpace.measure.workers import Crew, crew_for
+from tokenpace.records import DatasetUse, Load, Run, Sample, Status, SweepStep, new_id
 
-Progress = Callable[[Sample], None]
-
-MAX_RETRY_AFTER_S = 300.0
-DEFAULT_RETRY_AFTER_S = 1.0
-# Asking again will not mend these, and every timeout holds up the other targets.
-_HOPELESS = ("timeout", "auth", "quota")
-_HOPELESS_IN_A_ROW = 3
 MAX_RETUNINGS = MAX_RESIZES + 3
 
 
@@ -43,8 +40,9 @@ class Labels:
 def new_run(endpoint: Endpoint, workload: Workload, labels: Labels, status: Status) -> Run:
     """A run that begins now, as yet without samples."""
     now, target = datetime.now(UTC), endpoint.target
+    run_id, slo = new_id(now), workload.slo or (Slo() if workload.sweep else None)
     return Run(
-        id=new_id(now),
+        id=run_id,
         target=labels.target,
         workload=labels.workload,
         vantage=labels.vantage,
@@ -58,7 +56,27 @@ def new_run(endpoint: Endpoint, workload: Workload, labels: Labels, status: Stat
         provider=labels.provider,
         private=labels.private,
         deployment=endpoint.provider.deployment | target.deployment,
+        hardware=target.hardware,
+        slo=slo.record() if slo else None,
+        sweep=SweepStep(id=run_id) if workload.sweep else None,
     )
+
+
+def first_plan(endpoint: Endpoint, workload: Workload) -> Plan:
+    """Raises UsageError for a workload that cannot be sent, before anything is."""
+    dataset = load_dataset(workload.dataset) if workload.dataset else None
+    turns = (turn for row in dataset.rows for turn in row.messages) if dataset else ()
+    if not endpoint.protocol.takes_images and (workload.image_size or any(t.images for t in turns)):
+        raise UsageError(f"The API {endpoint.api} takes no images. Use another, like openai-chat.")
+    chars = round(workload.input_tokens * CHARS_A_TOKEN)
+    tuning = Tuning(
+        workload.input_tokens,
+        chars,
+        endpoint.cap_field,
+        endpoint.stream_options,
+        settled=dataset is not None,
+    )
+    return Plan(endpoint, workload, dataset, secrets.randbits(32), nonce(), tuning)
 
 
 async def measure(
@@ -69,45 +87,106 @@ async def measure(
     progress: Progress = lambda sample: None,
 ) -> Run:
     """Raises UsageError if no request can be made. Every other failure is in the run."""
-    run = new_run(endpoint, workload, labels, "complete")
-    sender = Sender(endpoint, workload.timeout)
-    seed = secrets.randbits(32)
-    session = _Session(endpoint, workload, sender, Prompts(run.method, seed), progress)
-    most_requests = workload.requests + workload.warmup + MAX_RETUNINGS
-    limit_s = workload.run_timeout or most_requests * workload.timeout + MAX_RETRY_AFTER_S
-    try:
-        with collector_paused(), sender.lag.watching():
-            async with asyncio.timeout(limit_s):
-                finished = await unless_stopped(session.carry_out(), stop)
-        reason = session.gave_up if finished else "stopped by a signal"
-    except TimeoutError:
-        reason = f"the run's time limit of {limit_s:g} s was reached"
-        if all(sample.warmup for sample in session.samples):
-            session.samples.append(Sample(time=run.started, error=failure("timeout", reason)))
+    return await Runner(first_plan(endpoint, workload), labels, progress).run(stop)
 
-    samples = sorted(session.samples, key=lambda sample: sample.scheduled_ms)
-    if samples and samples[-1].error and all(sample.warmup for sample in samples):
-        samples[-1] = samples[-1].model_copy(update={"warmup": False})  # or nobody would see it
-    complete = sum(not sample.warmup for sample in samples) == workload.requests
-    if session.gave_up:
-        samples += _unsent(samples, workload)
-    simulated = labels.simulated if sender.simulated is None else sender.simulated
-    learned = {
-        "seed": seed,
-        "cap_field": session.tuning.cap_field,
-        "stream_options": session.tuning.stream_options,
-        "adaptations": list(session.tuning.adaptations),
-    }
-    return run.model_copy(
-        update={
-            "origin": "simulated" if simulated else "measured",
-            "status": "complete" if complete else "partial",
-            "reason": None if complete else reason,
-            "ended": datetime.now(UTC),
-            "setup": run.setup.model_copy(update=learned),
-            "samples": samples,
+
+class Runner:
+    """Afterwards `plan` holds what was learned, for a sweep's next level."""
+
+    def __init__(self, plan: Plan, labels: Labels, progress: Progress) -> None:
+        self.plan, self._labels = plan, labels
+        self._session = Session(plan, progress)
+        self._load: Pacer | Crew | None = None
+        if not (plan.workload.rate or plan.workload.ray):
+            require_open_files(len(plan.own_slots))
+
+    async def run(self, stop: asyncio.Event) -> Run:
+        workload, session = self.plan.workload, self._session
+        run = new_run(self.plan.endpoint, workload, self._labels, "complete")
+        limit_s = workload.run_timeout or _longest_s(workload)
+        try:
+            with collector_paused(), session.sender.lag.watching():
+                async with asyncio.timeout(limit_s):
+                    finished = await unless_stopped(self._carry_out(), stop)
+            lost = self._load.lost if isinstance(self._load, Crew) else None
+            reason = (lost or session.gave_up) if finished else "stopped by a signal"
+        except TimeoutError:
+            reason = f"the run's time limit of {limit_s:g} s was reached"
+            if all(sample.warmup for sample in session.samples):
+                session.samples.append(Sample(time=run.started, error=failure("timeout", reason)))
+        return self._finished(run, reason)
+
+    async def _carry_out(self) -> None:
+        spread = self.plan.workers > 1 or self.plan.workload.ray
+        async with crew_for(self.plan, self._session) if spread else nullcontext() as crew:
+            self.plan = await calibrate(self.plan, self._session)
+            if self._session.gave_up:
+                return
+            if crew:
+                self._load = crew
+                await crew.run(self.plan)
+            else:
+                self._load = pacer = Pacer(self.plan, self._session)
+                await unless_stopped(pacer.run(perf_counter()), pacer.done)
+
+    def _finished(self, run: Run, reason: str | None) -> Run:
+        plan, session, workload = self.plan, self._session, self.plan.workload
+        samples = sorted(session.samples, key=lambda sample: sample.scheduled_ms)
+        if samples and samples[-1].error and all(sample.warmup for sample in samples):
+            samples[-1] = samples[-1].model_copy(update={"warmup": False})  # or nobody would see it
+        counted = sum(not sample.warmup for sample in samples)
+        if not workload.duration:
+            reason = None if counted == workload.requests else reason
+        elif not (reason or counted):
+            reason = "no request ended within the duration"
+            if not any(sample.first for sample in session.sender.cut_off):
+                samples.append(Sample(time=run.started, error=failure("timeout", reason)))
+        elif counted >= MAX_REQUESTS:
+            reason = f"the limit of {MAX_REQUESTS:,} requests was reached"
+        if session.gave_up and not workload.duration:
+            samples += _unsent(samples, workload)
+
+        simulated = session.sender.simulated
+        if simulated is None:
+            simulated = self._labels.simulated
+        tuning, dataset = session.tuning, plan.dataset
+        learned = {
+            "seed": plan.seed,
+            "requests": counted if workload.duration else workload.requests,
+            "cap_field": tuning.cap_field,
+            "stream_options": tuning.stream_options,
+            "adaptations": list(tuning.adaptations),
         }
-    )
+        return run.model_copy(
+            update={
+                "origin": "simulated" if simulated else "measured",
+                "status": "partial" if reason else "complete",
+                "reason": reason,
+                "ended": datetime.now(UTC),
+                "method": plan.endpoint.method(workload, dataset.digest) if dataset else run.method,
+                "setup": run.setup.model_copy(update=learned),
+                "dataset": dataset and _use_of(dataset, plan.first_index, counted),
+                "load": self._load_record() if plan.is_loaded else None,
+                "samples": samples + session.sender.cut_off,
+            }
+        )
+
+    def _load_record(self) -> Load:
+        load = Load(duration_s=self.plan.workload.duration, workers=self.plan.workers)
+        start, end = (self._load.full_from, self._load.full_until) if self._load else (None, None)
+        if start is None or end is None or end <= start:
+            return load
+        began = self._session.sender.began
+        edges = {"start_ms": 1000 * (start - began), "end_ms": 1000 * (end - began)}
+        return load.model_copy(update=edges)
+
+
+def _longest_s(workload: Workload) -> float:
+    """Enough for every request to time out."""
+    requests = (1 if workload.duration else workload.requests) + workload.warmup + MAX_RETUNINGS
+    # Ten times the mean gap is ample for arrivals at random.
+    arriving_s = 10 * requests / workload.rate if workload.rate else 0
+    return requests * workload.timeout + arriving_s + (workload.duration or 0) + MAX_RETRY_AFTER_S
 
 
 def _unsent(samples: list[Sample], workload: Workload) -> list[Sample]:
@@ -120,97 +199,12 @@ def _unsent(samples: list[Sample], workload: Workload) -> list[Sample]:
     return [Sample(time=datetime.now(UTC), error=error)] * missing
 
 
-class _Session:
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        workload: Workload,
-        sender: Sender,
-        prompts: Prompts,
-        progress: Progress,
-    ) -> None:
-        self.samples: list[Sample] = []
-        self.gave_up: str | None = None
-        chars = round(workload.input_tokens * CHARS_A_TOKEN)
-        self.tuning = Tuning(
-            workload.input_tokens, chars, endpoint.cap_field, endpoint.stream_options
-        )
-        self._endpoint, self._workload, self._sender = endpoint, workload, sender
-        self._prompts, self._progress = prompts, progress
-        self._unsent = workload.requests
-        self._in_flight = 0
-        self._hopeless = 0
-        self._not_before = 0.0
-        self._primed_chars = 0
-
-    async def carry_out(self) -> None:
-        warmups = self._workload.warmup
-        while warmups and not self.gave_up:
-            before = self.tuning.adaptations
-            await self._send(warmup=True)
-            warmups -= self.tuning.adaptations == before  # a refused field warmed nothing up
-        # Streams that all start at once would measure the opening burst.
-        slots = min(self._workload.concurrency, self._workload.requests)
-        took_ms = next((s.last.ms for s in reversed(self.samples) if s.last and not s.error), 0)
-        async with asyncio.TaskGroup() as group:
-            for slot in range(slots):
-                group.create_task(self._fill_slot(delay_s=took_ms / 1000 * slot / slots))
-
-    async def _fill_slot(self, delay_s: float) -> None:
-        await asyncio.sleep(delay_s)
-        while self._unsent and not self.gave_up:
-            self._unsent -= 1
-            while (sample := await self._send(warmup=False)) and sample.warmup:
-                pass
-
-    async def _send(self, *, warmup: bool) -> Sample | None:
-        while not self.gave_up and (wait := self._not_before - monotonic()) > 0:
-            await asyncio.sleep(wait)
-        if self.gave_up:
-            return None
-        tuning = self.tuning
-        priming = self._workload.shared_prefix > 0 and self._primed_chars != tuning.chars
-        self._in_flight += 1
-        sample = await self._sender.send(self._call(tuning), warmup=warmup)
-        self._in_flight -= 1
-
-        better = tuning.after(sample, self._endpoint.protocol)
-        if self.tuning is tuning:
-            self.tuning = better
-        if not sample.error:
-            self._primed_chars = tuning.chars
-        # A request that served to tune or to prime was not the workload. Timing has no say here.
-        if better is not tuning or (priming and not sample.error):
-            sample = sample.model_copy(update={"warmup": True})
-        self.samples.append(sample)
-        self._heed(sample)
-        self._progress(sample)
-        if not self._in_flight:
-            gc.collect(0)
-        return sample
-
-    def _call(self, tuning: Tuning) -> Call:
-        prompt = self._prompts.next(tuning.chars)
-        return Call(
-            model=self._endpoint.target.model,
-            prompt=prompt.text,
-            shared_chars=prompt.shared_chars,
-            input_tokens=self._workload.input_tokens,
-            output_tokens=self._workload.output_tokens,
-            cap_field=tuning.cap_field or "",
-            stream_options=bool(tuning.stream_options),
-        )
-
-    def _heed(self, sample: Sample) -> None:
-        """Pauses or ends the run where a failure calls for it."""
-        kind = sample.error.kind if sample.error else None
-        wait = sample.retry_after_s
-        if wait is None:
-            wait = DEFAULT_RETRY_AFTER_S if kind == "rate_limit" else 0.0
-        if wait > MAX_RETRY_AFTER_S:
-            self.gave_up = f"the provider asked for a pause of {wait:g} s"
-        self._not_before = max(self._not_before, monotonic() + wait)
-        if not sample.warmup:
-            self._hopeless = self._hopeless + 1 if kind in _HOPELESS else 0
-            if self._hopeless >= _HOPELESS_IN_A_ROW:
-                self.gave_up = f"{_HOPELESS_IN_A_ROW} requests in a row failed ({kind})"
+def _use_of(dataset: Dataset, first_index: int, requests: int) -> DatasetUse:
+    rows = len(dataset.rows)
+    return DatasetUse(
+        form=dataset.form,
+        rows=rows,
+        duplicates=dataset.duplicates,
+        dropped=dataset.dropped,
+        repeats=min(max(first_index + requests - rows, 0), requests),
+    )

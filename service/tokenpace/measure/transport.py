@@ -32,6 +32,8 @@ class TimedTransport(httpx.AsyncBaseTransport):
         reader = _Reader(exchange)
         connection = await self._connect(request.url, reader, exchange)
         try:
+            # Or uvloop would keep the bytes until the end of its turn, with the clock running.
+            connection.set_write_buffer_limits(0)
             exchange.sent_at = perf_counter()
             connection.write(message)
             await reader.finished

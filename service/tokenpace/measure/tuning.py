@@ -11,7 +11,7 @@ TOLERANCE = 0.015
 MAX_RESIZES = 4
 _FINE_TOLERANCE = 0.003
 # No tokenizer packs plain English this tightly, so such a count means that the prompt was cut.
-_MAX_CHARS_A_TOKEN = 8.0
+MAX_CHARS_A_TOKEN = 8.0
 _ABOUT_SIZE = re.compile(
     r"too (large|long|big|high)|exceed|context (length|size|window)|at most|less than|greater than"
 )
@@ -53,13 +53,13 @@ class Tuning:
         if self.settled or abs(missing) <= max(tolerance * self.target_tokens, 1):
             return self
         chars_a_token = self.chars / tokens
-        if missing > 0 and chars_a_token > _MAX_CHARS_A_TOKEN:
+        if missing > 0 and chars_a_token > MAX_CHARS_A_TOKEN:
             return self
         if self.counts:
             # The slope between two sizes leaves out what the chat template adds.
             more_chars, more_tokens = self.chars - self.counts[-1][0], tokens - self.counts[-1][1]
-            if abs(more_chars) >= 8 * _MAX_CHARS_A_TOKEN:
-                if more_tokens / more_chars < 1 / _MAX_CHARS_A_TOKEN:
+            if abs(more_chars) >= 8 * MAX_CHARS_A_TOKEN:
+                if more_tokens / more_chars < 1 / MAX_CHARS_A_TOKEN:
                     # The count does not follow the prompt, so nothing may be learned from it.
                     return replace(self, chars=self.counts[0][0], settled=True)
                 chars_a_token = more_chars / more_tokens

@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.base import Call, Message, Protocol
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, mapping, total
 
@@ -8,15 +8,23 @@ _INPUT_PARTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input
 
 
 def _body(call: Call) -> Json:
+    messages: list[Json] = [{"role": turn.role, "content": _content(turn)} for turn in call.turns]
     shared, own = call.split()
-    marked = {"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}}
-    content = [marked, {"type": "text", "text": own}] if shared else own
-    return {
-        "model": call.model,
-        "max_tokens": call.output_tokens,
-        "messages": [{"role": "user", "content": content}],
-        "stream": True,
-    }
+    if shared:
+        marked = {"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}}
+        messages[-1]["content"] = [marked, *_blocks(Message("user", own, call.images))]
+    body = {"model": call.model, "max_tokens": call.output_tokens, "messages": messages}
+    return body | {"stream": True} | ({"system": call.system} if call.system else {})
+
+
+def _content(turn: Message) -> str | list[Json]:
+    return _blocks(turn) if turn.images else turn.text
+
+
+def _blocks(turn: Message) -> list[Json]:
+    sources = [{"type": "base64", "media_type": i.media_type, "data": i.base64} for i in turn.images]
+    text: list[Json] = [{"type": "text", "text": turn.text}] if turn.text else []
+    return text + [{"type": "image", "source": source} for source in sources]
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:

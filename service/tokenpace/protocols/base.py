@@ -29,12 +29,28 @@ class Message:
 @dataclass(frozen=True)
 class Call:
     model: str
-    prompt: str
-    input_tokens: int
+    prompt: str  # the last user turn
+    input_tokens: int  # the most of any request in the run
     output_tokens: int
+    most_output_tokens: int | None = None  # of any request in the run, if they differ
     shared_chars: int = 0  # how much of the prompt's start should be cached
     cap_field: str = "max_tokens"
     stream_options: bool = True
+    images: tuple[Image, ...] = ()  # they follow the prompt, so that no cache can begin with them
+    history: tuple[Message, ...] = ()  # the turns before the prompt. A system turn comes first
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return (*self.history, Message("user", self.prompt, self.images))
+
+    @property
+    def system(self) -> str:
+        return next((message.text for message in self.history if message.role == "system"), "")
+
+    @property
+    def turns(self) -> list[Message]:
+        """For APIs that take the system turn apart."""
+        return [message for message in self.messages if message.role != "system"]
 
     def split(self) -> tuple[str, str]:
         """The shared start of the prompt, and the rest."""
@@ -52,3 +68,4 @@ class Protocol:
     version_path: str = ""  # added to a base URL that has no path, as the vendor's SDK does
     cap_fields: tuple[str, ...] = ()  # the spellings of the output cap, where there is a choice
     has_stream_options: bool = False
+    takes_images: bool = True

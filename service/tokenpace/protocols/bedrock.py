@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.base import Call, Message, Protocol
 from tokenpace.protocols.framing import Event
 from tokenpace.protocols.provider_errors import error_in
 from tokenpace.protocols.reply import Reply
@@ -34,14 +34,26 @@ class _AwsEvents:
     def close(self) -> Iterator[Event]:
         return iter(())
 
+    def is_idle(self) -> bool:
+        return False
+
 
 def _body(call: Call) -> Json:
+    messages: list[Json] = [{"role": turn.role, "content": _blocks(turn)} for turn in call.turns]
     shared, own = call.split()
-    marked: list[Json] = [{"text": shared}, {"cachePoint": {"type": "default"}}] if shared else []
-    return {
-        "messages": [{"role": "user", "content": [*marked, {"text": own}]}],
-        "inferenceConfig": {"maxTokens": call.output_tokens},
-    }
+    if shared:
+        marked = [{"text": shared}, {"cachePoint": {"type": "default"}}]
+        messages[-1]["content"] = [*marked, *_blocks(Message("user", own, call.images))]
+    body = {"messages": messages, "inferenceConfig": {"maxTokens": call.output_tokens}}
+    return body | ({"system": [{"text": call.system}]} if call.system else {})
+
+
+def _blocks(turn: Message) -> list[Json]:
+    text: list[Json] = [{"text": turn.text}] if turn.text else []
+    return text + [
+        {"image": {"format": i.media_type.removeprefix("image/"), "source": {"bytes": i.base64}}}
+        for i in turn.images
+    ]
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:

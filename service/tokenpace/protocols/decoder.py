@@ -6,7 +6,8 @@ from tokenpace.failures import failure
 from tokenpace.protocols.base import Protocol
 from tokenpace.protocols.framing import STRAY, Event
 from tokenpace.protocols.provider_errors import document_or_text, error_in
-from tokenpace.protocols.reply import Reply
+from tokenpace.protocols.reply import Piece, Reply
+from tokenpace.protocols.stencil import Stencil
 from tokenpace.protocols.values import mapping, mappings, parse
 
 _FAILED_FINISHES = {"error", "abort", "insufficient_system_resource"}
@@ -26,16 +27,38 @@ class Decoder:
         self._start = b""
         self._events = 0
         self._unreadable = False
+        self._stencil: Stencil | None = None
+        self._before: tuple[Stencil | None, str] = None, ""  # the last full parse, and its text
 
     @property
     def done(self) -> bool:
         return self.reply.ended or self.reply.error is not None or self._unreadable
 
-    def feed(self, at: float, data: bytes) -> None:
-        self.reply.now = at
-        if len(self._start) < _KEPT_START:
+    def feed(self, at: float, data: bytes) -> bool:
+        """True once there is no need to read on."""
+        reply, stencil = self.reply, self._stencil
+        if stencil and (text := stencil.text_in(data)):
+            reply.pieces.append(Piece(at, text, stencil.reasoning))
+            return False
+        reply.now = at
+        if not self._events:
             self._start += data[: _KEPT_START - len(self._start)]
+        was_idle, events, pieces = self._framing.is_idle(), self._events, len(reply.pieces)
         self._take(self._framing.feed(data))
+        done = self.done
+        one_token = (self._events, len(reply.pieces)) == (events + 1, pieces + 1)
+        self._learn(data, alone=was_idle and one_token and not done and self._framing.is_idle())
+        return done
+
+    def _learn(self, data: bytes, *, alone: bool) -> None:
+        """Two texts in one stencil prove that its gap is where the text goes."""
+        if not alone:
+            self._stencil = None
+            return
+        piece, (before, text) = self.reply.pieces[-1], self._before
+        stencil = Stencil.around(piece, data)
+        self._stencil = stencil if stencil == before and piece.text != text else None
+        self._before = stencil, piece.text
 
     def close(self) -> Reply:
         """Judges the reply once no more bytes will come."""
@@ -48,7 +71,7 @@ class Decoder:
             reply.fail(failure("bad_response", "an event of the stream could not be read"))
         if reply.finish_reason in _FAILED_FINISHES:
             reply.fail(failure("stream_error", f"finish reason {reply.finish_reason!r}"))
-        if not reply.pieces:
+        if not (reply.pieces or reply.handed_over):
             self._explain_silence()
         elif not (reply.ended or reply.finish_reason):
             reply.fail(failure("truncated", "no finish reason and no last event"))

@@ -14,6 +14,9 @@ class Framing(typing.Protocol):
 
     def close(self) -> Iterator[Event]: ...
 
+    def is_idle(self) -> bool:
+        """True if the events are plain text, and nothing of the next one has come yet."""
+
 
 class Lines:
     """Splits at CR, LF and CRLF only: U+2028 and its kin are legal inside JSON strings."""
@@ -39,6 +42,9 @@ class Lines:
                 lines[0], self._at_start = lines[0].removeprefix(_BOM), False
         self._unfinished += rest
         return lines
+
+    def is_idle(self) -> bool:
+        return not (self._unfinished or self._after_cr or self._at_start)
 
 
 class ServerSentEvents:
@@ -71,6 +77,9 @@ class ServerSentEvents:
         if self._stray:
             yield STRAY, bytes(self._stray)
 
+    def is_idle(self) -> bool:
+        return not (self._name or self._data or self._stray) and self._lines.is_idle()
+
 
 class JsonLines:
     def __init__(self) -> None:
@@ -81,3 +90,6 @@ class JsonLines:
 
     def close(self) -> Iterator[Event]:
         return self.feed(b"\n")
+
+    def is_idle(self) -> bool:
+        return self._lines.is_idle()

@@ -3,16 +3,23 @@
 import json
 
 from tokenpace.failures import failure
-from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.base import Call, Message, Protocol
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, mapping, mappings, string, total
 
 
 def _body(call: Call) -> Json:
-    return {
-        "contents": [{"role": "user", "parts": [{"text": call.prompt}]}],
+    body = {
+        "contents": list(map(_content, call.turns)),
         "generationConfig": {"maxOutputTokens": call.output_tokens},
     }
+    return body | ({"systemInstruction": {"parts": [{"text": call.system}]}} if call.system else {})
+
+
+def _content(turn: Message) -> Json:
+    parts: list[Json] = [{"text": turn.text}] if turn.text else []
+    parts += [{"inlineData": {"mimeType": i.media_type, "data": i.base64}} for i in turn.images]
+    return {"role": "model" if turn.role == "assistant" else "user", "parts": parts}
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:

@@ -2,7 +2,7 @@
 
 import json
 
-from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.base import Call, Message, Protocol
 from tokenpace.protocols.framing import JsonLines
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, mapping, mappings
@@ -12,14 +12,20 @@ _CONTEXT_STEP = 4_096
 
 def _body(call: Call) -> Json:
     # Ollama silently cuts a prompt to its context, so ask for enough, with room to calibrate.
-    needed = call.input_tokens * 3 // 2 + call.output_tokens
+    # It reloads the model whenever the context changes, so a run's requests all ask for the same.
+    needed = call.input_tokens * 3 // 2 + (call.most_output_tokens or call.output_tokens)
     context = (needed // _CONTEXT_STEP + 1) * _CONTEXT_STEP
     return {
         "model": call.model,
-        "messages": [{"role": "user", "content": call.prompt}],
+        "messages": list(map(_message, call.messages)),
         "options": {"num_predict": call.output_tokens, "num_ctx": context},
         "stream": True,
     }
+
+
+def _message(message: Message) -> Json:
+    images = {"images": [image.base64 for image in message.images]} if message.images else {}
+    return {"role": message.role, "content": message.text, **images}
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:

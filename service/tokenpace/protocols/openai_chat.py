@@ -1,6 +1,6 @@
 """OpenAI Chat Completions, with the dialects of the many servers that imitate it."""
 
-from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.base import Call, Message, Protocol
 from tokenpace.protocols.provider_errors import error_in
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, count, mapping, mappings, string, total
@@ -19,7 +19,13 @@ def common_body(call: Call) -> Json:
 
 
 def _body(call: Call) -> Json:
-    return common_body(call) | {"messages": [{"role": "user", "content": call.prompt}]}
+    return common_body(call) | {"messages": list(map(_message, call.messages))}
+
+
+def _message(message: Message) -> Json:
+    parts: list[Json] = [{"type": "text", "text": message.text}] if message.text else []
+    parts += [{"type": "image_url", "image_url": {"url": image.url}} for image in message.images]
+    return {"role": message.role, "content": parts if message.images else message.text}
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:

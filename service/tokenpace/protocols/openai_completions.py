@@ -7,7 +7,9 @@ from tokenpace.protocols.values import Json, mappings
 
 
 def _body(call: Call) -> Json:
-    return common_body(call) | {"prompt": call.prompt}
+    turns = [f"{message.role.title()}: {message.text}" for message in call.messages]
+    prompt = "\n\n".join([*turns, "Assistant:"]) if call.history else call.prompt
+    return common_body(call) | {"prompt": prompt}
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:
@@ -23,4 +25,5 @@ PROTOCOL = Protocol(
     read=_read,
     cap_fields=("max_tokens",),
     has_stream_options=True,
+    takes_images=False,
 )

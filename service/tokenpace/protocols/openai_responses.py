@@ -1,6 +1,6 @@
 """OpenAI Responses."""
 
-from tokenpace.protocols.base import Call, Protocol
+from tokenpace.protocols.base import Call, Message, Protocol
 from tokenpace.protocols.provider_errors import error_in
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, mapping
@@ -9,11 +9,17 @@ from tokenpace.protocols.values import Json, mapping
 def _body(call: Call) -> Json:
     return {
         "model": call.model,
-        "input": call.prompt,
+        "input": list(map(_item, call.messages)) if call.history or call.images else call.prompt,
         "max_output_tokens": call.output_tokens,
         "stream": True,
         "store": False,
     }
+
+
+def _item(message: Message) -> Json:
+    parts = [{"type": "input_text", "text": message.text}] if message.text else []
+    parts += [{"type": "input_image", "image_url": i.url, "detail": "auto"} for i in message.images]
+    return {"role": message.role, "content": parts if message.images else message.text}
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:

@@ -25,6 +25,7 @@ class Piece:
 class Reply:
     now: float = 0.0  # when the bytes being parsed arrived
     pieces: list[Piece] = field(default_factory=list)
+    handed_over: bool = False  # earlier pieces were taken out, to save memory
     counts: dict[str, int] = field(default_factory=dict)  # the fields of records.Usage
     reported: dict[str, float] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)

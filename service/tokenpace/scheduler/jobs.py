@@ -1,7 +1,7 @@
 """Measures jobs one after another, and stores each run as soon as it ends."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 
 import structlog
 
@@ -12,7 +12,8 @@ from tokenpace.errors import UsageError
 from tokenpace.failures import failure
 from tokenpace.history.run_files import RunFiles
 from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.runner import Labels, measure, new_run
+from tokenpace.measure.runner import Labels, new_run
+from tokenpace.measure.sweep import runs_of
 from tokenpace.records import Failure, Run, Sample
 
 log = structlog.get_logger()
@@ -24,10 +25,10 @@ async def measure_jobs(config: Config, jobs: Iterable[Job], stop: asyncio.Event)
         if stop.is_set():
             break
         log.info("measuring", **job._asdict())
-        run = await _measure(config, job, stop)
-        RunFiles(config.data_dir).save(run)
-        _log_run(run)
-        runs.append(run)
+        async for run in _measure(config, job, stop):
+            RunFiles(config.data_dir).save(run)
+            _log_run(run)
+            runs.append(run)
     return runs
 
 
@@ -37,16 +38,17 @@ def record_skip(config: Config, job: Job, reason: str) -> None:
     log.warning("run skipped", **job._asdict(), reason=reason)
 
 
-async def _measure(config: Config, job: Job, stop: asyncio.Event) -> Run:
+async def _measure(config: Config, job: Job, stop: asyncio.Event) -> AsyncIterator[Run]:
     """Whatever goes wrong with one target becomes its failed run, and stops no other."""
     parts = prepare(config, job)
     try:
-        return await measure(*parts, stop)
+        async for run in runs_of(*parts, stop):
+            yield run
     except UsageError as error:
-        return _failed(new_run(*parts, "partial"), failure("config", str(error)))
+        yield _failed(new_run(*parts, "partial"), failure("config", str(error)))
     except Exception as error:
         log.exception("measuring failed", **job._asdict())
-        return _failed(new_run(*parts, "partial"), failure("internal", type(error).__name__))
+        yield _failed(new_run(*parts, "partial"), failure("internal", type(error).__name__))
 
 
 def prepare(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
@@ -70,13 +72,17 @@ def _failed(run: Run, error: Failure) -> Run:
 
 
 def _log_run(run: Run) -> None:
-    summary = summarise(run)
+    # A provider's error may quote a dataset's prompt. Where nothing was sent, the words are ours.
+    quotes = run.method.is_dataset and any(sample.http_status for sample in run.samples)
+    summary = summarise(run.without_messages() if quotes else run)
     medians = {
         metric: round(figure["p50"], 1)
         for metric in ("ttft_ms", "output_tps", "e2e_ms")
         if (figure := summary["client"][metric])
     }
     troubles = {key: summary[key] for key in ("flags", "error_messages", "reason") if summary[key]}
+    wanted = ("level", "total_tps", "verdict")
+    load = {key: value for key, value in (summary["load"] or {}).items() if key in wanted and value}
     (log.warning if troubles else log.info)(
         "run stored",
         run=run.id,
@@ -85,5 +91,6 @@ def _log_run(run: Run) -> None:
         origin=run.origin,
         **summary["requests"],
         client_p50=medians,
+        **load,
         **troubles,
     )

@@ -1,5 +1,6 @@
 """How a simulated model behaves. A request chooses by the model's name, as in `cut+tps=50`."""
 
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,6 +16,10 @@ class Behaviour(BaseModel):
 
     ttft_ms: float = Field(388, ge=0, le=3_600_000)
     tps: float = Field(713, ge=0.01, le=1_000_000)
+    slots: int | None = Field(None, ge=1)  # further requests wait in a queue
+    crowding: float = Field(0, ge=0, le=1)  # n streams at once each get tps / n^crowding
+    padded: bool = False  # as at OpenAI, no two events have the same bytes around their text
+    image_tokens: int = Field(256, ge=0)
     chunk: int = Field(1, ge=1)  # tokens an event
     first_chunk: float = Field(0, ge=0, le=1)  # the share of the reply in the first event
     buffered: bool = False
@@ -37,6 +42,8 @@ class Behaviour(BaseModel):
 NAMED: dict[str, dict[str, Any]] = {
     "chunky": {"chunk": 4},
     "big-first-chunk": {"first_chunk": 0.25},
+    "padded": {"padded": True},
+    "blind": {"image_tokens": 0},
     "buffered": {"buffered": True},
     "visible-reasoning": {"reasoning": "visible"},
     "tagged-reasoning": {"reasoning": "tagged"},
@@ -69,6 +76,7 @@ NAMED: dict[str, dict[str, Any]] = {
 }
 
 
+@lru_cache(256)
 def behaviour_of(model: str, base: Behaviour) -> Behaviour:
     """Any other name is a model that behaves. Raises ValueError for a bad setting."""
     settings = base.model_dump()

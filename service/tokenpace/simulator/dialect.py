@@ -29,6 +29,16 @@ def text_of(content: object) -> str:
     return content if isinstance(content, str) else ""
 
 
+def images_in(content: object) -> int:
+    if isinstance(content, list):
+        return sum(map(images_in, content))
+    if not isinstance(content, dict):
+        return 0
+    own = bool(content.keys() & {"image_url", "source", "inlineData", "image"})
+    inner = images_in(content.get("content") or content.get("parts"))
+    return own + len(content.get("images") or ()) + inner
+
+
 class Dialect(ABC):
     """One reply in one wire format."""
 
@@ -36,6 +46,8 @@ class Dialect(ABC):
     content_type = "text/event-stream"
     keep_alive = b": keep-alive\n\n"
     summarises = False  # its reasoning events carry a summary
+    padded = False
+    repeats_itself = True  # the same token always gives the same event
 
     def __init__(self, model: str, request: Json) -> None:
         self.model, self.request = model, request
@@ -43,6 +55,9 @@ class Dialect(ABC):
     @abstractmethod
     def asked(self) -> tuple[object, object]:
         """The request's prompt and output cap."""
+
+    def system(self) -> object:
+        return self.request.get("system") or self.request.get("systemInstruction")
 
     def opening(self, counts: Counts) -> bytes:
         return b""

@@ -20,7 +20,10 @@ class Chat(Dialect):
 
     def token(self, step: Step, running: Counts | None) -> bytes:
         choices = [self._choice(step, None)]
-        return self._chunk(choices, usage=_usage(running)) if running else self._chunk(choices)
+        more: Json = {"usage": _usage(running)} if running else {}
+        if self.padded:
+            more["obfuscation"] = f"{step.made:x}"
+        return self._chunk(choices, **more)
 
     def finish(self, counts: Counts) -> bytes:
         return self._chunk([self._choice(None, "length" if counts.capped else "stop")])
@@ -72,6 +75,7 @@ def _usage(counts: Counts) -> Json:
 
 class Responses(Dialect):
     api = "openai-responses"
+    repeats_itself = False
 
     def __init__(self, model: str, request: Json) -> None:
         super().__init__(model, request)

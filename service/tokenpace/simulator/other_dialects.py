@@ -12,6 +12,7 @@ from tokenpace.simulator.script import Counts, Step
 class Anthropic(Dialect):
     api = "anthropic"
     keep_alive = sse({"type": "ping"}, "ping")
+    repeats_itself = False
     _block = -1
     _kind = ""
 

@@ -8,6 +8,7 @@ from time import perf_counter
 from tokenpace.simulator.behaviours import Behaviour
 from tokenpace.simulator.dialect import Dialect, Json, Timings
 from tokenpace.simulator.script import Counts, Step, plan
+from tokenpace.simulator.ticker import Ticker
 
 _LATE_USAGE_S = 0.5
 _KEEP_ALIVE_S = 0.05
@@ -22,55 +23,72 @@ class Playback:
         behaviour: Behaviour,
         counts: Counts,
         arrived: float,
+        ticker: Ticker,
         done: Callable[[Json], None],
     ) -> None:
         self._connection, self._dialect, self._behaviour = connection, dialect, behaviour
-        self._counts, self._arrived, self._done = counts, arrived, done
+        self._counts, self._arrived, self._ticker, self._done = counts, arrived, ticker, done
         reasons = behaviour.reasoning != "none"
         self._thinking = round(behaviour.reasoning_share * counts.output) if reasons else 0
         if reasons and behaviour.reasoning not in ("tagged", "uncounted"):
             counts.reasoning = self._thinking
-        dialect.summarises = behaviour.reasoning == "summary"
+        dialect.summarises, dialect.padded = behaviour.reasoning == "summary", behaviour.padded
 
         self._ttft_s = behaviour.ttft_ms / 1000 * (1 - 0.9 * counts.cached / counts.input)
-        self._steps = plan(behaviour, counts.output, self._thinking, self._ttft_s)
+        self._token_s = 1 / behaviour.tps
+        self._steps = plan(behaviour, counts.output, self._thinking)
         if behaviour.fault in ("cut", "stream-error"):
             self._steps = self._steps[: len(self._steps) // 2]
         self._next = 0
-        self._writes: list[tuple[float, int]] = []  # seconds after arrival, and tokens
+        plain = dialect.repeats_itself and behaviour.usage != "cumulative" and not behaviour.padded
+        self._events: dict[tuple[str, str], bytes] | None = {} if plain else None
+
+        # What went out, in seconds after the request's arrival.
+        self._first_s: float | None = None
         self._first_answer_s: float | None = None
+        self._last_s = 0.0
+        self._first_write_steps = 0
         self._loop = asyncio.get_running_loop()
 
-    def start(self) -> None:
+    def start(self, queued_s: float, streams: int) -> None:
+        self._ttft_s += queued_s
+        self._token_s *= streams**self._behaviour.crowding
         self._send(self._dialect.opening(self._counts))
         if self._behaviour.fault == "keep-alive":
             self._repeat(self._dialect.keep_alive, _KEEP_ALIVE_S)
         elif self._steps:
             self._play()
         else:
-            self._loop.call_later(
-                self._ttft_s + self._counts.output / self._behaviour.tps, self._end
-            )
+            thought_s = self._ttft_s + self._counts.output * self._token_s
+            self._ticker.call_at(self._arrived + thought_s, self._end)
 
     def _play(self) -> None:
         if self._connection.is_closing():
             self._log("abandoned")
             return
-        steps, first, buffered = self._steps, self._next, self._behaviour.buffered
-        elapsed = perf_counter() - self._arrived
-        while self._next < len(steps) and steps[-1 if buffered else self._next].due_s <= elapsed:
-            self._next += 1
-        if due := steps[first : self._next]:
-            data = b"".join(self._dialect.token(step, self._running(step)) for step in due)
-            sent_s = self._send(data)
-            self._writes.append((sent_s, sum(step.tokens for step in due)))
-            if self._first_answer_s is None and due[-1].made > self._thinking:
-                self._first_answer_s = sent_s
-        if self._next == len(steps):
+        steps, first, held = self._steps, self._next, -1 if self._behaviour.buffered else None
+        begin, end = self._arrived + self._ttft_s, first
+        made = (perf_counter() - begin) / self._token_s
+        while end < len(steps) and steps[held or end].due <= made:
+            end += 1
+        if end > first:
+            self._next = end
+            self._last_s = self._send(b"".join([self._event(step) for step in steps[first:end]]))
+            if not first:
+                self._first_s, self._first_write_steps = self._last_s, end
+            if self._first_answer_s is None and steps[end - 1].made > self._thinking:
+                self._first_answer_s = self._last_s
+        if end == len(steps):
             self._end()
         else:
-            wait = steps[-1 if buffered else self._next].due_s - (perf_counter() - self._arrived)
-            self._loop.call_later(max(wait, _TICK_S), self._play)
+            self._ticker.call_at(begin + steps[held or end].due * self._token_s, self._play)
+
+    def _event(self, step: Step) -> bytes:
+        if self._events is None:
+            return self._dialect.token(step, self._running(step))
+        if not (event := self._events.get(key := (step.kind, step.text))):
+            event = self._events[key] = self._dialect.token(step, None)
+        return event
 
     def _running(self, step: Step) -> Counts | None:
         if self._behaviour.usage != "cumulative":
@@ -96,13 +114,13 @@ class Playback:
             self._loop.call_later(_LATE_USAGE_S if usage == "late" else 0, self._close, ending)
 
     def _timings(self) -> Timings | None:
-        if not (self._behaviour.timings and self._writes):
+        if not self._behaviour.timings or self._first_s is None:
             return None
         # The server knows when the first token was made, even if it went out later or never.
         went_out_at_once = self._steps[0].made == 1 and not self._behaviour.buffered
-        first = self._writes[0][0] if went_out_at_once else self._ttft_s
+        first = self._first_s if went_out_at_once else self._ttft_s
         scale = self._behaviour.timing_scale
-        return Timings(first * scale, self._writes[-1][0] * scale)
+        return Timings(first * scale, self._last_s * scale)
 
     def _repeat(self, data: bytes, every_s: float) -> None:
         if self._connection.is_closing():
@@ -126,17 +144,18 @@ class Playback:
         self._connection.close()
 
     def _log(self, ending: str) -> None:
-        writes, answer_s = self._writes, self._first_answer_s
+        first_s, answer_s = self._first_s, self._first_answer_s
+        tokens = [step.tokens for step in self._steps[: self._next]]
         self._done(
             {
                 "ending": ending,
                 "input_tokens": self._counts.input,
                 "cached_tokens": self._counts.cached,
                 "output_tokens": self._counts.output,
-                "streamed_tokens": sum(tokens for _, tokens in writes),
-                "first_write_tokens": writes[0][1] if writes else None,
-                "first_ms": 1000 * writes[0][0] if writes else None,
+                "streamed_tokens": sum(tokens),
+                "first_write_tokens": sum(tokens[: self._first_write_steps]) or None,
+                "first_ms": None if first_s is None else 1000 * first_s,
                 "first_answer_ms": None if answer_s is None else 1000 * answer_s,
-                "last_ms": 1000 * writes[-1][0] if writes else None,
+                "last_ms": None if first_s is None else 1000 * self._last_s,
             }
         )

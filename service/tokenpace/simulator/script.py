@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import OrderedDict
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import cycle
 from typing import Literal, NamedTuple
 
@@ -20,7 +21,7 @@ Kind = Literal["answer", "reasoning"]
 
 
 class Step(NamedTuple):
-    due_s: float  # after the request's arrival
+    due: int  # in token times after the first token
     kind: Kind
     text: str
     tokens: int  # in this event
@@ -54,14 +55,15 @@ class PrefixCache:
         return seen / max(len(prompt), 1)
 
 
-def count_prompt(prompt: str, behaviour: Behaviour) -> int:
+def count_prompt(prompt: str, images: int, behaviour: Behaviour) -> int:
     words = len(prompt.split()) + prompt.count(",") + prompt.count(".")
-    tokens = round(words * behaviour.density) + _TEMPLATE_TOKENS
+    tokens = round(words * behaviour.density) + _TEMPLATE_TOKENS + images * behaviour.image_tokens
     return min(tokens, behaviour.context or tokens)
 
 
-def plan(behaviour: Behaviour, tokens: int, thinking: int, ttft_s: float) -> list[Step]:
-    """Token i exists at `ttft_s + i / tps`, and an event goes out once its last token does."""
+@lru_cache(16)
+def plan(behaviour: Behaviour, tokens: int, thinking: int) -> list[Step]:
+    """An event goes out once its last token exists."""
     style, words = behaviour.reasoning, cycle(_WORDS)
     steps: list[Step] = []
     made = thinking if style in ("hidden", "uncounted") else 0
@@ -78,5 +80,5 @@ def plan(behaviour: Behaviour, tokens: int, thinking: int, ttft_s: float) -> lis
             text = "<think>" * (not steps) + text + "</think>" * (made + size == thinking)
         made += size
         kind: Kind = "reasoning" if reasoning and style != "tagged" else "answer"
-        steps.append(Step(ttft_s + (made - 1 - lead) / behaviour.tps, kind, text, shown, made))
+        steps.append(Step(made - 1 - lead, kind, text, shown, made))
     return steps

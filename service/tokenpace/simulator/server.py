@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-import ssl
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from datetime import UTC, datetime
 from time import perf_counter
@@ -14,11 +13,13 @@ import httptools
 import orjson
 
 from tokenpace.simulator.behaviours import NAMED, Behaviour, behaviour_of
-from tokenpace.simulator.dialect import ERROR_TEXT, Dialect, Json, text_of
+from tokenpace.simulator.dialect import ERROR_TEXT, Dialect, Json, images_in, text_of
+from tokenpace.simulator.listener import Listener
 from tokenpace.simulator.openai_dialects import Chat, Completions, Responses
 from tokenpace.simulator.other_dialects import Anthropic, Bedrock, Gemini, Ollama
 from tokenpace.simulator.playback import Playback
 from tokenpace.simulator.script import Counts, PrefixCache, count_prompt
+from tokenpace.simulator.ticker import Ticker
 
 _ROUTES: dict[str, type[Dialect]] = {
     r"/chat/completions$": Chat,
@@ -46,12 +47,11 @@ class Simulator:
         self._base, self._log = base, log
         self._cache = PrefixCache()
         self._requests: Counter[str] = Counter()
+        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
+        self._ticker = Ticker()
 
-    async def listen(
-        self, host: str, port: int, tls: ssl.SSLContext | None = None
-    ) -> asyncio.Server:
-        loop = asyncio.get_running_loop()
-        return await loop.create_server(lambda: _Client(self), host, port, ssl=tls, backlog=2_048)
+    def listen(self, host: str, port: int) -> Listener:
+        return Listener(host, port, lambda arrived: _Client(self, arrived))
 
     def respond(self, connection: asyncio.Transport, path: str, body: bytes, at: float) -> None:
         if path.endswith("/models"):
@@ -73,7 +73,7 @@ class Simulator:
         if (self._requests[dialect.model] - 1) % behaviour.every:
             behaviour = behaviour.model_copy(update={"fault": "none", "status": 200})
         messages, cap = dialect.asked()
-        prompt = text_of(messages)
+        prompt, images = text_of([dialect.system(), messages]), images_in(messages)
         entry = {
             "simulated": True,
             "time": datetime.now(UTC).isoformat(),
@@ -81,6 +81,7 @@ class Simulator:
             "api": dialect.api,
             "model": dialect.model,
             "prompt_start": prompt[:24],
+            "images": images,
         }
         if canned := _canned(dialect, behaviour):
             self._log(entry | {"status": canned[0], "ending": "no stream"})
@@ -88,20 +89,44 @@ class Simulator:
 
         if not isinstance(cap := cap or _DEFAULT_CAP, int) or not 0 < cap <= _MAX_CAP:
             raise ValueError(f"the output cap must be at most {_MAX_CAP}")
-        tokens = count_prompt(prompt, behaviour)
+        tokens = count_prompt(prompt, images, behaviour)
         seen = 0.9 if behaviour.always_cached else self._cache.share_seen(prompt)
         output = max(round(cap * behaviour.output_share), 1)
         counts = Counts(tokens, round(tokens * seen), output, None, capped=output >= cap)
-        playback = Playback(
-            connection,
-            dialect,
-            behaviour,
-            counts,
-            at,
-            done=lambda sent: self._log(entry | {"status": 200} | sent),
-        )
+        queue = self._queues[dialect.model]
+
+        def done(sent: Json) -> None:
+            self._log(entry | {"status": 200} | sent)
+            queue.leave()
+
+        playback = Playback(connection, dialect, behaviour, counts, at, self._ticker, done)
         connection.write(_head(200, dialect.content_type, "transfer-encoding: chunked"))
-        return playback.start()
+        return queue.join(playback, at, behaviour.slots)
+
+
+class _Queue:
+    """One model's streams, and the requests that wait for a slot."""
+
+    def __init__(self) -> None:
+        self._streams = 0
+        self._waiting: deque[tuple[Playback, float]] = deque()
+
+    def join(self, playback: Playback, arrived: float, slots: int | None) -> None:
+        if slots and self._streams >= slots:
+            self._waiting.append((playback, arrived))
+        else:
+            self._streams += 1
+            playback.start(0, self._streams)
+
+    def leave(self) -> None:
+        if self._waiting:
+            playback, arrived = self._waiting.popleft()
+            # Not at once: a long line of abandoned requests would nest too deeply.
+            asyncio.get_running_loop().call_soon(
+                playback.start, perf_counter() - arrived, self._streams
+            )
+        else:
+            self._streams -= 1
 
 
 def _canned(dialect: Dialect, behaviour: Behaviour) -> tuple[int, Json | bytes] | None:
@@ -139,15 +164,16 @@ def _whole(
 class _Client(asyncio.Protocol):
     """One connection, which carries one request."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, arrived: float) -> None:
         self._simulator = simulator
         self._parser = httptools.HttpRequestParser(self)
-        self._arrived = 0.0
+        self._arrived = arrived  # 0 where the kernel does not say
         self._url = b""
         self._body = bytearray()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._connection = cast(asyncio.Transport, transport)
+        self._connection.set_write_buffer_limits(0)  # so that a write goes out when we say it did
 
     def data_received(self, data: bytes) -> None:
         self._arrived = self._arrived or perf_counter()

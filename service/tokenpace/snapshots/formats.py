@@ -136,11 +136,7 @@ def run_path(digest: str) -> str:
 
 def public_run(run: Run) -> bytes:
     """A snapshot cannot be taken back, so it gets no error text: that may name an account."""
-    samples = [
-        s.model_copy(update={"error": s.error.model_copy(update={"message": ""})}) if s.error else s
-        for s in run.samples
-    ]
-    public = run.model_copy(update={"samples": samples, "reason": None})
+    public = run.without_messages().model_copy(update={"reason": None})
     return public.model_dump_json(exclude_none=True, exclude={"private"}).encode()
 
 

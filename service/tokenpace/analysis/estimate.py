@@ -1,0 +1,37 @@
+"""The memory-bandwidth model of decoding, and the compute model of prefill. It measures nothing."""
+
+from dataclasses import dataclass
+
+from tokenpace.records import Hardware
+
+_OPERATIONS_A_PARAMETER = 2  # a multiplication and an addition, for each token
+
+
+@dataclass(frozen=True)
+class Estimate:
+    total_tps: float  # all streams together
+    per_user_tps: float
+    weights_read_gb: float  # for each token
+    ttft_ms: float | None
+    e2e_ms: float | None
+    cost_per_request: float | None
+
+
+def estimate(hardware: Hardware, batch: float, tokens_in: int, tokens_out: int) -> Estimate | None:
+    """None unless the model's size and the bandwidth are declared."""
+    active_b, gpus = hardware.active_params_b or hardware.params_b, hardware.gpus or 1
+    if not (active_b and hardware.bandwidth_gbs):
+        return None
+    read_gb = active_b * hardware.bits / 8
+    total_tps = gpus * hardware.bandwidth_gbs / read_gb * batch**hardware.exponent
+    per_user_tps = total_tps / batch
+    if not hardware.tflops:
+        return Estimate(total_tps, per_user_tps, read_gb, None, None, None)
+    operations = _OPERATIONS_A_PARAMETER * active_b * 1e9 * tokens_in
+    prefill_s = operations / (gpus * hardware.tflops * 1e12 * hardware.utilization)
+    decode_s = (tokens_out - 1) / per_user_tps
+    # Prefill has the GPUs to itself, and decoding shares them with the batch.
+    price = hardware.hourly_price
+    cost = price and price / 3_600 * (prefill_s + decode_s / batch)
+    e2e_ms = 1000 * (prefill_s + decode_s)
+    return Estimate(total_tps, per_user_tps, read_gb, 1000 * prefill_s, e2e_ms, cost)

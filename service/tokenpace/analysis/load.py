@@ -1,0 +1,80 @@
+"""The figures of one run under load. All are client-side."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Literal
+
+from tokenpace.analysis.figures import Figures, Metric, figures_of
+from tokenpace.analysis.headline import enough_valid
+from tokenpace.analysis.slo import Verdict, cut_off_in, judge
+from tokenpace.analysis.statistics import median, percentile
+from tokenpace.analysis.throughput import throughput_of
+from tokenpace.records import Record, Run
+
+
+class Level(Record):
+    by: Literal["concurrency", "rate"]
+    level: float
+    ok: int
+    failed: int
+    cut_off: int
+    errors: dict[str, int]
+    flags: dict[str, int]
+
+    steady: bool = False
+    window_s: float | None = None
+    total_tps: float | None = None  # all streams together
+    requests_per_s: float | None = None
+    achieved_rate: float | None = None
+    mean_in_flight: float | None = None
+    peak_in_flight: int | None = None
+
+    per_user_tps: float | None  # p50, of one stream
+    duration_ms: float | None  # p50, on the wire
+    ttft_p50_ms: float | None
+    tail: float  # the percentile of the next three: the SLO's, or 99
+    ttft_tail_ms: float | None
+    tpot_tail_ms: float | None
+    e2e_tail_ms: float | None
+
+    verdict: Verdict | None = None  # None without an SLO
+    causes: tuple[str, ...] = ()
+    by_provider: bool = False
+    judged: int = 0
+    misses: int = 0
+    enough: bool = False
+
+
+def level_of(run: Run, figures: list[Figures] | None = None) -> Level:
+    """`figures` are those of the measured requests, where they are known already."""
+    samples, tail = run.measured, run.slo.percentile if run.slo else 99
+    figures = figures or [figures_of(sample, run.method) for sample in samples]
+    good = [one for sample, one in zip(samples, figures, strict=True) if not sample.error]
+
+    def at(metric: Metric, percent: float) -> float | None:
+        values = [v for one in good if (v := one.value("client", metric)) is not None]
+        return percentile(values, percent) if enough_valid(len(values), len(good)) else None
+
+    throughput = throughput_of(run, good)
+    judgement = asdict(judge(run, run.slo, figures)) if run.slo else {}
+    if run.status != "complete" and judgement.get("verdict") == "met":
+        judgement |= {"verdict": "inconclusive", "causes": ("partial",)}
+    took = [sample.last.ms for sample in samples if sample.last and not sample.error]
+    return Level(
+        by="rate" if run.method.rate else "concurrency",
+        level=run.method.rate or run.method.concurrency,
+        ok=len(good),
+        failed=len(samples) - len(good),
+        cut_off=len(cut_off_in(run)),
+        errors=dict(sorted(Counter(s.error.kind for s in samples if s.error).items())),
+        flags=dict(sorted(Counter(flag for one in good for flag in one.flags).items())),
+        **(asdict(throughput) if throughput else {}),
+        per_user_tps=at("output_tps", 50),
+        duration_ms=median(took) if took else None,
+        ttft_p50_ms=at("ttft_ms", 50),
+        tail=tail,
+        ttft_tail_ms=at("ttft_ms", tail),
+        tpot_tail_ms=at("tpot_ms", tail),
+        e2e_tail_ms=at("e2e_ms", tail),
+        **judgement,
+    )

@@ -1,0 +1,64 @@
+"""Chooses a sweep's next level from those that it has measured."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokenpace.analysis.goodput import goodput_of, standing
+from tokenpace.analysis.load import Level
+from tokenpace.analysis.slo import requests_needed
+from tokenpace.config.workloads import Sweep
+
+MAX_STEPS = 60
+_CLOSE_ENOUGH = 0.1  # of the level
+_MISSES_IN_A_ROW = 2  # one may be bad luck, and a second shows how the curve bends
+_HALVINGS = 3  # of a rate that is too high from the start
+
+
+class Step(NamedTuple):
+    level: float
+    requests: int = 0  # at least
+
+
+def next_step(sweep: Sweep, levels: Sequence[Level], *, confirm: bool) -> Step | None:
+    if len(levels) >= MAX_STEPS:
+        return None
+    if level := _next_listed(sweep, levels) if sweep.levels else _next_doubled(sweep, levels):
+        return Step(level)
+    if not sweep.search:
+        return None
+    if level := _between(sweep, standing(levels)):
+        return Step(level)
+    best = goodput_of(levels).best
+    if confirm and best and not best.enough:
+        return Step(best.level, requests_needed(best.tail))
+    return None
+
+
+def _next_listed(sweep: Sweep, levels: Sequence[Level]) -> float | None:
+    return min({*sweep.levels} - {one.level for one in levels}, default=None)
+
+
+def _next_doubled(sweep: Sweep, levels: Sequence[Level]) -> float | None:
+    verdicts = {one.level: one.verdict for one in reversed(levels)}  # as they first were
+    level, misses = min(1, sweep.max_level), 0
+    while level in verdicts:
+        misses = 0 if verdicts[level] == "met" else misses + 1
+        if misses == _MISSES_IN_A_ROW or level == sweep.max_level:
+            return None
+        level = min(2 * level, sweep.max_level)
+    return level
+
+
+def _between(sweep: Sweep, ordered: list[Level]) -> float | None:
+    """Halves the gap above the highest level that kept the SLO."""
+    held = max((one.level for one in ordered if one.verdict == "met"), default=None)
+    if held is None:
+        lower = ordered[0].level / 2
+        worth_it = sweep.by == "rate" and not sweep.levels and ordered[0].verdict == "missed"
+        return lower if worth_it and lower >= min(1, sweep.max_level) / 2**_HALVINGS else None
+    above = next((one for one in ordered if one.level > held), None)
+    if above is None or above.verdict != "missed" or above.level - held <= _CLOSE_ENOUGH * held:
+        return None
+    middle = (held + above.level) / 2
+    level = float(f"{middle:.3g}") if sweep.by == "rate" else int(middle)
+    return level if level > held else None

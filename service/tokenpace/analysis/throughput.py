@@ -1,0 +1,120 @@
+"""What all of a run's streams did together, within the window in which the whole load was on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from tokenpace.analysis.figures import Figures
+from tokenpace.analysis.headline import enough_valid
+from tokenpace.analysis.statistics import median
+from tokenpace.analysis.tokens import streamed
+from tokenpace.records import Run, Sample
+
+_ODD_PROMPTS = 0.01  # the share of cut or cached prompts that a steady window can bear
+
+
+@dataclass(frozen=True)
+class Throughput:
+    steady: bool  # else the window is the whole run, with the load's rise and fall
+    window_s: float
+    total_tps: float | None
+    requests_per_s: float  # those that ended well
+    achieved_rate: float | None  # those that were begun, where a rate was asked for
+    mean_in_flight: float
+    peak_in_flight: int
+
+
+def throughput_of(run: Run, figures: Sequence[Figures]) -> Throughput | None:
+    """`figures` are those of the measured successes."""
+    window = _steady_window(run)
+    # In a steady window the requests that are not measured are part of the load.
+    samples = run.samples if window else run.measured
+    spans = [_span(sample) for sample in samples if sample.sent_ms is not None]
+    if not spans:
+        return None
+    start, end = window or (min(s for s, _ in spans), max(e for _, e in spans))
+    if end <= start:
+        return None
+    seconds = (end - start) / 1000
+    ended = [_span(s)[1] for s in samples if s.last and not (s.error or s.cut_off)]
+    inside = [(max(s, start), min(e, end)) for s, e in spans if s < end and e > start]
+    kept_up = sum("client_bound" not in one.flags for one in figures)
+    sound = _has_its_prompts(figures, _ODD_PROMPTS if window else 0) and (
+        not run.load or enough_valid(kept_up, len(figures))
+    )
+    return Throughput(
+        steady=window is not None,
+        window_s=seconds,
+        total_tps=_tokens_within(samples, window) / seconds if sound else None,
+        requests_per_s=sum(start <= at <= end for at in ended) / seconds,
+        achieved_rate=_achieved_rate(run) if run.method.rate else None,
+        mean_in_flight=sum(e - s for s, e in inside) / (end - start),
+        peak_in_flight=_peak(inside),
+    )
+
+
+def _steady_window(run: Run) -> tuple[float, float] | None:
+    if not run.load or run.load.start_ms is None or run.load.end_ms is None:
+        return None
+    took = [s.last.ms for s in run.measured if s.last and not s.error]
+    # In a moment, all streams may happen to be waiting, or all to be writing.
+    if not run.load.duration_s and run.load.end_ms - run.load.start_ms < median(took or [0]) / 2:
+        return None
+    return run.load.start_ms, run.load.end_ms
+
+
+def _span(sample: Sample) -> tuple[float, float]:
+    ended_well = sample.last and not (sample.error or sample.cut_off)
+    took = sample.last.ms if sample.last and ended_well else sample.end_ms or 0
+    return sample.sent_ms or 0, (sample.sent_ms or 0) + took
+
+
+def _has_its_prompts(figures: Sequence[Figures], bearable: float) -> bool:
+    """A sum cannot leave a spoilt request out, so too many of them withhold it."""
+    odd = sum(bool({"input_mismatch", "cached"} & set(one.flags)) for one in figures)
+    return bool(figures) and odd <= bearable * len(figures)
+
+
+def _tokens_within(samples: Sequence[Sample], window: tuple[float, float] | None) -> float:
+    whole = [s for s in samples if s.last and not (s.error or s.cut_off)]
+    counts = [streamed(sample).output_tokens for sample in whole]
+    if not window:
+        return sum(counts)
+    # A reply that we cut off has no count, so its text is taken to be as dense as the others'.
+    tokens_a_char = sum(counts) / max(sum(map(_chars, whole)), 1)
+    cut = [(s, _chars(s) * tokens_a_char) for s in samples if s.cut_off]
+    return sum(
+        tokens * (_share_by(sample, window[1]) - _share_by(sample, window[0]))
+        for sample, tokens in (*zip(whole, counts, strict=True), *cut)
+    )
+
+
+def _chars(sample: Sample) -> int:
+    return sample.answer.chars + sample.reasoning.chars
+
+
+def _share_by(sample: Sample, moment_ms: float) -> float:
+    """How much of a reply had arrived by this time of the run."""
+    if not (sample.first and sample.last) or sample.sent_ms is None:
+        return 0
+    ms = moment_ms - sample.sent_ms
+    if ms >= sample.last.ms or ms < sample.first.ms:
+        return ms >= sample.last.ms
+    edges = [sample.first.ms, *(sample.tenths_ms or ()), sample.last.ms]
+    parts = [1 if ms >= b else (ms - a) / (b - a) if ms > a else 0 for a, b in pairwise(edges)]
+    return sum(parts) / len(parts)
+
+
+def _achieved_rate(run: Run) -> float | None:
+    """Requests begun a second. Connecting is left out, as it is from every figure."""
+    begun = [(s, s.scheduled_ms + s.queued_ms) for s in run.samples if s.queued_ms is not None]
+    if run.load and run.load.duration_s and (window := _steady_window(run)):
+        start, end = window
+        return 1000 * sum(start <= at < end for _, at in begun) / (end - start)
+    times = [at for sample, at in begun if not sample.warmup]
+    return 1000 * (len(times) - 1) / (max(times) - min(times)) if len(set(times)) > 1 else None
+
+
+def _peak(spans: list[tuple[float, float]]) -> int:
+    changes = sorted([(start, 1) for start, _ in spans] + [(end, -1) for _, end in spans])
+    return max(accumulate(change for _, change in changes), default=0)

@@ -1,0 +1,112 @@
+"""`tokenpace chat`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tokenpace.cli.flags import endpoint_flags, from_flags, option, with_flags
+from tokenpace.text import printable_lines
+
+if TYPE_CHECKING:
+    from tokenpace.measure.endpoint import Endpoint
+    from tokenpace.protocols.reply import Piece
+    from tokenpace.records import Method, Sample
+
+_LEAVE = ("/exit", "/quit")
+
+
+@with_flags(endpoint=endpoint_flags)
+def chat(
+    endpoint: "Endpoint",
+    system: Annotated[str | None, option("Request", "TEXT", "A system prompt.")] = None,
+    output_tokens: Annotated[int, option("Request", "N", "The most tokens in a reply.")] = 1_000,
+    timeout: Annotated[str, option("Request", "SECONDS", "For one whole reply.")] = "600",
+) -> None:
+    """Talk to a model, and see how fast each reply came. Each line of input is a turn."""
+    from tokenpace.config.workloads import Workload
+    from tokenpace.measure.conversation import Conversation
+    from tokenpace.measure.process import run_until_stopped
+
+    limits = from_flags(Workload, output_tokens=output_tokens, timeout=timeout)
+    conversation = Conversation(endpoint, system, limits.output_tokens, limits.timeout)
+    failures: list[bool] = []
+    for text in _turns():
+        if text == "/reset":
+            conversation.reset()
+            print("Starting afresh.\n")
+            continue
+        printer = _Printer()
+        sample = run_until_stopped(partial(conversation.say, text, printer.show))
+        printer.end()
+        simulated = " (simulated)" if conversation.sender.simulated else ""
+        for line in _figures(sample, conversation.method, simulated) if sample else ["Stopped."]:
+            typer.secho(f"  {line}", fg="red" if sample and sample.error else "cyan")
+        print(flush=True)
+        if not (sample or sys.stdin.isatty()):
+            raise typer.Exit(1)
+        failures += [bool(sample.error)] if sample else []
+    if failures and all(failures):
+        raise typer.Exit(1)
+
+
+def _turns() -> Iterator[str]:
+    if typed := sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  (it gives `input` line editing)
+        print("/reset starts afresh, Ctrl-C stops a reply, and /exit or Ctrl-D leaves.\n")
+    if hasattr(sys.stdin, "reconfigure"):
+        sys.stdin.reconfigure(errors="replace")
+    with suppress(EOFError, KeyboardInterrupt):
+        while (text := input("> " if typed else "").lstrip("\ufeff").strip()) not in _LEAVE:
+            if text:
+                yield text
+
+
+class _Printer:
+    """Prints a reply as it comes, with its reasoning set apart."""
+
+    def __init__(self) -> None:
+        self._reasoning = self._printed = False
+
+    def show(self, pieces: "list[Piece]") -> None:
+        for piece in pieces:
+            text = printable_lines(piece.text)
+            if piece.reasoning != self._reasoning:
+                text = "\n\n" * self._printed + "[reasoning] " * piece.reasoning + text
+            self._reasoning, self._printed = piece.reasoning, True
+            typer.secho(text, nl=False, dim=piece.reasoning or None)
+
+    def end(self) -> None:
+        if self._printed:
+            print("\n")
+
+
+def _figures(sample: "Sample", method: "Method", simulated: str) -> Iterator[str]:
+    from tokenpace.analysis.figures import FLAG_ADVICE, Side, figures_of
+    from tokenpace.cli.load_words import number
+    from tokenpace.failures import KINDS
+
+    def words(side: Side) -> str:
+        figures = {"TTFT": (side.ttft_ms, "ms"), "speed": (side.output_tps, "tok/s")}
+        figures["latency"] = side.e2e_ms, "ms"
+        parts = (f"{name} {number(v)} {unit * bool(v)}" for name, (v, unit) in figures.items())
+        return ", ".join(part.strip() for part in parts)
+
+    if sample.error:
+        yield f"{sample.error.kind}: {sample.error.message}"
+        yield KINDS[sample.error.kind].advice
+        return
+    figures, usage = figures_of(sample, method), sample.usage
+    yield f"client{simulated}: {words(figures.client)}"
+    yield f"server{simulated}: {words(figures.server) if figures.timing else 'not reported'}"
+    counts = {"in": usage.input, "cached": usage.cached, "out": usage.output}
+    if known := [f"{count:,} {name}" for name, count in counts.items() if count]:
+        yield f"tokens: {', '.join(known)}"
+    if figures.speed_as_read is None and not figures.flags:
+        yield "The reply was too short for a speed."
+    for flag in figures.flags:
+        yield f"{flag}: {FLAG_ADVICE[flag]}"

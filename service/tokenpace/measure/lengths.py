@@ -1,0 +1,42 @@
+"""Draws a request's lengths from its place in the run, so that every run has the same mix."""
+
+import math
+from statistics import NormalDist
+
+from tokenpace.config.workloads import Workload
+from tokenpace.records import Distribution
+
+# Steps by these two spread evenly over a square, so even few requests are a fair sample.
+_INPUT_STEP, _OUTPUT_STEP = 0.7548776662466927, 0.5698402909980532
+_TAIL = 0.001  # cut from each end
+_FEWEST_IN, _FEWEST_OUT = 100, 20  # room for a chat template, and enough for a speed
+
+
+def lengths_of(workload: Workload, index: int) -> tuple[int, int]:
+    """Tokens in and out."""
+    return _lengths_at(workload, (0.5 + index * _INPUT_STEP) % 1, (0.5 + index * _OUTPUT_STEP) % 1)
+
+
+def longest(workload: Workload) -> tuple[int, int]:
+    return _lengths_at(workload, 1, 1)
+
+
+def _lengths_at(workload: Workload, input_share: float, output_share: float) -> tuple[int, int]:
+    kind, mean_in, mean_out = workload.distribution, workload.input_tokens, workload.output_tokens
+    return (
+        max(_quantile(kind, mean_in, workload.input_stddev, input_share), min(mean_in, _FEWEST_IN)),
+        max(
+            _quantile(kind, mean_out, workload.output_stddev, output_share),
+            min(mean_out, _FEWEST_OUT),
+        ),
+    )
+
+
+def _quantile(kind: Distribution, mean: int, stddev: int, share: float) -> int:
+    if kind == "uniform" or not stddev:
+        return round(mean + math.sqrt(3) * stddev * (2 * share - 1))
+    z = NormalDist().inv_cdf(min(max(share, _TAIL), 1 - _TAIL))
+    if kind == "normal":
+        return round(mean + stddev * z)
+    variance = math.log1p((stddev / mean) ** 2)
+    return round(mean * math.exp(math.sqrt(variance) * z - variance / 2))

@@ -1,0 +1,71 @@
+"""Accepts connections, and asks the kernel when each request arrived.
+
+A busy simulator reads a request late. By its own clock that delay would pass for the client's.
+"""
+
+import asyncio
+import socket
+import struct
+import sys
+from collections.abc import Callable
+from time import perf_counter, time
+
+_SO_TIMESTAMP = 29 if sys.platform == "linux" else None  # Python has no name for it
+_TIMEVAL = struct.Struct("ll")
+_BACKLOG = 4_096
+_OUT_OF_FILES_S = 0.1
+
+
+class Listener:
+    def __init__(self, host: str, port: int, serve: Callable[[float], asyncio.Protocol]) -> None:
+        family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
+        self._socket = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        self._socket.setblocking(False)
+        if _SO_TIMESTAMP:
+            self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
+        self.port: int = self._socket.getsockname()[1]
+        self._serve, self._loop = serve, asyncio.get_running_loop()
+        self._tasks = {self._loop.create_task(self._accept())}
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    async def _accept(self) -> None:
+        with self._socket:
+            while True:
+                try:
+                    connection = await self._next_connection()
+                except OSError:
+                    await asyncio.sleep(_OUT_OF_FILES_S)
+                    continue
+                self._tasks.add(task := self._loop.create_task(self._hand_over(connection)))
+                task.add_done_callback(self._tasks.discard)
+
+    async def _next_connection(self) -> socket.socket:
+        try:  # all that wait, in one turn of the loop
+            return self._socket.accept()[0]
+        except BlockingIOError:
+            return (await self._loop.sock_accept(self._socket))[0]
+
+    async def _hand_over(self, connection: socket.socket) -> None:
+        try:
+            connection.setblocking(False)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            arrived = await self._arrival(connection) if _SO_TIMESTAMP else 0.0
+            await self._loop.connect_accepted_socket(lambda: self._serve(arrived), connection)
+        except OSError:
+            connection.close()
+
+    async def _arrival(self, connection: socket.socket) -> float:
+        readable = asyncio.Event()
+        self._loop.add_reader(connection.fileno(), readable.set)
+        try:
+            await readable.wait()
+        finally:
+            self._loop.remove_reader(connection.fileno())
+        _, stamps, _, _ = connection.recvmsg(1, 64, socket.MSG_PEEK)
+        if not stamps:
+            return 0.0
+        seconds, microseconds = _TIMEVAL.unpack(stamps[0][2])
+        return perf_counter() - max(float(time() - seconds - microseconds / 1e6), 0)

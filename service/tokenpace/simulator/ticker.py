@@ -1,0 +1,43 @@
+"""One timer for all streams, since a timer a token would make the simulator the limit."""
+
+import asyncio
+import heapq
+from collections.abc import Callable
+from time import perf_counter
+
+
+class Ticker:
+    def __init__(self) -> None:
+        self._calls: dict[int, list[Callable[[], None]]] = {}  # by millisecond
+        self._times: list[int] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._ticking = False
+
+    def call_at(self, moment: float, call: Callable[[], None]) -> None:
+        ms = int(1000 * moment) + 1
+        if calls := self._calls.get(ms):
+            calls.append(call)
+            return
+        self._calls[ms] = [call]
+        heapq.heappush(self._times, ms)
+        if self._times[0] == ms and not self._ticking:
+            self._arm()
+
+    def _tick(self) -> None:
+        self._ticking, now_ms = True, 1000 * perf_counter()
+        try:
+            while self._times and self._times[0] <= now_ms:
+                for call in self._calls.pop(heapq.heappop(self._times)):
+                    call()
+        finally:
+            self._ticking = False
+            self._arm()
+
+    def _arm(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._times:
+            wait_s = self._times[0] / 1000 - perf_counter()
+            # uvloop rounds to milliseconds, and would spin through a shorter wait.
+            wait_s = max(wait_s, 0.001) if wait_s > 0 else 0
+            self._timer = asyncio.get_running_loop().call_later(wait_s, self._tick)
