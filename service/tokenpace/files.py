@@ -91,6 +91,22 @@ def read_bounded(path: Path, limit: int = MAX_USER_FILE_BYTES) -> bytes:
     return content
 
 
+def encoding_of(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(4)
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf-16"
+        if len(start) == 4 and start.count(0) == 2:
+            return "utf-16-le" if start[0] else "utf-16-be"
+        file.seek(0)
+        try:
+            for _ in codecs.iterdecode(iter(lambda: file.read(2**20), b""), "utf-8"):
+                pass
+        except UnicodeDecodeError:
+            return "cp1252"  # what Excel saves on Windows
+    return "utf-8-sig"
+
+
 def read_text(path: Path) -> str:
     """Reads a user's text file as editors save it: with any byte-order mark and line ending."""
     content = read_bounded(path)

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokenpace.analysis.rows import Row
 from tokenpace.errors import TokenpaceError, UsageError
-from tokenpace.files import read_bounded
+from tokenpace.files import encoding_of, read_bounded
 from tokenpace.history.database import open_history
 from tokenpace.history.imports import Batch, Staging, store_rows
 from tokenpace.history.ingest import take_in
@@ -74,7 +74,7 @@ def _read(path: Path, intake: Intake, scratch: Path) -> Iterable[Batch]:
         raise UsageError(f"{path} is a workbook or an archive. Save its table as CSV.")
     if magic.startswith(b"\x1f\x8b"):
         return _take_run(lambda: decode_run(read_bounded(path, MAX_RUN_BYTES), str(path)), intake)
-    encoding = tables.encoding_of(path)
+    encoding = encoding_of(path)
     with tables.open_text(path, encoding) as text:
         opening = text.read(10_000).lstrip()
     if not opening:
@@ -98,7 +98,7 @@ def _is_json_lines(opening: str) -> bool:
 
 def _load_json(path: Path) -> Any:
     try:
-        text = read_bounded(path, MAX_JSON_BYTES).decode(tables.encoding_of(path))
+        text = read_bounded(path, MAX_JSON_BYTES).decode(encoding_of(path))
         return json.loads(text)  # not orjson: these files hold NaN
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: it is not JSON ({error.msg}).") from None

@@ -1,6 +1,5 @@
 """Opens CSV, JSON lines and Parquet as one kind of table: named columns of text, with lines."""
 
-import codecs
 import csv
 import re
 from collections.abc import Callable, Iterator
@@ -47,22 +46,6 @@ def column_name(heading: str) -> str:
     """ "TTFT (ms)" is ttft_ms."""
     name = re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
     return _ALIASES.get(name, name)
-
-
-def encoding_of(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(4)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        if len(start) == 4 and start.count(0) == 2:
-            return "utf-16-le" if start[0] else "utf-16-be"
-        file.seek(0)
-        try:
-            for _ in codecs.iterdecode(iter(lambda: file.read(2**20), b""), "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            return "cp1252"  # what Excel saves on Windows
-    return "utf-8-sig"
 
 
 @contextmanager
