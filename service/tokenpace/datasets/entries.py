@@ -1,0 +1,32 @@
+"""An entry is one row as the file has it, before its shape is known."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from tokenpace.errors import UsageError
+
+MAX_ROWS = 1_000_000
+
+Numbered = tuple[int, object]
+
+
+@dataclass(frozen=True)
+class Entries:
+    layout: str  # such as CSV
+    numbered: list[Numbered]
+    unit: str = "line"  # what the numbers count
+
+
+def within_limit(path: Path, entries: Iterable[Numbered]) -> list[Numbered]:
+    taken = list(islice(entries, MAX_ROWS + 1))
+    if len(taken) > MAX_ROWS:
+        raise UsageError(f"{path} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
+    return taken
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """With their ends. Not str.splitlines, which also breaks at U+2028 inside a prompt."""
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
