@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">
-{% for page in ("index.html", "method/index.html", "snapshots/index.html", "corrections/index.html", "quarters/index.html") + (("comparisons/index.html",) if comparisons else ()) %}
+{% for page in ("index.html", "method/index.html", "snapshots/index.html", "corrections/index.html", "quarters/index.html") + (("comparisons/index.html",) if comparisons else ()) + (("estimate/index.html",) if site.calculator else ()) %}
 <url><loc>{{ base_url }}{{ page }}</loc>{% if measured %}<lastmod>{{ measured }}</lastmod>{% endif %}</url>
 {% endfor %}
 {% for subject in subjects.values() %}

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from tokenpace.records import Hardware
+from tokenpace.analysis.load import Level
+from tokenpace.records import Hardware, Run
 
 _OPERATIONS_A_PARAMETER = 2  # a multiplication and an addition, for each token
 
@@ -35,3 +36,13 @@ def estimate(hardware: Hardware, batch: float, tokens_in: int, tokens_out: int) 
     cost = price and price / 3_600 * (prefill_s + decode_s / batch)
     e2e_ms = 1000 * (prefill_s + decode_s)
     return Estimate(total_tps, per_user_tps, read_gb, 1000 * prefill_s, e2e_ms, cost)
+
+
+def estimate_for(run: Run, level: Level | None) -> Estimate | None:
+    """At the load that the run really had."""
+    streams = level.mean_in_flight if level else None if run.method.rate else run.method.concurrency
+    if not (run.hardware and streams):
+        return None
+    return estimate(
+        run.hardware, max(streams, 1), run.method.input_tokens, run.method.output_tokens
+    )

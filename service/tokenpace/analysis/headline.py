@@ -15,6 +15,7 @@ from tokenpace.analysis.statistics import (
     percentile,
     window_interval,
 )
+from tokenpace.analysis.tokens import cached_share
 
 HEADLINE_METRICS: tuple[Metric, ...] = ("output_tps", "ttft_ms", "e2e_ms")
 # Dropping samples can flatter a provider, so a figure needs this share of its attempts.
@@ -67,6 +68,7 @@ class Headline:
     flags: dict[str, int]
     input_tokens: float | None
     output_tokens: float | None
+    cached_share: float | None  # of the prompt, as the provider reports it
     chars_per_s: float | None
     server_source: str | None
     server_queue: str | None
@@ -107,6 +109,8 @@ def headline(samples: Sequence[Row]) -> Headline:
     key = headline_key(last["target"], last["vantage"], last["workload"])
     figures = {which: _figure(key, attempts, *which, queue) for which in wanted}
     has_speed = figures["client", "output_tps"].p50 is not None
+    shares = (cached_share(s["cached_tokens"], s["input_tokens"]) for s in good)
+    hits = [share for share in shares if share is not None]
     return Headline(
         key=key,
         first=samples[0]["run_started"],
@@ -119,6 +123,7 @@ def headline(samples: Sequence[Row]) -> Headline:
         flags=dict(sorted(Counter(flag for s in good for flag in s["flags"].split()).items())),
         input_tokens=_median_of(good, "input_tokens"),
         output_tokens=_median_of(good, "output_tokens"),
+        cached_share=median(hits) if enough_valid(len(hits), len(good)) else None,
         chars_per_s=_median_of(good, "chars_per_s") if has_speed else None,
         server_source=timed["server_source"] if timed else None,
         server_queue=queue,

@@ -23,6 +23,7 @@ def headline_json(headline: Headline) -> Json:
         "latest_run_error": headline.failed_run and headline.failed_run["error"],
         "flags": headline.flags,
         "chars_per_s": rounded(headline.chars_per_s),
+        "cached_share": rounded(headline.cached_share),
         "server_queue": headline.server_queue,
         **sides,
     }

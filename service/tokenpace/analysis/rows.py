@@ -22,6 +22,8 @@ def series_of(run: Run) -> Row:
 
 def sample_rows(run: Run) -> Iterator[Row]:
     shared = series_of(run) | {"run_id": run.id, "run_started": run.started}
+    shared["sweep"] = run.sweep and run.sweep.id
+    shared["load_level"] = run.load and (run.method.rate or run.method.concurrency)
     for seq, sample in enumerate(run.samples):
         yield shared | {"seq": seq} | _facts(sample) | _derived(sample, run)
 
@@ -35,7 +37,9 @@ def _facts(sample: Sample) -> Row:
     return {
         "time": sample.time,
         "warmup": sample.warmup,
-        "ok": error is None,
+        "cut_off": sample.cut_off,
+        "queued_ms": sample.queued_ms,
+        "ok": not (error or sample.cut_off),
         "error": error and error.kind,
         "fault": error and error.fault,
         "error_message": error and error.message,

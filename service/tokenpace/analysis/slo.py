@@ -53,7 +53,9 @@ def judge(run: Run, slo: Slo, figures: Sequence[Figures]) -> Judgement:
 
     errors = [sample.error for sample in samples] + [None] * len(late)
     pairs = list(zip(bounds, errors, strict=True))
-    lenient = [dict.fromkeys(LIMITED, _UNKNOWN) if e and e.fault != "provider" else b for b, e in pairs]
+    lenient = [
+        dict.fromkeys(LIMITED, _UNKNOWN) if e and e.fault != "provider" else b for b, e in pairs
+    ]
     failures = [error.kind for error in errors if error]
     verdict: Verdict = "met"
     causes: list[str] = []

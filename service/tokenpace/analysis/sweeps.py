@@ -9,8 +9,8 @@ from tokenpace.analysis.published import Json, iso
 from tokenpace.records import Run
 
 
-def sweep_key(run: Run) -> str:
-    return f"{run.target}/{run.vantage}/{run.workload}/sweep"
+def sweep_key(sweep: Json) -> str:
+    return "{target}/{vantage}/{workload}/sweep".format(**sweep)
 
 
 def sweep_json(runs: Sequence[Run], levels: Sequence[Level]) -> Json:
@@ -20,6 +20,9 @@ def sweep_json(runs: Sequence[Run], levels: Sequence[Level]) -> Json:
     finished = bool(last.sweep and last.sweep.final)
     return {
         "id": last.sweep and last.sweep.id,
+        "target": last.target,
+        "vantage": last.vantage,
+        "workload": last.workload,
         "time": iso(runs[0].started),
         "origin": last.origin,
         "interrupted": not finished,

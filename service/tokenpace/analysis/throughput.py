@@ -10,6 +10,8 @@ from tokenpace.analysis.statistics import median
 from tokenpace.analysis.tokens import streamed
 from tokenpace.records import Run, Sample
 
+Span = tuple[float, float]  # in milliseconds since the start of the run
+
 _ODD_PROMPTS = 0.01  # the share of cut or cached prompts that a steady window can bear
 
 
@@ -36,7 +38,7 @@ def throughput_of(run: Run, figures: Sequence[Figures]) -> Throughput | None:
     if end <= start:
         return None
     seconds = (end - start) / 1000
-    ended = [_span(s)[1] for s in samples if s.last and not (s.error or s.cut_off)]
+    tokens, requests = _made_within(samples, window)
     inside = [(max(s, start), min(e, end)) for s, e in spans if s < end and e > start]
     kept_up = sum("client_bound" not in one.flags for one in figures)
     sound = _has_its_prompts(figures, _ODD_PROMPTS if window else 0) and (
@@ -45,15 +47,15 @@ def throughput_of(run: Run, figures: Sequence[Figures]) -> Throughput | None:
     return Throughput(
         steady=window is not None,
         window_s=seconds,
-        total_tps=_tokens_within(samples, window) / seconds if sound else None,
-        requests_per_s=sum(start <= at <= end for at in ended) / seconds,
+        total_tps=tokens / seconds if sound else None,
+        requests_per_s=requests / seconds,
         achieved_rate=_achieved_rate(run) if run.method.rate else None,
         mean_in_flight=sum(e - s for s, e in inside) / (end - start),
         peak_in_flight=_peak(inside),
     )
 
 
-def _steady_window(run: Run) -> tuple[float, float] | None:
+def _steady_window(run: Run) -> Span | None:
     if not run.load or run.load.start_ms is None or run.load.end_ms is None:
         return None
     took = [s.last.ms for s in run.measured if s.last and not s.error]
@@ -63,7 +65,7 @@ def _steady_window(run: Run) -> tuple[float, float] | None:
     return run.load.start_ms, run.load.end_ms
 
 
-def _span(sample: Sample) -> tuple[float, float]:
+def _span(sample: Sample) -> Span:
     ended_well = sample.last and not (sample.error or sample.cut_off)
     took = sample.last.ms if sample.last and ended_well else sample.end_ms or 0
     return sample.sent_ms or 0, (sample.sent_ms or 0) + took
@@ -75,18 +77,20 @@ def _has_its_prompts(figures: Sequence[Figures], bearable: float) -> bool:
     return bool(figures) and odd <= bearable * len(figures)
 
 
-def _tokens_within(samples: Sequence[Sample], window: tuple[float, float] | None) -> float:
+def _made_within(samples: Sequence[Sample], window: Span | None) -> tuple[float, float]:
+    """Output tokens by the time of their arrival, and how many usual replies those make."""
     whole = [s for s in samples if s.last and not (s.error or s.cut_off)]
     counts = [streamed(sample).output_tokens for sample in whole]
-    if not window:
-        return sum(counts)
+    if not (window and counts):
+        return sum(counts), len(counts)
     # A reply that we cut off has no count, so its text is taken to be as dense as the others'.
     tokens_a_char = sum(counts) / max(sum(map(_chars, whole)), 1)
     cut = [(s, _chars(s) * tokens_a_char) for s in samples if s.cut_off]
-    return sum(
-        tokens * (_share_by(sample, window[1]) - _share_by(sample, window[0]))
-        for sample, tokens in (*zip(whole, counts, strict=True), *cut)
+    tokens = sum(
+        count * (_share_by(sample, window[1]) - _share_by(sample, window[0]))
+        for sample, count in (*zip(whole, counts, strict=True), *cut)
     )
+    return tokens, tokens * len(counts) / max(sum(counts), 1)
 
 
 def _chars(sample: Sample) -> int:
@@ -115,6 +119,6 @@ def _achieved_rate(run: Run) -> float | None:
     return 1000 * (len(times) - 1) / (max(times) - min(times)) if len(set(times)) > 1 else None
 
 
-def _peak(spans: list[tuple[float, float]]) -> int:
+def _peak(spans: list[Span]) -> int:
     changes = sorted([(start, 1) for start, _ in spans] + [(end, -1) for _, end in spans])
     return max(accumulate(change for _, change in changes), default=0)

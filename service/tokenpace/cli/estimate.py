@@ -67,8 +67,11 @@ def estimate(
     for name, value in rows.items():
         print(f"  {name:<22}{value}")
     bandwidth = f"{keys['gpus'] * keys['bandwidth_gbs']:,g} GB/s"
-    print(f"\nTotal = {bandwidth} ÷ {result.weights_read_gb:,g} GB a token × {batch}^{hardware.exponent:g}.")
-    print(f"Assumed: that exponent, and that prefill uses {hardware.utilization:.0%} of the compute.")
+    read = f"{result.weights_read_gb:,g} GB a token"
+    print(f"\nTotal = {bandwidth} ÷ {read} × {batch}^{hardware.exponent:g}.")
+    print(
+        f"Assumed: that exponent, and that prefill uses {hardware.utilization:.0%} of the compute."
+    )
     print("Left out: the KV cache, queueing, links between GPUs and speculative decoding.")
     if hardware.active_params_b and batch > 1:
         print("A batch uses more experts than one token does, so this estimate is high.")

@@ -168,7 +168,8 @@ def workload_flags(
     ] = None,
     workers: Annotated[int, option("Load", "N", "Processes that share the load.")] = 1,
     ray: Annotated[
-        str | None, option("Load", "ADDRESS", "Run them on this Ray cluster: auto, local or a host.")
+        str | None,
+        option("Load", "ADDRESS", "Run them on this Ray cluster: auto, local or a host."),
     ] = None,
     timeout: Annotated[str, option("Load", "SECONDS", "For one whole request.")] = "600",
 ) -> Keys:

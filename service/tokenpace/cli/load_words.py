@@ -58,8 +58,8 @@ def verdict_words(level: Document) -> str:
 
 
 def too_few_words(level: Document) -> str:
-    tail = level["tail"]
-    return f"{level['judged']:,} requests are too few for a p{tail:g}, which needs {requests_needed(tail):,}"
+    tail, needed = level["tail"], requests_needed(level["tail"])
+    return f"{level['judged']:,} requests are too few for a p{tail:g}, which needs {needed:,}"
 
 
 def load_lines(level: Document, slo: Document | None) -> Iterator[str]:

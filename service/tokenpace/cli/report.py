@@ -1,9 +1,6 @@
 """What `measure` shows in the terminal."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from time import monotonic
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tokenpace.analysis.figures import FLAG_ADVICE
@@ -11,7 +8,6 @@ from tokenpace.analysis.statistics import MIN_FOR_INTERVAL, MIN_FOR_P95
 from tokenpace.analysis.summary import Document
 from tokenpace.cli.load_words import dataset_words, load_lines, load_words, number, prompt_words
 from tokenpace.failures import KINDS
-from tokenpace.records import Sample
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -43,7 +43,9 @@ def print_sweep(result: Document) -> None:
         console.print(line, style=style)
     found = {text: (title, colour) for run in runs for title, text, colour in troubles(run)}
     for text, (title, colour) in found.items():
-        console.print(f"\n{title.replace(' ×', ', at the last such level ×')}", style=f"bold {colour}")
+        console.print(
+            f"\n{title.replace(' ×', ', at the last such level ×')}", style=f"bold {colour}"
+        )
         console.print(text)
     console.print(f"\nThe run files are in {result['saved']}", style="dim")
 

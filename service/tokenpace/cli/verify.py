@@ -68,11 +68,10 @@ def _document(root: str, result: "Verified", *, expected: bool) -> dict[str, obj
 
 
 def _counts(result: "Verified") -> dict[str, int]:
-    runs = [run for one in result.recomputed.values() for run in one.runs]
     return {
         "files": len(result.manifest.hashes) + 1 if result.manifest else 0,
-        "runs": len(runs),
-        "samples": sum(len(run.measured) for run in runs),
+        "runs": len(result.runs),
+        "samples": sum(len(run.measured) for run in result.runs),
         "page_figures": result.marks,
     }
 
@@ -95,9 +94,13 @@ def _lines(root: str, result: "Verified", *, expected: bool) -> Iterator[str]:
         )
         place = "" if entry["vantage"] == "default" else f" from {entry['vantage']}"
         yield f"  {entry['id']}{place}, {entry['side']}-side p50: {', '.join(figures)}"
+    for sweep in result.sweeps.values():
+        total = sweep["goodput"]["total_tps"]
+        goodput = "unknown" if total is None else f"{total:,.1f} tok/s from all streams"
+        yield f"  {sweep['target']}, {sweep['workload']}, client-side SLO goodput: {goodput}"
     yield (
         "Verified: {files:,} files match their hashes, and the figures follow from "
-        "{samples:,} samples in {runs:,} runs."
+        "{samples:,} sample(s) in {runs:,} run(s)."
     ).format(**_counts(result))
     yield "Only the index and the data are checked, and no other page, chart or badge."
     yield from result.notes

@@ -141,7 +141,7 @@ class Price(Table):
 
     def of_request(self, method: Method) -> float | None:
         """At the workload's size, so that stopping early does not look cheap."""
-        if not (method.input_tokens and method.output_tokens):
+        if method.image_size or not (method.input_tokens and method.output_tokens):
             return None
         return (self.input * method.input_tokens + self.output * method.output_tokens) / 1e6
 

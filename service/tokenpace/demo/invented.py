@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from tokenpace.failures import failure
-from tokenpace.records import Read, Run, Sample, Text, Usage, new_id
+from tokenpace.records import Load, Read, Run, Sample, SweepStep, Text, Usage, new_id
 from tokenpace.simulator.behaviours import Behaviour
 
 _CHARS_A_TOKEN = 5
@@ -20,6 +20,7 @@ def invented_sample(
 ) -> Sample:
     """`ttft_ms` is the server's. The client sees everything `network_ms` later."""
     tokens, step_ms = like.method.output_tokens, 1000 / tps
+    prompt = like.method.input_tokens
 
     def read(token: int) -> Read:
         return Read(ms=ttft_ms + network_ms + token * step_ms, chars=_CHARS_A_TOKEN, events=1)
@@ -37,7 +38,7 @@ def invented_sample(
         reads=tokens,
         answer=text(tokens - thinking),
         reasoning=text(thinking),
-        usage=Usage(input=like.method.input_tokens, output=tokens),
+        usage=Usage(input=prompt, output=tokens, cached=round(prompt * like.method.shared_prefix)),
         reported={
             "usage.time_to_first_token": ttft_ms / 1000,
             "usage.total_latency": (ttft_ms + (tokens - 1) * step_ms) / 1000,
@@ -58,6 +59,7 @@ def invented_past(like: Run, behaviour: Behaviour, days: int) -> Iterator[Run]:
     day_levels = [rng.gauss(0, 0.012) for _ in range(days + 1)]
     thinking = 0 if behaviour.reasoning == "none" else round(behaviour.reasoning_share * 1000)
     prompt_share = like.method.input_tokens / 10_000
+    uncached_share = prompt_share * (1 - like.method.shared_prefix)
     outage = failure("overloaded", "HTTP 503: simulated failure")
     hours_ago = 0
     # Thinner further back, to keep the demo quick. These steps visit every hour of the day.
@@ -71,7 +73,7 @@ def invented_past(like: Run, behaviour: Behaviour, days: int) -> Iterator[Run]:
         load = day_levels[days_ago] + rng.gauss(0, 0.012) + 0.02 * busy
         load += 0.16 * (days_ago >= UPGRADE_DAYS_AGO) + 0.07 * (days_ago >= 220)
         tps = behaviour.tps * math.exp(-load) * (1.12 - 0.12 * prompt_share)
-        ttft_ms = behaviour.ttft_ms * math.exp(1.5 * load) * (0.2 + 0.8 * prompt_share)
+        ttft_ms = behaviour.ttft_ms * math.exp(1.5 * load) * (0.2 + 0.8 * uncached_share)
         samples = [
             Sample(time=started, http_status=503, error=outage)
             if rng.random() < (0.7 if days_ago == _OUTAGE_DAYS_AGO else 0.002)
@@ -86,3 +88,36 @@ def invented_past(like: Run, behaviour: Behaviour, days: int) -> Iterator[Run]:
             for _ in range(like.setup.requests)
         ]
         yield invented_run(like, started, samples)
+
+
+def invented_level(
+    like: Run, started: datetime, streams: int, timings: list[tuple[float, float]]
+) -> Run:
+    """A run whose streams each send their share of these TTFTs and speeds, one after another."""
+    free_ms, samples = [0.0] * streams, []
+    for number, (ttft_ms, tps) in enumerate(timings):
+        sample, sent_ms = invented_sample(like, started, ttft_ms, tps, 0), free_ms[number % streams]
+        samples.append(sample.model_copy(update={"scheduled_ms": sent_ms, "sent_ms": sent_ms}))
+        free_ms[number % streams] += sample.end_ms or 0
+    loaded = {
+        "method": like.method.model_copy(update={"concurrency": streams}),
+        "setup": like.setup.model_copy(update={"requests": len(samples)}),
+        "load": Load(start_ms=0, end_ms=min(free_ms)),
+    }
+    return invented_run(like, started, samples).model_copy(update=loaded)
+
+
+def invented_sweep(like: Run, behaviour: Behaviour) -> Iterator[Run]:
+    """A server whose streams slow each other down, and queue once there are many."""
+    rng = random.Random(like.target)
+    levels = [1, 2, 4, 8, 16, 32, 48, 64]
+    for streams in levels:
+        ttft_ms = behaviour.ttft_ms * (0.3 + (streams / 22) ** 2)
+        tps = behaviour.tps / (1 + streams / 20)
+        timings = [
+            (ttft_ms * rng.lognormvariate(0, 0.15), tps * rng.lognormvariate(0, 0.03))
+            for _ in range(20 if streams < 16 else 128)
+        ]
+        started = like.started - timedelta(minutes=90 - streams)
+        step = SweepStep(id=like.id, final=streams == levels[-1])
+        yield invented_level(like, started, streams, timings).model_copy(update={"sweep": step})

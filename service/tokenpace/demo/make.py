@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tokenpace.config.load import load_config
 from tokenpace.config.model import Config, Job
-from tokenpace.demo.invented import UPGRADE_DAYS_AGO, invented_past, invented_run
+from tokenpace.demo.invented import UPGRADE_DAYS_AGO, invented_past, invented_run, invented_sweep
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import write_whole
 from tokenpace.history.notes import Note
@@ -103,7 +103,8 @@ def _store(config: Config, measured: list[Run]) -> None:
     for job in config.all_jobs():
         like = invented_run(new_run(*prepare(config, job), "complete"), measured[0].started, [])
         behaviour = behaviour_of(like.setup.model, Behaviour())
-        for run in invented_past(like, behaviour, days=365 if job.workload == "standard" else 4):
+        past = invented_past(like, behaviour, days=365 if job.workload == "standard" else 4)
+        for run in invented_sweep(like, behaviour) if like.sweep else past:
             files.save(run, durable=False)
     upgraded = measured[0].started - timedelta(days=UPGRADE_DAYS_AGO)
     Note(time=upgraded, text="Simulated upgrade of the serving stack.").save(config.data_dir)

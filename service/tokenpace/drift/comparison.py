@@ -111,7 +111,7 @@ def _differences(baseline: Party, other: Party) -> Iterator[Difference]:
     sources = baseline.server_source, other.server_source
     if all(sources) and sources[0] != sources[1]:
         yield Difference("server_source", *sources)
-    if not all(party.series.method.input_tokens for party in (baseline, other)):
+    if any(run.method.is_imported and not run.method.input_tokens for run in (one, two)):
         yield Difference("unknown_method")
     if baseline.several_methods or other.several_methods:
         yield Difference("several_methods")

@@ -46,7 +46,10 @@ def covered_runs(database: Database, exclusion: Exclusion) -> list[str]:
 
 
 def apply_exclusions(database: Database, corrections: list[Correction]) -> None:
-    """Makes the views `counted.runs` and `counted.samples`, which every figure comes from."""
+    """Makes the views in `counted`, which every figure comes from.
+
+    A sweep's levels are no series, so they are in `sweeps` and not in `runs` and `samples`.
+    """
     # In memory, so that the files are the only record and an undoing needs no bookkeeping.
     database.execute(
         """ATTACH ':memory:' AS counted;
@@ -57,10 +60,14 @@ def apply_exclusions(database: Database, corrections: list[Correction]) -> None:
             f"INSERT INTO counted.exclusions SELECT $id, id, $undone {_COVERED}",
             {"id": exclusion.id, "undone": undoing is not None, **_scope(exclusion)},
         )
-    for table, column in (("runs", "id"), ("samples", "run_id")):
+    for view, table, column, chosen in (
+        ("runs", "runs", "id", "sweep IS NULL"),
+        ("samples", "samples", "run_id", "sweep IS NULL"),
+        ("sweeps", "runs", "id", "sweep IS NOT NULL"),
+    ):
         kept = f"{column} NOT IN (SELECT run_id FROM counted.exclusions WHERE NOT undone)"
-        only = f"WHERE {kept}" if corrections else ""
-        database.execute(f"CREATE VIEW counted.{table} AS FROM history.{table} {only}")
+        only = f"{chosen} AND {kept}" if corrections else chosen
+        database.execute(f"CREATE VIEW counted.{view} AS FROM history.{table} WHERE {only}")
 
 
 def _scope(exclusion: Exclusion) -> dict[str, object]:

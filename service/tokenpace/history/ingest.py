@@ -8,6 +8,7 @@ import orjson
 import structlog
 
 from tokenpace.analysis.figures import FORMULA_VERSION
+from tokenpace.analysis.load import level_of
 from tokenpace.analysis.rows import Row, sample_rows, series_of
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, RunFiles
 from tokenpace.history.sql import Database, sql_text
@@ -73,5 +74,7 @@ def _run_row(run: Run) -> Row:
         "ended": run.ended,
         "attempts": len(run.measured),
         "formula": FORMULA_VERSION,
-        "header": run.model_dump_json(exclude={"samples"}),
+        "sweep": run.sweep and run.sweep.id,
+        "level": level_of(run).model_dump_json() if run.load or run.sweep else None,
+        "header": run.model_dump_json(exclude={"samples"}, exclude_none=True),
     }

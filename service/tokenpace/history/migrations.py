@@ -64,4 +64,12 @@ MIGRATIONS = {
         warmup BOOLEAN NOT NULL
     );
     """,
+    2: """
+    ALTER TABLE runs ADD COLUMN sweep VARCHAR;
+    ALTER TABLE runs ADD COLUMN level VARCHAR;
+    ALTER TABLE samples ADD COLUMN sweep VARCHAR;
+    ALTER TABLE samples ADD COLUMN load_level DOUBLE;
+    ALTER TABLE samples ADD COLUMN queued_ms DOUBLE;
+    ALTER TABLE samples ADD COLUMN cut_off BOOLEAN;
+    """,
 }

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
+from tokenpace.analysis.load import Level
 from tokenpace.analysis.rows import Row
 from tokenpace.history.sql import Database, rows
 from tokenpace.records import Method, Run
@@ -47,6 +48,7 @@ class Series:
     runs: int
     latest: Run  # without its samples
     timed_by_server: bool  # it has at least the figures that the client has
+    level: Level | None = None  # the latest run's figures under load
 
     @property
     def last(self) -> datetime:
@@ -106,11 +108,14 @@ class Queries:
             sides AS (
                 SELECT {key}, {by_server} AND count(*) FILTER (ok) > 0 AS by_server
                 FROM {MEASURED} GROUP BY ALL)
-            SELECT first, series.runs, by_server, id, started, header
+            SELECT first, series.runs, by_server, id, started, header, level
             FROM series JOIN sides USING ({key}) JOIN runs USING (id) ORDER BY started, id""",
             as_of=self.as_of,
         )
-        return [Series(row["first"], row["runs"], _header(row), row["by_server"]) for row in found]
+        return [
+            Series(row["first"], row["runs"], header_of(row), row["by_server"], level_in(row))
+            for row in found
+        ]
 
     def series_key(self, run_id: str) -> tuple[Line, str] | None:
         """The line and method of a run that counts."""
@@ -156,8 +161,8 @@ class Queries:
         return self._samples(
             series.line,
             f"""SELECT target, vantage, workload, origin, run_id, run_started, ok, error, fault,
-                http_status, flags, input_tokens, output_tokens, chars_per_s, server_source,
-                server_queue, model, {", ".join(FIGURE_COLUMNS)}
+                http_status, flags, input_tokens, output_tokens, cached_tokens, chars_per_s,
+                server_source, server_queue, model, {", ".join(FIGURE_COLUMNS)}
             FROM {MEASURED} AND {SERIES} AND run_started > $start
             ORDER BY run_started, run_id, seq""",
             method=series.method.hash,
@@ -223,7 +228,7 @@ class Queries:
             begun=self._begun(line),
             **asdict(line),
         )
-        return [(Run.model_validate_json(row["old"]), _header(row)) for row in found]
+        return [(Run.model_validate_json(row["old"]), header_of(row)) for row in found]
 
     def _begun(self, line: Line) -> datetime:
         return min(series.first for series in self._all_series if series.line == line)
@@ -236,7 +241,11 @@ def _line(row: Row) -> Line:
     return Line(row["target"], row["workload"], row["vantage"], row["origin"])
 
 
-def _header(row: Row) -> Run:
+def level_in(row: Row) -> Level | None:
+    return Level.model_validate_json(row["level"]) if row["level"] else None
+
+
+def header_of(row: Row) -> Run:
     """The runs of one import share a header."""
     run = Run.model_validate_json(row["header"])
     return run.model_copy(update={"id": row["id"], "started": row["started"]})

@@ -47,7 +47,7 @@ class Calls:
         prompt = self._prompts.next(max(chars, 1), tokens_out)
         call = self._call((Message("user", prompt.text),), tokens_out, tuning, prompt.shared_chars)
         # A prompt can be only so short, and it ends with a whole word.
-        expected = max(round(usual + (len(prompt.text) - tuning.chars) * each), 1)
+        expected = max(round(usual + (len(prompt.text) - tuning.chars) / each), 1)
         return call, Asked(input=expected, output=tokens_out)
 
     def _call(self, turns: tuple[Message, ...], cap: int, tuning: Tuning, shared: int = 0) -> Call:

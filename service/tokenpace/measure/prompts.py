@@ -58,9 +58,10 @@ class Prompts:
 def closing_request(method: Method, output_tokens: int | None = None) -> str:
     if method.input_tokens < _ROOM_FOR_FULL_REQUEST:
         return "Write a very long story."
+    words = max(2 * (output_tokens or method.output_tokens), 500)
     return (
         "Continue these notes as a long, detailed story of at least "
-        f"{max(2 * (output_tokens or method.output_tokens), 500)} words. Do not summarize and do not stop early."
+        f"{words} words. Do not summarize and do not stop early."
     )
 
 

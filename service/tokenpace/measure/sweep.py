@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
-from tokenpace.analysis.search import Step, next_step
 from tokenpace.analysis.load import Level, level_of
+from tokenpace.analysis.search import Step, next_step
 from tokenpace.config.workloads import MAX_REQUESTS, Sweep, Workload
 from tokenpace.measure.endpoint import Endpoint
 from tokenpace.measure.plan import Plan
@@ -76,4 +76,4 @@ def _took_s(levels: list[Level], step: Step | None) -> float | None:
     """How long a request took at the nearest level below, so that the next start is spread well."""
     below = [one for one in levels if step and one.level <= step.level and one.duration_ms]
     nearest = max(below, key=lambda one: one.level, default=None)
-    return nearest and (nearest.duration_ms or 0) / 1000
+    return (nearest.duration_ms or 0) / 1000 if nearest else None

@@ -22,7 +22,9 @@ def _content(turn: Message) -> str | list[Json]:
 
 
 def _blocks(turn: Message) -> list[Json]:
-    sources = [{"type": "base64", "media_type": i.media_type, "data": i.base64} for i in turn.images]
+    sources = [
+        {"type": "base64", "media_type": i.media_type, "data": i.base64} for i in turn.images
+    ]
     text: list[Json] = [{"type": "text", "text": turn.text}] if turn.text else []
     return text + [{"type": "image", "source": source} for source in sources]
 

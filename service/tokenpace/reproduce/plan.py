@@ -128,6 +128,10 @@ def _check_method(like: Run) -> None:
     method = like.method
     if method.is_imported:
         raise _refusal("its figures were imported from another tool")
+    if method.is_dataset:
+        raise _refusal("its prompts are the publisher's own, and are not published")
+    if not method.is_fixed:
+        raise _refusal("it has a rate, drawn lengths or an image, so its cost is not known ahead")
     if method.prompts != prose.VERSION:
         raise _refusal(f"this tokenpace cannot make its prompts ({method.prompts[:40]})")
     for name, limit in LIMITS.items():

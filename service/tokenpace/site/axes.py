@@ -46,6 +46,18 @@ def value_axis(lowest: float, highest: float, metric: str, language: Language) -
     return Axis(axis.low, axis.high, ticks)
 
 
+def log_axis(values: list[float], base: int, language: Language) -> Axis:
+    """Give `at` the logarithm of a value. Ticks are at powers of the base."""
+    logs = [math.log(value, base) for value in values]
+    low = math.floor(min(logs) + 1e-9)
+    high = max(math.ceil(max(logs) - 1e-9), low + 1)
+    axis = Axis(low * math.log(base), high * math.log(base), [])
+    ticks = [
+        Tick(axis.at(n * math.log(base)), language.plain(base**n)) for n in range(low, high + 1)
+    ]
+    return Axis(axis.low, axis.high, ticks)
+
+
 def time_axis(start: float, end: float, language: Language) -> Axis:
     if end - start < 1:
         label = language.time(datetime.fromtimestamp(end, UTC))

@@ -18,8 +18,9 @@ from tokenpace.history.notes import load_notes
 from tokenpace.history.queries import Queries
 from tokenpace.measure.process import collector_paused
 from tokenpace.records import Run
-from tokenpace.site import data_files, drift_words, feed, wording
+from tokenpace.site import data_files, drift_words, feed, load_words, wording, workloads
 from tokenpace.site.boards import Board, boards_of
+from tokenpace.site.calculator import render_calculator
 from tokenpace.site.corrections import PublicCorrection, notices, public_corrections
 from tokenpace.site.drift_pages import (
     Report,
@@ -37,6 +38,7 @@ from tokenpace.site.renderer import Renderer
 from tokenpace.site.scatter import scatter_of
 from tokenpace.site.snapshot import add_snapshot
 from tokenpace.site.subjects import Subject, public_subjects
+from tokenpace.site.sweeps import sweeps_of
 from tokenpace.site.target_pages import Detail, details_of, render_target
 from tokenpace.site.try_page import render_try_page
 from tokenpace.snapshots import formats
@@ -108,20 +110,24 @@ def _render(config: Config, content: _Content, as_of: datetime, out: Renderer) -
     subjects, details, site = content.subjects, content.details, config.site
     boards = boards_of([detail.entry for own in details.values() for detail in own], config)
     entries = [entry for board in boards for entry in board.entries]
-    shown = {entry.subject.id for entry in entries}
+    swept = {subject.id: sweeps_of(subject, out.language) for subject in subjects}
+    sweeps = [one for subject in subjects if not subject.retired for one in swept[subject.id]]
+    shown = {entry.subject.id for entry in entries} | {one.subject.id for one in sweeps}
     waiting = [subject for subject in subjects if not subject.retired and subject.id not in shown]
-    latest = data_files.latest_json(site, boards, waiting)
+    latest = data_files.latest_json(site, boards, waiting, sweeps)
     out.share(simulated=latest["simulated"], entries=entries, comparisons=content.comparisons)
     out.share(subjects={s.id: s for s in subjects}, drift_words=drift_words, feed=feed)
+    out.share(sweeps=sweeps, load_words=load_words, workloads=workloads)
     render_main = _main_pages(config, subjects, boards, waiting, details, out)
 
     cited = add_snapshot(
-        out, config.data_dir, entries, content.imported, latest, as_of, render_main
+        out, config.data_dir, entries, sweeps, content.imported, latest, as_of, render_main
     )
     out.share(snapshot=cited.current)
     render_main(None)
     for subject in subjects:
-        render_target(subject, details[subject.id], cited.by_target.get(subject.id), out)
+        own = details[subject.id], swept[subject.id]
+        render_target(subject, *own, cited.by_target.get(subject.id), out)
     _render_archive(cited.listing, content.corrections, out)
     render_reports(content.reports, config.drift.threshold, out)
     if config.comparisons:
@@ -129,6 +135,8 @@ def _render(config: Config, content: _Content, as_of: datetime, out: Renderer) -
         out.page("comparisons/index.html", "comparisons.html", simulated=simulated)
     if site.browser_test:
         render_try_page(boards, out)
+    if site.calculator:
+        render_calculator(out)
     news = feed.feed_entries(content.reports, content.corrections, out.language)
     out.page("feed.xml", "feed.xml", news=news)
     out.files[EXTENT] = formats.encode(content.extent)
@@ -151,7 +159,8 @@ def _main_pages(
 ) -> Callable[[str | None], None]:
     """Gives a function that renders the index and the method page, live or for a snapshot."""
     site, language = config.site, out.language
-    summary = language("index.nothing_yet")
+    swept = any(subject.sweeps and not subject.retired for subject in subjects)
+    summary = language("load.index_text" if swept else "index.nothing_yet")
     if boards:
         workload = wording.workload(boards[0].reference.series.method, language)
         summary = language("index.method", workload=workload, window=language.duration(site.window))

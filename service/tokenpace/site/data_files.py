@@ -11,30 +11,36 @@ from typing import Any
 from tokenpace.analysis.figures import FORMULA_VERSION
 from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.analysis.published import Json, figure_json, headline_json, iso, rounded
+from tokenpace.analysis.sweeps import level_json
 from tokenpace.config.site import Site
 from tokenpace.site.availability import Availability
 from tokenpace.site.boards import Board, Standing
 from tokenpace.site.charts import Chart
 from tokenpace.site.entries import Entry, Reading
 from tokenpace.site.subjects import Subject
+from tokenpace.site.sweeps import Swept
 from tokenpace.text import FORMULA_START
 
 SCHEMA_VERSION = 1
 
 
-def latest_json(site: Site, boards: list[Board], waiting: list[Subject]) -> Json:
+def latest_json(
+    site: Site, boards: list[Board], waiting: list[Subject], sweeps: list[Swept]
+) -> Json:
     entries = [entry for board in boards for entry in board.entries]
     return {
         "schema": SCHEMA_VERSION,
         "formula": FORMULA_VERSION,
         "title": site.title,
         "mode": site.mode,
-        "simulated": any(entry.subject.simulated for entry in entries),
+        "simulated": any(one.subject.simulated for one in entries)
+        or any(one.subject.simulated for one in sweeps),
         "measured_at": iso(max((entry.series.last for entry in entries), default=None)),
         "next_due": iso(min((entry.due for entry in entries if entry.due), default=None)),
         "window_seconds": site.window,
         "targets": [_entry(s, board, site) for board in boards for s in _standings(board, site)],
         "unmeasured": [subject.id for subject in waiting],
+        "sweeps": [one.result for one in sweeps],
     }
 
 
@@ -81,6 +87,7 @@ def _reading(reading: Reading) -> Json:
         "window": {"start": iso(reading.window_start), "end": iso(reading.window_end)},
         "excluded_runs": reading.excluded_runs,
         **headline_json(reading.headline),
+        "load": reading.series.level and level_json(reading.series.level),
     }
 
 
@@ -115,6 +122,14 @@ def chart_csv(chart: Chart, entry: Entry) -> str:
             values = (rounded(s.p50), rounded(s.low), rounded(s.high), s.n) if s else (None,) * 4
             rows.append([*about, trace.side, chart.metric, *values, row["attempts"]])
     return _csv([*header, "p50", "p25", "p75", "n", "attempts"], rows)
+
+
+def sweep_csv(swept: Swept) -> str:
+    result, levels = swept.result, swept.result["levels"]
+    about = ["target", "workload", "vantage", "origin", "time"]
+    columns = [name for name, value in levels[0].items() if not isinstance(value, dict | list)]
+    rows = ([*map(result.get, about), *map(level.get, columns)] for level in levels)
+    return _csv([*about, *columns], rows)
 
 
 def availability_csv(availability: Availability, entry: Entry) -> str:

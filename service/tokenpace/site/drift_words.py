@@ -42,6 +42,7 @@ def warnings(comparison: Comparison, language: Language) -> Iterator[str]:
     for what, baseline, other in comparison.differences:
         if what in Method.model_fields:
             name = language(f"parameter.{what}")
-            yield language("compare.method", name=name, old=old[name], new=new[name])
+            was, now = (of.get(name, language("method.none")) for of in (old, new))
+            yield language("compare.method", name=name, old=was, new=now)
         else:
             yield language(f"compare.{what}", old=baseline, new=other)

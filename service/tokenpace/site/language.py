@@ -72,6 +72,10 @@ class Language:
         )
         return self.number(value, decimals)
 
+    def significant(self, value: float) -> str:
+        """Three digits or more, however small it is."""
+        return self.number(value, max(2 - math.floor(math.log10(value)), 0) if value else 0)
+
     def unit(self, metric: str) -> str:
         return self._texts[f"unit.{metric}"]
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenpace.history.queries import Series
@@ -10,6 +11,11 @@ from tokenpace.site.entries import Entry
 from tokenpace.site.language import Language
 from tokenpace.site.subjects import Subject
 from tokenpace.site.wording import workload
+
+_OPTIONAL = (
+    *("distribution", "input_stddev", "output_stddev", "image_size", "verbatim"),
+    *("rate", "arrivals"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,13 @@ def parameters(method: Method, language: Language) -> dict[str, str]:
     """Each field of a method in words, by its label."""
     none = language("method.none")
     values = {
-        "input_tokens": language.number(method.input_tokens),
+        "input_tokens": language("method.by_row")
+        if method.is_dataset
+        else language.number(method.input_tokens),
         "output_tokens": language.number(method.output_tokens),
-        "concurrency": language.number(method.concurrency),
+        "concurrency": language.number(method.concurrency)
+        if method.concurrency
+        else language("method.no_limit"),
         "api": method.api,
         "prompts": method.prompts,
         "shared_prefix": language.percent(method.shared_prefix) if method.shared_prefix else none,
@@ -53,7 +63,16 @@ def parameters(method: Method, language: Language) -> dict[str, str]:
             name: values[name] for name in values if getattr(method, name) and name != "connection"
         }
         values = dict.fromkeys(values, language("method.not_recorded")) | recorded
+    for name in _OPTIONAL:
+        if value := getattr(method, name):
+            values[name] = _in_words(value, language)
     return {language(f"parameter.{name}"): values[name] for name in values}
+
+
+def _in_words(value: str | float, language: Language) -> str:
+    if isinstance(value, str):
+        return language.known("method", value)
+    return language("method.yes") if value is True else language.plain(value)
 
 
 def describe_change(old: Method, new: Method, language: Language) -> str:
@@ -62,7 +81,10 @@ def describe_change(old: Method, new: Method, language: Language) -> str:
             "method.changed_source", old=workload(old, language), new=workload(new, language)
         )
     before, after = parameters(old, language), parameters(new, language)
-    changes = [f"{k}: {before[k]} → {after[k]}" for k in after if before[k] != after[k]]
+    pairs = {
+        k: [of.get(k, language("method.none")) for of in (before, after)] for k in after | before
+    }
+    changes = [f"{label}: {was} → {now}" for label, (was, now) in pairs.items() if was != now]
     return language("method.changed", changes="; ".join(changes))
 
 
@@ -76,6 +98,24 @@ def quoted(text: str) -> str:
 
 def measure_command(run: Run) -> str:
     """Repeats a run with the reader's own key."""
+    method, duration = run.method, run.load and run.load.duration_s
+    load = {
+        "requests": None if duration else run.setup.requests,
+        "concurrency": method.concurrency if method.concurrency > 1 or method.rate else None,
+        "rate": method.rate,
+    }
+    return _command("measure", run, list(load.items()))
+
+
+def sweep_command(run: Run) -> str:
+    """Repeats a sweep, given one of its runs."""
+    limits = run.slo.model_dump() if run.slo else {}
+    slo = [f"{name}={f'{value:g}' if value else 'false'}" for name, value in limits.items()]
+    by_rate = [("by", "rate"), ("concurrency", run.method.concurrency)] if run.method.rate else []
+    return _command("sweep", run, [*by_rate, ("slo", ",".join(slo))])
+
+
+def _command(name: str, run: Run, load: Sequence[tuple[str, object]]) -> str:
     method, setup = run.method, run.setup
     flags: list[tuple[str, object]] = [
         ("preset", setup.preset),
@@ -86,14 +126,22 @@ def measure_command(run: Run) -> str:
         ("key-header", setup.key_header),
         ("input-tokens", method.input_tokens),
         ("output-tokens", method.output_tokens),
-        ("requests", setup.requests),
-        ("concurrency", method.concurrency if method.concurrency > 1 else None),
+        ("distribution", method.distribution),
+        ("input-stddev", method.input_stddev),
+        ("output-stddev", method.output_stddev),
+        ("image-size", method.image_size),
+        ("dataset", method.is_dataset and "YOUR_PROMPTS"),
+        *load,
+        ("arrivals", method.arrivals),
+        ("duration", run.load and run.load.duration_s),
+        ("workers", run.load and run.load.workers > 1 and run.load.workers),
         ("shared-prefix", method.shared_prefix),
         ("body", _json(method.body) if method.body else None),
         *(("header", f"{name}: {value}") for name, value in method.headers.items()),
     ]
     words = [f"--{flag} {shlex.quote(str(value))}" for flag, value in flags if value]
-    return " \\\n  ".join(["tokenpace measure", *words, *["--ignore-eos"] * method.ignore_eos])
+    words += ["--ignore-eos"] * method.ignore_eos + ["--verbatim"] * bool(method.verbatim)
+    return " \\\n  ".join([f"tokenpace {name}", *words])
 
 
 def _json(fields: object) -> str:

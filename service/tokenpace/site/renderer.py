@@ -40,7 +40,7 @@ class _Compiled(jinja2.BytecodeCache):
 
 
 def _is_usual(name: str) -> bool:
-    optional = ("default/", "report", "try", "comparisons", "parts/leaderboard")
+    optional = ("default/", "report", "try", "comparisons", "estimate", "parts/leaderboard")
     return name.endswith((".html", "chart.svg", "badge.svg")) and not name.startswith(optional)
 
 
@@ -140,6 +140,7 @@ class Renderer:
             "charts.css",
             "leaderboard.css",
             "drift.css",
+            "load.css",
             "try.css",
             "print.css",
             "extra.css",

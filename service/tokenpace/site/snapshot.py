@@ -16,6 +16,7 @@ from tokenpace.history.run_files import DamagedRunError, RunFiles
 from tokenpace.records import Run
 from tokenpace.site.entries import Entry
 from tokenpace.site.renderer import Files, Renderer
+from tokenpace.site.sweeps import Swept
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
 from tokenpace.snapshots.formats import LATEST, BadFileError, Listed, Manifest
@@ -39,6 +40,7 @@ def add_snapshot(
     out: Renderer,
     data_dir: Path,
     entries: list[Entry],
+    sweeps: list[Swept],
     imported: dict[str, Run],
     latest: Json,
     as_of: datetime,
@@ -54,6 +56,7 @@ def add_snapshot(
         for reading in (entry.reading, *entry.others)
         for run_id in reading.headline.run_ids
     }
+    places |= {run.id: (run.target, run.workload) for one in sweeps for run in one.sweep.runs}
     same_runs = before and before.runs.keys() == places.keys()
     if before and same_runs and (files := _if_current(archive, listing[-1], latest)):
         out.files |= files
@@ -79,7 +82,7 @@ def add_snapshot(
         tool_version=__version__,
         simulated=latest["simulated"],
         previous=previous,
-        targets=_targets(entries, before, name),
+        targets=_targets(entries, sweeps, before, name),
         files={path: formats.sha256(out.files[path]) for path in sorted(own)},
         runs={run: formats.sha256(content) for run, content in runs.items()},
     )
@@ -96,12 +99,14 @@ def _citations(listing: list[Listed], manifest: Manifest) -> Citations:
 
 
 def _targets(
-    entries: list[Entry], before: Manifest | None, name: str
+    entries: list[Entry], sweeps: list[Swept], before: Manifest | None, name: str
 ) -> dict[str, Manifest.Target]:
     basis: dict[str, list[object]] = {}
     for entry in entries:
         runs = [reading.headline.run_ids for reading in (entry.reading, *entry.others)]
         basis.setdefault(entry.subject.id, [FORMULA_VERSION]).append([entry.side, runs])
+    for one in sweeps:
+        basis.setdefault(one.subject.id, [FORMULA_VERSION]).append([r.id for r in one.sweep.runs])
     targets = {}
     for target, parts in basis.items():
         digest = formats.sha256(orjson.dumps(parts))
@@ -127,4 +132,4 @@ def _figures(latest: Json) -> object:
         (entry["id"], entry["vantage"]): {k: v for k, v in entry.items() if k not in _NO_FIGURES}
         for entry in latest["targets"]
     }
-    return latest["formula"], entries
+    return latest["formula"], entries, latest.get("sweeps", [])

@@ -14,6 +14,7 @@ from tokenpace.site.entries import Entry
 from tokenpace.site.language import Language
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.subjects import Subject
+from tokenpace.site.sweeps import Swept
 from tokenpace.site.trends import Trends, trends_of
 from tokenpace.snapshots.formats import Listed
 
@@ -53,7 +54,7 @@ def details_of(
 
 
 def render_target(
-    subject: Subject, details: list[Detail], cited: Listed | None, out: Renderer
+    subject: Subject, details: list[Detail], swept: list[Swept], cited: Listed | None, out: Renderer
 ) -> None:
     home, common = f"targets/{subject.id}/", {"subject": subject, "simulated": subject.simulated}
     for detail in details:
@@ -66,7 +67,9 @@ def render_target(
         for metric in HEADLINE_METRICS:
             out.page(f"{folder}badges/{metric}.svg", "badge.svg", entry=entry, metric=metric)
         out.page(f"{folder}card.html", "card.html", detail=detail, **common)
-    out.page(subject.path, "target.html", details=details, snapshot=cited, **common)
+    for one in swept:
+        out.add(home + one.table_path, data_files.sweep_csv(one))
+    out.page(subject.path, "target.html", details=details, swept=swept, snapshot=cited, **common)
 
 
 def _detail(

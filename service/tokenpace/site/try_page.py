@@ -48,7 +48,7 @@ def shared_tables() -> Json:
 def _fits(entry: Entry) -> bool:
     run, method = entry.series.latest, entry.series.method
     plain = method.concurrency == 1 and not method.shared_prefix and method.prompts == prose.VERSION
-    return method.api == _API and plain and bool(run.setup.base_url)
+    return method.api == _API and plain and method.is_fixed and bool(run.setup.base_url)
 
 
 def _endpoint(entry: Entry) -> Json:

@@ -1,19 +1,45 @@
 """Sentences about figures, shared by the pages, badges and placeholders."""
 
+from collections.abc import Iterator
+
 from tokenpace.analysis.headline import Figure, Headline
 from tokenpace.records import Method
 from tokenpace.site.language import Language
 
 
 def workload(method: Method, language: Language) -> str:
+    return ", ".join(
+        [*_sizes(method, language), *_load(method, language), *_more(method, language)]
+    )
+
+
+def requests(method: Method, language: Language) -> str:
+    """The workload without its load, which a sweep varies."""
+    return ", ".join([*_sizes(method, language), *_more(method, language)])
+
+
+def _sizes(method: Method, language: Language) -> Iterator[str]:
     sizes = {"input": method.input_tokens, "output": method.output_tokens}
-    parts = [language("workload.sizes", **sizes)] * all(sizes.values())
-    parts += [language("workload.load", n=method.concurrency)] * bool(method.concurrency)
+    if method.is_dataset:
+        yield language("workload.verbatim" if method.verbatim else "workload.dataset", **sizes)
+    elif all(sizes.values()):
+        yield language("workload.drawn" if method.distribution else "workload.sizes", **sizes)
+    if method.image_size:
+        yield language("workload.image", size=method.image_size)
+
+
+def _load(method: Method, language: Language) -> Iterator[str]:
+    if method.rate:
+        yield language(f"workload.{method.arrivals}", rate=language.plain(method.rate))
+    if method.concurrency:
+        yield language("workload.cap" if method.rate else "workload.load", n=method.concurrency)
+
+
+def _more(method: Method, language: Language) -> Iterator[str]:
     if method.is_imported:
-        parts.append(language("workload.imported", source=method.prompts))
+        yield language("workload.imported", source=method.prompts)
     if method.shared_prefix:
-        parts.append(language("workload.shared", share=language.percent(method.shared_prefix)))
-    return ", ".join(parts)
+        yield language("workload.shared", share=language.percent(method.shared_prefix))
 
 
 def value(figure: Figure, language: Language) -> str:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from functools import reduce
 from html.parser import HTMLParser
 from operator import getitem
+from typing import Protocol
 
 from markupsafe import Markup
 
-from tokenpace.analysis.headline import Figure, Headline
+from tokenpace.analysis.headline import Figure
 from tokenpace.analysis.published import Json
 
 SNAPSHOT_META = "tokenpace-snapshot"
@@ -21,7 +22,12 @@ _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
 _DECIMAL_COMMA = {"de"}
 
 
-def mark(subject: Figure | Headline, *keys: str) -> Markup:
+class Markable(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+def mark(subject: Markable, *keys: str) -> Markup:
     """The attributes for an element. A figure's keys are its own, but for `attempts`."""
     if isinstance(subject, Figure):
         keys = tuple(k if k == "attempts" else f"{subject.side}.{subject.metric}.{k}" for k in keys)

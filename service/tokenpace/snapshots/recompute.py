@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from tokenpace.analysis.headline import HEADLINE_METRICS, Headline, headline, headline_key
+from tokenpace.analysis.load import level_of
 from tokenpace.analysis.published import Json, headline_json, iso
 from tokenpace.analysis.ranks import rank, shape_of
 from tokenpace.analysis.rows import measured_rows
+from tokenpace.analysis.sweeps import level_json, sweep_json, sweep_key
 from tokenpace.config.providers import Price
 from tokenpace.records import Run
 
@@ -35,8 +37,18 @@ class Recomputed:
 def recompute(runs: Iterable[Run], formula: int) -> dict[str, Recomputed]:
     grouped: dict[str, list[Run]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: (run.started, run.id)):
-        grouped[headline_key(run.target, run.vantage, run.workload)].append(run)
+        if not run.sweep:
+            grouped[headline_key(run.target, run.vantage, run.workload)].append(run)
     return {key: Recomputed(group, FORMULAS[formula](group)) for key, group in grouped.items()}
+
+
+def recompute_sweeps(runs: Iterable[Run]) -> dict[str, Json]:
+    grouped: dict[str, list[Run]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: (run.started, run.id)):
+        if run.sweep:
+            grouped[headline_key(run.target, run.vantage, run.workload)].append(run)
+    results = (sweep_json(own, list(map(level_of, own))) for own in grouped.values())
+    return {sweep_key(result): result for result in results}
 
 
 def key_of(entry: Json, reading: Json | None = None) -> str:
@@ -46,9 +58,9 @@ def key_of(entry: Json, reading: Json | None = None) -> str:
 class Audit:
     """`facts` holds what follows from the samples, by key, in the shape of latest.json."""
 
-    def __init__(self, latest: Json, found: dict[str, Recomputed]) -> None:
-        self._latest, self._found = latest, found
-        self.facts = {key: _reading(one) for key, one in found.items()}
+    def __init__(self, latest: Json, found: dict[str, Recomputed], sweeps: dict[str, Json]) -> None:
+        self._latest, self._found, self._sweeps = latest, found, sweeps
+        self.facts = {key: _reading(one) for key, one in found.items()} | sweeps
         self._entries = [entry for entry in latest["targets"] if key_of(entry) in found]
         for entry in self._entries:
             self.facts[key_of(entry)] |= self._entry(entry)
@@ -59,17 +71,21 @@ class Audit:
             for entry in self._latest["targets"]
             for reading in (entry, *entry["other_workloads"])
         }
-        if len(published) < sum(1 + len(e["other_workloads"]) for e in self._latest["targets"]):
+        published |= {sweep_key(sweep): sweep for sweep in self._latest.get("sweeps", [])}
+        listed = sum(1 + len(entry["other_workloads"]) for entry in self._latest["targets"])
+        if len(published) < listed + len(self._latest.get("sweeps", [])):
             yield "a target is listed twice"
-        for key in sorted(published.keys() ^ self._found.keys()):
+        for key in sorted(published.keys() ^ self.facts.keys()):
             yield f"{key} has {'no samples' if key in published else 'samples and no figures'}"
-        for key in sorted(published.keys() & self._found.keys()):
+        for key in sorted(published.keys() & self.facts.keys()):
             yield from _differences(key, published[key], self.facts[key])
-            yield from self._strays(key, published[key]["window"])
+            if key in self._found:
+                yield from self._strays(key, published[key]["window"])
         mains = [self._found[key_of(entry)] for entry in self._entries]
         whole = {
             "measured_at": iso(max((one.headline.last for one in mains), default=None)),
-            "simulated": any(one.runs[-1].origin == "simulated" for one in mains),
+            "simulated": any(one.runs[-1].origin == "simulated" for one in mains)
+            or any(sweep["origin"] == "simulated" for sweep in self._sweeps.values()),
         }
         yield from _differences("site", self._latest, whole)
 
@@ -136,15 +152,19 @@ class Audit:
 
 def _reading(one: Recomputed) -> Json:
     run = one.runs[-1]
-    return {"origin": run.origin, "method": run.method.described(), **headline_json(one.headline)}
+    about = {"origin": run.origin, "method": run.method.described()}
+    return about | headline_json(one.headline) | {"load": run.load and level_json(level_of(run))}
 
 
 def _differences(path: str, published: object, right: object) -> Iterator[str]:
     if isinstance(published, dict) and isinstance(right, dict):
         # Releases add keys, so only those that both know are compared. Counts and settings whole.
-        whole = path.endswith((" flags", " body", " headers", " headline"))
+        whole = path.endswith((" flags", " body", " headers", " headline", " errors"))
         for key in sorted(published.keys() | right.keys() if whole else published.keys() & right):
             yield from _differences(f"{path} {key}", published.get(key), right.get(key))
+    elif isinstance(published, list) and isinstance(right, list) and len(published) == len(right):
+        for number, pair in enumerate(zip(published, right, strict=True), 1):
+            yield from _differences(f"{path} {number}", *pair)
     elif published != right and not _same_but_for_rounding(published, right):
         yield f"{path} is published as {_shown(published)}, but the samples give {_shown(right)}"
 

@@ -21,7 +21,14 @@ from tokenpace.snapshots.formats import (
     Read,
 )
 from tokenpace.snapshots.page_marks import Page
-from tokenpace.snapshots.recompute import FORMULAS, Audit, Recomputed, key_of, recompute
+from tokenpace.snapshots.recompute import (
+    FORMULAS,
+    Audit,
+    Recomputed,
+    key_of,
+    recompute,
+    recompute_sweeps,
+)
 
 _THREADS = 8
 
@@ -52,7 +59,9 @@ class Verified(Findings):
     listed: Listed | None = None
     manifest: Manifest | None = None
     latest: Json = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
     recomputed: dict[str, Recomputed] = field(default_factory=dict)
+    sweeps: dict[str, Json] = field(default_factory=dict)
     facts: dict[str, Json] = field(default_factory=dict)
     marks: int = 0
     corrections: list[Notice.Item] = field(default_factory=list)
@@ -92,11 +101,13 @@ def verify_contents(read: Read, listed: Listed) -> Verified:
             raise BadFileError(formats.manifest_path(listed.id), problem)
         files = _read_all(result, read, manifest)
         if not result.problems:
-            result.recomputed = recompute(_runs(files, manifest), manifest.formula)
+            result.runs = list(_runs(files, manifest))
+            result.recomputed = recompute(result.runs, manifest.formula)
+            result.sweeps = recompute_sweeps(result.runs)
     if not result.problems:
         with result.about(folder + LATEST):
             result.latest = orjson.loads(files[folder + LATEST])
-            audit = Audit(result.latest, result.recomputed)
+            audit = Audit(result.latest, result.recomputed, result.sweeps)
             result.facts = audit.facts
             result.add(folder + LATEST, *audit.differences())
             result.add(folder + LATEST, *_incomplete(result.latest))
@@ -215,7 +226,7 @@ def _check_live(result: Verified, read: Read, listing: list[Listed]) -> None:
         if latest is None:
             result.notes.append(f"The site has no {LATEST}.")
         elif of := basis(LATEST, latest["snapshot"]):
-            audit = Audit(latest, of.recomputed)
+            audit = Audit(latest, of.recomputed, of.sweeps)
             of.facts = audit.facts  # a price may have changed since the snapshot
             result.add(LATEST, *audit.differences())
     with result.about("index.html"):
