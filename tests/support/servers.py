@@ -22,7 +22,7 @@ def measure(url, model="m", provider=None, target=None, progress=lambda sample: 
         Target(provider="p", model=model, **(target or {})),
     )
     sizes = {"input_tokens": 500, "output_tokens": 40, "requests": 2, "timeout": 30}
-    shape = Workload(**(sizes | workload))
+    shape = Workload(**{key: v for key, v in (sizes | workload).items() if v is not None})
     return run_until_stopped(
         lambda stop: runner.measure(endpoint, shape, runner.Labels(), stop, progress)
     )

@@ -53,7 +53,9 @@ class Simulator:
     def listen(self, host: str, port: int) -> Listener:
         return Listener(host, port, lambda arrived: _Client(self, arrived))
 
-    def respond(self, connection: asyncio.Transport, path: str, body: bytes, at: float) -> None:
+    def respond(
+        self, connection: asyncio.Transport, path: str, body: bytes, at: float, request_id: str
+    ) -> None:
         if path.endswith("/models"):
             models = [{"id": name, "object": "model"} for name in ("simulated", *NAMED)]
             return _whole(connection, 200, {"object": "list", "data": models})
@@ -62,12 +64,14 @@ class Simulator:
                 try:
                     request = orjson.loads(body)
                     model = unquote(route.groupdict().get("model", "")) or request["model"]
-                    return self._answer(connection, dialect_type(model, request), at)
+                    return self._answer(connection, dialect_type(model, request), at, request_id)
                 except (ValueError, KeyError, TypeError, AttributeError) as error:
                     return _whole(connection, 400, {"error": {"message": f"bad request: {error}"}})
         return _whole(connection, 404, {"error": {"message": f"nothing is served at {path}"}})
 
-    def _answer(self, connection: asyncio.Transport, dialect: Dialect, at: float) -> None:
+    def _answer(
+        self, connection: asyncio.Transport, dialect: Dialect, at: float, request_id: str
+    ) -> None:
         behaviour = behaviour_of(dialect.model, self._base)
         self._requests[dialect.model] += 1
         if (self._requests[dialect.model] - 1) % behaviour.every:
@@ -82,6 +86,7 @@ class Simulator:
             "model": dialect.model,
             "prompt_start": prompt[:24],
             "images": images,
+            "request_id": request_id or None,
         }
         if canned := _canned(dialect, behaviour):
             self._log(entry | {"status": canned[0], "ending": "no stream"})
@@ -169,6 +174,7 @@ class _Client(asyncio.Protocol):
         self._parser = httptools.HttpRequestParser(self)
         self._arrived = arrived  # 0 where the kernel does not say
         self._url = b""
+        self._id = ""
         self._body = bytearray()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -187,6 +193,10 @@ class _Client(asyncio.Protocol):
     def on_url(self, url: bytes) -> None:
         self._url += url
 
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"x-request-id":
+            self._id = value.decode(errors="replace")
+
     def on_body(self, data: bytes) -> None:
         self._body += data
 
@@ -195,5 +205,5 @@ class _Client(asyncio.Protocol):
             _whole(self._connection, 200, {})
             return
         path = self._url.decode(errors="replace").partition("?")[0]
-        self._simulator.respond(self._connection, path, bytes(self._body), self._arrived)
+        self._simulator.respond(self._connection, path, bytes(self._body), self._arrived, self._id)
         self._body.clear()

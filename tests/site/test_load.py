@@ -1,0 +1,150 @@
+"""Sweeps, shared prefixes and estimates on the site."""
+
+import json
+import re
+import shlex
+from datetime import timedelta
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from jsonschema import validate
+
+from tests.support.command_line import tokenpace
+from tests.support.history import NOW, Project
+from tests.support.sweeps import add_sweep, make_level
+from tokenpace.analysis.estimate import estimate
+from tokenpace.cli import app
+from tokenpace.history.exclusions import Exclusion
+from tokenpace.records import Hardware, Usage
+from tokenpace.site.methods import measure_command, sweep_command
+
+HARDWARE = Hardware(gpus=4, hourly_price=7.2, watts=800, bandwidth_gbs=500, params_b=1)
+LEVELS = {1: 1_000, 4: 1_000, 5: 2_500}
+
+
+def text_of(page):
+    return " ".join(re.sub(r"<[^>]+>", " ", page).split())
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("load"))
+    project.configure("calculator = true", a="", only="", hidden="private = true")
+    project.add_runs(hardware=HARDWARE, tps=500, ttft=400)
+    project.add_runs(workload="shared", method={"shared_prefix": 0.8}, ttft=100)
+    unreported = {"usage": Usage(input=10_000, output=1_000)}
+    project.add(workload="half", method={"shared_prefix": 0.5}, ttft=250, edit=unreported)
+    add_sweep(project, {1: 1_000, 2: 3_000}, at=NOW - timedelta(days=7))
+    add_sweep(project, LEVELS, hardware=HARDWARE)
+    add_sweep(project, {1: 500, 2: 500}, target="only", requests=20, final=False)
+    add_sweep(project, {1: 500}, target="hidden", requests=4)
+    project.build()
+    return project
+
+
+def test_sentences_follow_from_the_measurements(built):
+    page = text_of(built.page("targets/a/index.html"))
+    for words in (
+        "came at 4 streams: 400 tok/s from all streams together",
+        "At 5 streams the SLO was missed (TTFT).",
+        "Derived from the goodput and declared hardware",
+        "Output tok/s a GPU 99.9 4 GPUs",
+        "$5.00 $7.20 an hour",
+        "Output tokens a joule 0.500",
+        "Earlier sweeps UTC SLO goodput Load 23 Jun 2026, 12:00 UTC 99.9 tok/s 1 stream",
+        "With 80% of the prompt shared, the first token came after 100 ms (server-side p50).",
+        "reported 80% of those prompts as cached. With 0% it took 400 ms.",
+        "changed the wait by −75.0%.",
+        "Not reported by the server",
+        "The measured speed is 50% of the estimate.",
+        "Estimate, not measured 1,000 tok/s",
+        "SLO: 2,000 ms",
+    ):
+        assert words in page
+
+
+def test_a_target_with_only_a_thin_interrupted_sweep_says_so(built):
+    for path in ("index.html", "targets/only/index.html"):
+        page = text_of(built.page(path))
+        for words in ("≥ 210 tok/s", "was interrupted", "20 requests are too few for a p99"):
+            assert words in page
+        assert not re.search("Not measured yet|Nothing has been measured", page)
+
+
+def test_levels_stay_out_of_headlines_and_private_sweeps_off_the_site(built):
+    latest = json.loads(built.page("data/latest.json"))
+    validate(latest, json.loads(built.page("data/latest.schema.json")))
+    assert [one["workload"] for one in built.latest()["a"]["other_workloads"]] == ["half", "shared"]
+    assert [sweep["target"] for sweep in latest["sweeps"]] == ["a", "only"]
+    assert not [
+        path
+        for path, content in built.files().items()
+        if b'"hidden"' in content and path.endswith("json")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("index.html", ">400<", ">440<"),
+        ("data/latest.json", '"verdict": "missed"', '"verdict": "met"'),
+        ("data/latest.json", '"at_least": true', '"at_least": false'),
+    ],
+)
+def test_verify_recomputes_sweeps(built, path, old, new):
+    file, before = built.site / path, (built.site / path).read_text()
+    assert tokenpace("verify", built.site).returncode == 0
+    file.write_text(before.replace(old, new))
+    result = tokenpace("verify", built.site)
+    file.write_text(before)
+    assert (result.returncode, "/capacity/sweep" in result.stdout) == (1, True)
+
+
+def test_an_excluded_level_leaves_the_sweep(project):
+    runs = add_sweep(project, LEVELS, requests=8)
+    Exclusion(time=NOW, reason="Swapping", runs=[runs[1].id]).save(project.data)
+    project.build()
+    (sweep,) = json.loads(project.page("data/latest.json"))["sweeps"]
+    assert (sweep["goodput"]["level"], len(sweep["levels"])) == (1, 2)
+
+
+@pytest.mark.parametrize("command", [measure_command, sweep_command])
+def test_published_commands_use_flags_that_exist(command):
+    from typer.main import get_command
+
+    method = {"rate": 2, "arrivals": "poisson", "distribution": "normal", "input_stddev": 5}
+    run = make_level(requests=4, method=method | {"image_size": 64, "output_stddev": 5})
+    _, name, *words = shlex.split(command(run).replace("\\\n", ""))
+    given = get_command(app).commands[name].make_context(name, words).params
+    assert (given["arrivals"], given["input_stddev"], given["image_size"]) == ("poisson", 5, 64)
+
+
+@pytest.mark.parametrize("path", ["index.html", "targets/a/index.html", "estimate/index.html"])
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
+def test_accessible_and_no_wider_than_the_screen(browser, built, path, scheme, width):
+    with browser.new_context(viewport={"width": width, "height": 900}, color_scheme=scheme) as tab:
+        page = tab.new_page()
+        page.goto((built.site / path).as_uri())
+        new = ".sweep, .calculator, #load, section:has(.finding)"
+        violations = Axe().run(page, context=new).response["violations"]
+        assert [(found["id"], found["nodes"][0]["html"]) for found in violations] == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_the_calculator_agrees_with_the_command(browser, built):
+    page = browser.new_page()
+    page.goto((built.site / "estimate/index.html").as_uri())
+    given = {"params_b": 120, "active_params_b": 5.1, "bits": 4, "gpus": 2, "bandwidth_gbs": 2_000}
+    given |= {"tflops": 312, "hourly_price": 5, "exponent": 0.7, "utilization": 0.4}
+    sizes = {"batch": 24, "input_tokens": 3_000, "output_tokens": 500}
+    right = vars(estimate(Hardware(**given), *sizes.values()))
+    for name, value in (given | sizes).items():
+        page.fill(f"[name={name}]", str(value))
+    for output in page.locator("[data-figure]").all():
+        scaled = right[output.get_attribute("data-figure")] * float(
+            output.get_attribute("data-scale")
+        )
+        assert float(output.inner_text().replace(",", "")) == pytest.approx(scaled, rel=0.005)
+    page.fill("[name=bits]", "0")
+    assert page.get_by_role("alert").inner_text().endswith("Bits a weight")
+    assert set(page.locator("[data-figure]").all_inner_texts()) == {"–"}
