@@ -49,7 +49,8 @@ def install(folder, route):
 
 
 @pytest.mark.parametrize(("route", "mode"), [("wheel", "vendor"), ("git", "leaderboard")])
-def test_demo_init_and_run(tmp_path, simulator, route, mode):
+def test_demo_init_and_run(tmp_path, simulator, monkeypatch, route, mode):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     tokenpace = install(tmp_path, route)
     command = [tokenpace, "demo", "--port", 0, "--mode", mode]
     with running(command, cwd=tmp_path, stdout=subprocess.PIPE) as demo:

@@ -1,6 +1,7 @@
 """Starts and stops the programs that tests talk to, all on loopback."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -14,6 +15,8 @@ TOKENPACE = [sys.executable, "-m", "tokenpace"]
 
 def tokenpace(*arguments, **options):
     command = [*TOKENPACE, *map(str, arguments)]
+    if "env" in options and "PYTHONPATH" in os.environ:  # or another checkout's code would run
+        options["env"] = {"PYTHONPATH": os.environ["PYTHONPATH"], **options["env"]}
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
