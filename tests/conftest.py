@@ -20,6 +20,16 @@ settings.load_profile("seeded")
 
 KEY = "sk-test-9f8e7d6c5b4a39281706"
 
+# Chromium heeds only the last --disable-features, so this repeats Playwright's own.
+PLAYWRIGHT_DISABLES = (
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning"
+)
+# Each window would start renderers that no test uses, for over a second of CPU.
+UNUSED_RENDERERS = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"
+
 
 def pytest_configure():
     """No test may find a real key, proxy or AWS account."""
@@ -114,8 +124,10 @@ def browser():
 
     path = _require(real_parts.chromium(), "Chromium")
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    offline.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    features = f"--disable-features={PLAYWRIGHT_DISABLES},{UNUSED_RENDERERS}"
     with sync_playwright() as playwright:
-        arguments = ["--disable-gpu", "--disable-quic", *offline]
+        arguments = ["--disable-gpu", "--disable-quic", features, *offline]
         yield playwright.chromium.launch(executable_path=path, args=arguments)
 
 
