@@ -5,11 +5,10 @@ import pytest
 from tests.support.servers import measure
 from tokenpace.analysis.summary import summarise
 
-pytestmark = pytest.mark.timed
-
 PROVIDER = {"preset": "llama.cpp", "api_key_env": "TEST_KEY", "ignore_eos": True}
 
 
+@pytest.mark.timed
 def test_its_own_timings_agree_with_ours(llama):
     run = measure(llama, "smol", PROVIDER, input_tokens=512, output_tokens=48, requests=3)
     summary = summarise(run)

@@ -10,8 +10,6 @@ from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
 from tokenpace.protocols import PROTOCOLS
 
-pytestmark = pytest.mark.timed
-
 
 def run_on(simulator, api, behaviour, **workload):
     model = f"{behaviour}+{uuid.uuid4().hex[:8]}"
@@ -37,6 +35,7 @@ def flags_of(run):
     return set(summarise(run)["flags"]) - {"client_bound"}  # the test machine may stall
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize(
     ("api", "behaviour", "flags"),
     [
@@ -69,6 +68,7 @@ def test_figures_match_the_log(simulator, api, behaviour, flags):
         assert summarise(run)["input_tokens"]["p50"] == pytest.approx(500, rel=0.02)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("api", ["openai-responses", "anthropic", "gemini"])
 def test_summarised_reasoning(simulator, api):
     run, _ = run_on(simulator, api, "summarised-reasoning+reasoning_share=0.4", requests=2)
@@ -77,6 +77,7 @@ def test_summarised_reasoning(simulator, api):
     assert (tokens.tokens, tokens.start) == (60, run.samples[-1].first_answer)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize(
     ("api", "behaviour", "flag", "withheld"),
     [
@@ -121,6 +122,7 @@ def test_a_failure_has_its_kind_and_no_figures(simulator, api, behaviour, kind):
     assert (summary["server"], summary["total_tps"]) == (None, None)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("api", ["openai-chat", "bedrock"])
 def test_a_429_is_recorded_and_waited_out_and_never_retried(simulator, api):
     run, sent = run_on(simulator, api, "status=429+every=9+retry_after=0.4", warmup=0, requests=2)
@@ -134,6 +136,7 @@ def test_a_pause_too_long_to_wait_for_ends_the_run_with_a_failed_sample(simulato
     assert (len(sent), run.status, summarise(run)["errors"]) == (1, "partial", {"rate_limit": 1})
 
 
+@pytest.mark.timed
 def test_failures_count_as_errors_and_not_toward_percentiles(simulator):
     run, _ = run_on(simulator, "openai-chat", "cut+every=4", requests=4, output_tokens=40)
     summary = summarise(run)
@@ -148,6 +151,7 @@ def test_a_second_run_meets_no_cache(simulator):
     assert len({entry["prompt_start"][:10] for entry in sent}) == len(sent)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("api", ["openai-chat", "anthropic", "bedrock"])
 def test_a_shared_prefix_is_sized_and_primed(simulator, api):
     shape = {"input_tokens": 5120, "shared_prefix": 0.8, "warmup": 0, "output_tokens": 40}

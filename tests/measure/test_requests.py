@@ -14,8 +14,6 @@ from tokenpace.errors import UsageError
 from tokenpace.measure.credentials import Credentials as EndpointCredentials
 from tokenpace.measure.endpoint import Endpoint
 
-pytestmark = pytest.mark.timed
-
 
 def first_request(path="/v1", model="m", target=None, **provider):
     with serving() as server:

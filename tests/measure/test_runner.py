@@ -9,8 +9,6 @@ from tests.support.servers import measure, serving
 from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
 
-pytestmark = pytest.mark.timed
-
 
 def test_requests_go_one_at_a_time_after_a_warm_up():
     with serving() as server:
@@ -45,6 +43,7 @@ def test_a_free_slot_is_refilled_at_once():
     assert (summarise(run)["requests"]["ok"], len(server.seen)) == (10, 10)
 
 
+@pytest.mark.timed
 def test_a_stall_of_ours_is_not_booked_as_the_providers(simulator):
     def stall(number, frame):
         time.sleep(0.6)
@@ -67,6 +66,7 @@ def test_a_hopeless_target_is_given_up_on():
     assert (run.status, summarise(run)["errors"]) == ("partial", {"auth": 3})
 
 
+@pytest.mark.timed
 def test_a_run_has_a_deadline_of_its_own(simulator):
     run = measure(simulator.url, "keep-alive", run_timeout=0.3)
     assert (run.status, "time limit" in run.reason) == ("partial", True)

@@ -12,14 +12,13 @@ from tests.support.streams import DONE, delta
 from tokenpace.errors import UsageError
 from tokenpace.measure.network_errors import transfer_failure
 
-pytestmark = pytest.mark.timed
-
 
 def only_error(url, provider=None, **workload):
     (sample,) = measure(url, provider=provider, warmup=0, requests=1, **workload).samples
     return sample.error and (sample.error.kind, sample.error.fault)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("proxied", [False, True])
 def test_the_handshake_is_stored_apart_for_every_request(private_ca, proxied):
     with (
@@ -87,6 +86,7 @@ def test_our_own_network_is_our_fault():
     assert transfer_failure(OSError(101, "Network is unreachable")).fault == "ours"
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_the_deadline_covers_a_server_that_never_speaks(scheme):
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -17,8 +17,6 @@ from tests.support.servers import serving
 from tokenpace.history.run_files import RunFiles
 from tokenpace.scheduler.service import first_due
 
-pytestmark = pytest.mark.timed
-
 SMALL = "[workloads.standard]\ninput_tokens = 500\noutput_tokens = 40\nrequests = 2\n"
 
 
@@ -98,6 +96,7 @@ def test_a_simulator_that_went_down_stays_labelled(project):
     assert [run.origin for run in stored(project)] == ["simulated"] * 2
 
 
+@pytest.mark.timed
 def test_serve_never_builds_while_it_measures_and_records_skipped_slots(project, simulator):
     rest = '[schedules.s]\nevery = "1s"\n[publish]\nto = "public"'
     configure(project, rest, a=(simulator.url, "ttft_ms=600", ""))
@@ -121,6 +120,7 @@ def test_sigterm_in_mid_request_stores_a_partial_run(project):
     assert (run.status, [sample.error for sample in run.measured]) == ("partial", [None])
 
 
+@pytest.mark.timed
 def test_a_hung_upload_is_cut_off_and_measuring_goes_on(project, simulator):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         store = f'to = "s3://bucket"\nendpoint_url = "http://127.0.0.1:{silent.getsockname()[1]}"'
@@ -131,6 +131,7 @@ def test_a_hung_upload_is_cut_off_and_measuring_goes_on(project, simulator):
     assert "not done after 3 s" in events("site not published")[0]["reason"]
 
 
+@pytest.mark.timed
 def test_a_slot_that_passes_during_a_stall_runs_once_late(project, simulator):
     configure(project, '[schedules.s]\nevery = "1h"', a=(simulator.url, "m", ""))
     project.add(at=datetime.now(UTC) - timedelta(seconds=3600 - 3))
