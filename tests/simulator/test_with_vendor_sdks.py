@@ -1,13 +1,12 @@
-"""We write both ends, so the vendors' own clients check that the simulator's end is true."""
+"""We write both ends, so the vendors' own clients check that the simulator's end is true.
 
-import anthropic
-import boto3
-import botocore.exceptions
+The clients take seconds to import, so that is left to the one worker that runs these tests.
+"""
+
+from pkgutil import resolve_name
+
 import httpx
-import ollama
-import openai
 import pytest
-from google import genai
 
 MESSAGES = [{"role": "user", "content": "Hello there"}]
 MODEL = "visible-reasoning+reasoning_share=0.5"
@@ -15,6 +14,8 @@ THOUGHT, ANSWER = " this reply is", " made up by"
 
 
 def chat(simulator, model):
+    import openai
+
     client = openai.OpenAI(base_url=simulator.url, api_key="x", _strict_response_validation=True)
     options = {"stream": True, "stream_options": {"include_usage": True}, "max_tokens": 6}
     chunks = list(client.chat.completions.create(model=model, messages=MESSAGES, **options))
@@ -24,6 +25,8 @@ def chat(simulator, model):
 
 
 def completions(simulator, model):
+    import openai
+
     client = openai.OpenAI(base_url=simulator.url, api_key="x")
     options = {"stream": True, "stream_options": {"include_usage": True}, "max_tokens": 6}
     chunks = list(client.completions.create(model=model, prompt="Hello", **options))
@@ -32,6 +35,8 @@ def completions(simulator, model):
 
 
 def responses(simulator, model):
+    import openai
+
     client = openai.OpenAI(base_url=simulator.url, api_key="x", _strict_response_validation=True)
     events = list(
         client.responses.create(model=model, input="Hi", max_output_tokens=6, stream=True)
@@ -46,6 +51,8 @@ def responses(simulator, model):
 
 
 def messages(simulator, model):
+    import anthropic
+
     url = simulator.url.removesuffix("/v1")
     client = anthropic.Anthropic(base_url=url, api_key="x", _strict_response_validation=True)
     with client.messages.stream(model=model, messages=MESSAGES, max_tokens=6) as stream:
@@ -54,6 +61,8 @@ def messages(simulator, model):
 
 
 def gemini(simulator, model):
+    from google import genai
+
     client = genai.Client(api_key="x", http_options={"base_url": simulator.url_for("gemini")})
     config = {"max_output_tokens": 6}
     chunks = list(client.models.generate_content_stream(model=model, contents="Hi", config=config))
@@ -64,6 +73,8 @@ def gemini(simulator, model):
 
 
 def bedrock(simulator, model):
+    import boto3
+
     client = boto3.client("bedrock-runtime", endpoint_url=simulator.url_for("bedrock"))
     content = [{"role": "user", "content": [{"text": "Hello"}]}]
     reply = client.converse_stream(
@@ -79,6 +90,8 @@ def bedrock(simulator, model):
 
 
 def ollama_chat(simulator, model):
+    import ollama
+
     client = ollama.Client(simulator.url_for("ollama"))
     lines = list(client.chat(model, MESSAGES, stream=True, options={"num_predict": 6}))
     thought = "".join(line.message.thinking or "" for line in lines)
@@ -86,13 +99,13 @@ def ollama_chat(simulator, model):
 
 
 CLIENTS = {
-    chat: openai.APIError,
-    completions: openai.APIError,
-    responses: RuntimeError,
-    messages: anthropic.APIError,
-    gemini: genai.errors.APIError,
-    bedrock: botocore.exceptions.EventStreamError,
-    ollama_chat: ollama.ResponseError,
+    chat: "openai:APIError",
+    completions: "openai:APIError",
+    responses: "builtins:RuntimeError",
+    messages: "anthropic:APIError",
+    gemini: "google.genai.errors:APIError",
+    bedrock: "botocore.exceptions:EventStreamError",
+    ollama_chat: "ollama:ResponseError",
 }
 
 
@@ -103,7 +116,7 @@ def test_the_sdk_reads_the_stream(simulator, client):
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_the_sdk_sees_an_error_in_the_stream(simulator, client):
-    with pytest.raises(CLIENTS[client], match="simulated failure"):
+    with pytest.raises(resolve_name(CLIENTS[client]), match="simulated failure"):
         client(simulator, "stream-error")
 
 
