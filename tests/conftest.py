@@ -1,3 +1,5 @@
+import functools
+import gc
 import json
 import os
 import ssl
@@ -17,6 +19,7 @@ from tests.support.processes import free_port, running, simulating, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # by default the collector keeps walking all that was imported
 
 KEY = "sk-test-9f8e7d6c5b4a39281706"
 
@@ -104,8 +107,19 @@ def minio(tmp_path_factory):
         yield f"http://{address}"
 
 
+@pytest.fixture(scope="session")
+def _aws_models_read_once():
+    """Each boto3 session would parse the same megabytes of JSON. Credentials stay its own."""
+    import botocore.session
+
+    with pytest.MonkeyPatch.context() as patch:
+        shared = functools.cache(botocore.session.create_loader)
+        patch.setattr(botocore.session, "create_loader", shared)
+        yield
+
+
 @pytest.fixture
-def bucket(minio):
+def bucket(minio, _aws_models_read_once):
     """A new bucket that anyone may read."""
     import boto3
 
