@@ -16,8 +16,9 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint real-parts
-	$(BIN)/python -m pytest -m 'not timed' --numprocesses 3 --dist loadfile --no-loadscope-reorder
-	$(BIN)/python -m pytest -m timed
+	$(BIN)/python -m pytest -m 'not timed' --numprocesses 3 --dist loadfile --no-loadscope-reorder \
+		-o tmp_path_retention_policy=failed
+	$(BIN)/python -m pytest -m timed -o tmp_path_retention_policy=failed
 
 real-parts: .venv/.installed-dev
 	$(BIN)/python -m tests.support.real_parts

@@ -4,6 +4,7 @@ import json
 import os
 import ssl
 import subprocess
+import sys
 import uuid
 from contextlib import suppress
 from types import SimpleNamespace
@@ -22,6 +23,7 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)  # by default the collector keeps walking all that was imported
 
 KEY = "sk-test-9f8e7d6c5b4a39281706"
+IN_MEMORY = "/dev/shm"  # where DuckDB and MinIO wait for no disk
 
 # Chromium heeds only the last --disable-features, so this repeats Playwright's own.
 PLAYWRIGHT_DISABLES = (
@@ -50,6 +52,16 @@ def pytest_configure():
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     )
+    if _has_room_for_programs(IN_MEMORY):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", IN_MEMORY)
+
+
+def _has_room_for_programs(folder):
+    """A container's is often tiny, or mounted noexec."""
+    if sys.platform != "linux" or not os.access(folder, os.W_OK):
+        return False
+    found = os.statvfs(folder)
+    return found.f_bavail * found.f_frsize > 4 * 2**30 and not found.f_flag & os.ST_NOEXEC
 
 
 @pytest.hookimpl(wrapper=True)
