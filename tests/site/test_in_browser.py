@@ -60,18 +60,30 @@ def sites(tmp_path_factory):
     return built
 
 
+def watched_page(context, now=NOW):
+    page = context.new_page()
+    page.clock.set_fixed_time(now)
+    page.troubles = []
+    page.on("pageerror", lambda error: page.troubles.append(error))
+    page.on("requestfailed", lambda request: page.troubles.append(request.url))
+    page.on("request", lambda r: r.url.startswith("file:") or page.troubles.append(r.url))
+    return page
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """Shared by tests that only look, since a new one costs a process."""
+    with browser.new_context() as context:
+        yield watched_page(context)
+
+
 @pytest.fixture
 def visit(browser, sites):
     contexts = []
 
     def open_page(mode, path="index.html", width=1280, now=NOW, **options):
         contexts.append(browser.new_context(viewport={"width": width, "height": 900}, **options))
-        page = contexts[-1].new_page()
-        page.clock.set_fixed_time(now)
-        page.troubles = []
-        page.on("pageerror", lambda error: page.troubles.append(error))
-        page.on("requestfailed", lambda request: page.troubles.append(request.url))
-        page.on("request", lambda r: r.url.startswith("file:") or page.troubles.append(r.url))
+        page = watched_page(contexts[-1], now)
         page.goto((sites[mode] / path).as_uri())
         return page
 
@@ -84,8 +96,14 @@ def visit(browser, sites):
     ("mode", "path"), [*product(("vendor", "board"), PAGES), *product(["board"], MORE_PAGES)]
 )
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
-def test_accessible_self_contained_and_no_wider_than_the_screen(visit, mode, path, scheme, width):
-    page = visit(mode, path, width, color_scheme=scheme)
+def test_accessible_self_contained_and_no_wider_than_the_screen(
+    tab, sites, mode, path, scheme, width
+):
+    page = tab
+    page.troubles.clear()
+    page.set_viewport_size({"width": width, "height": 900})
+    page.emulate_media(color_scheme=scheme)
+    page.goto((sites[mode] / path).as_uri())
     assert (page.troubles, page.context.cookies()) == ([], [])  # before axe asks for files itself
     violations = Axe().run(page).response["violations"]
     assert [(found["id"], found["nodes"][0]["html"]) for found in violations] == []
