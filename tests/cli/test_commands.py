@@ -126,7 +126,7 @@ def test_publish_says_what_it_would_do_and_then_does_it(project):
     project.configure(rest='[publish]\nto = "public"')
     project.add()
     options = ("publish", "--config", project.file, "--as-of", NOW.isoformat())
-    assert "upload index.html" in tokenpace(*options, "--dry-run").stdout
+    assert "upload index.html" in command_line.tokenpace(*options, "--dry-run").stdout
     assert not (project.folder / "public").exists()
     assert json.loads(tokenpace(*options, "--json").stdout)["uploaded"][-1] == "index.html"
-    assert json.loads(tokenpace(*options, "--json").stdout)["uploaded"] == []
+    assert json.loads(command_line.tokenpace(*options, "--json").stdout)["uploaded"] == []

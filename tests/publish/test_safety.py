@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import cache
 from itertools import pairwise
 
 import pytest
@@ -56,8 +57,9 @@ def twin(project, to, *kept):
 
 
 def assert_sound(there):
-    for name in [None, *(listed.id for listed in read_listing(there.read))]:
-        assert verify(there.read, name).problems == []
+    read = cache(there.read)  # snapshots share most of their files
+    for name in [None, *(listed.id for listed in read_listing(read))]:
+        assert verify(read, name).problems == []
 
 
 @on_s3
