@@ -9,16 +9,29 @@ install = $(PIP) uv && $(UV) -c requirements.lock -e $(1) || $(PIP) -c requireme
 # Tests start many processes, and each would compile the dependencies again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test real-parts lint benchmark lock
+PYTEST := $(BIN)/python -m pytest -o tmp_path_retention_policy=failed
+UNTIMED := $(PYTEST) -m 'not timed' --dist loadfile --no-loadscope-reorder
+# These run at the lowest priority while the timed tests wait. So they may have no short
+# deadline, and no Chromium, which raises its own priority.
+PATIENT := tests/analysis tests/config tests/drift tests/importing tests/protocols \
+	tests/site/test_comparing.py tests/site/test_headlines.py tests/site/test_output.py \
+	tests/snapshots/test_verify.py
+
+.PHONY: demo test test-timed test-patient real-parts lint benchmark lock
 
 demo: .venv/.installed
 	$(BIN)/tokenpace demo $(ARGS)
 
 test: .venv/.installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint real-parts
-	$(BIN)/python -m pytest -m 'not timed' --numprocesses 3 --dist loadfile --no-loadscope-reorder \
-		-o tmp_path_retention_policy=failed
-	$(BIN)/python -m pytest -m timed -o tmp_path_retention_policy=failed
+	$(MAKE) --no-print-directory --jobs 2 test-timed test-patient
+	$(UNTIMED) --numprocesses 3 $(addprefix --ignore=,$(PATIENT))
+
+test-timed: .venv/.installed-dev
+	$(PYTEST) -m timed
+
+test-patient: .venv/.installed-dev
+	nice -n 19 $(UNTIMED) --numprocesses 2 --quiet $(PATIENT)
 
 real-parts: .venv/.installed-dev
 	$(BIN)/python -m tests.support.real_parts

@@ -12,13 +12,20 @@ from types import SimpleNamespace
 import httpx
 import pytest
 import structlog
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from tests.support import real_parts
 from tests.support.history import Project
 from tests.support.processes import free_port, running, simulating, wait_for
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # by default the collector keeps walking all that was imported
 
