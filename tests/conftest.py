@@ -1,7 +1,10 @@
+import functools
+import gc
 import json
 import os
 import ssl
 import subprocess
+import sys
 import uuid
 from contextlib import suppress
 from types import SimpleNamespace
@@ -9,16 +12,35 @@ from types import SimpleNamespace
 import httpx
 import pytest
 import structlog
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from tests.support import real_parts
 from tests.support.history import Project
 from tests.support.processes import free_port, running, simulating, wait_for
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # by default the collector keeps walking all that was imported
 
 KEY = "sk-test-9f8e7d6c5b4a39281706"
+IN_MEMORY = "/dev/shm"  # where DuckDB and MinIO wait for no disk
+
+# Chromium heeds only the last --disable-features, so this repeats Playwright's own.
+PLAYWRIGHT_DISABLES = (
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning"
+)
+# Each window would start renderers that no test uses, for over a second of CPU.
+UNUSED_RENDERERS = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"
 
 
 def pytest_configure():
@@ -37,6 +59,21 @@ def pytest_configure():
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     )
+    if _has_room_for_programs(IN_MEMORY):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", IN_MEMORY)
+
+
+def _has_room_for_programs(folder):
+    """A container's is often tiny, or mounted noexec."""
+    if sys.platform != "linux" or not os.access(folder, os.W_OK):
+        return False
+    found = os.statvfs(folder)
+    return found.f_bavail * found.f_frsize > 4 * 2**30 and not found.f_flag & os.ST_NOEXEC
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_in_browser.py", "test_safety.py"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -94,8 +131,19 @@ def minio(tmp_path_factory):
         yield f"http://{address}"
 
 
+@pytest.fixture(scope="session")
+def _aws_models_read_once():
+    """Each boto3 session would parse the same megabytes of JSON. Credentials stay its own."""
+    import botocore.session
+
+    with pytest.MonkeyPatch.context() as patch:
+        shared = functools.cache(botocore.session.create_loader)
+        patch.setattr(botocore.session, "create_loader", shared)
+        yield
+
+
 @pytest.fixture
-def bucket(minio):
+def bucket(minio, _aws_models_read_once):
     """A new bucket that anyone may read."""
     import boto3
 
@@ -114,8 +162,10 @@ def browser():
 
     path = _require(real_parts.chromium(), "Chromium")
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    offline.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    features = f"--disable-features={PLAYWRIGHT_DISABLES},{UNUSED_RENDERERS}"
     with sync_playwright() as playwright:
-        arguments = ["--disable-gpu", "--disable-quic", *offline]
+        arguments = ["--disable-gpu", "--disable-quic", features, *offline]
         yield playwright.chromium.launch(executable_path=path, args=arguments)
 
 
