@@ -59,7 +59,7 @@ def test_tenths_follow_a_reply_that_stalls():
 
 
 def test_a_stream_takes_the_same_memory_however_long_it_is():
-    exchange, held = Exchange(PROTOCOLS["openai-chat"], 10**9), []
+    exchange, held = Exchange(PROTOCOLS["openai-chat"], 10**6), []
     exchange.head(200, httpx.Headers())
     events = [delta(content=f" word{n}") for n in range(7)]
     gc.collect()

@@ -1,6 +1,8 @@
 """One request's response, taken in as it arrives. A transport calls this from its read callback."""
 
+import math
 import zlib
+from collections import deque
 from collections.abc import Callable
 
 import httpx
@@ -16,6 +18,8 @@ from tokenpace.records import Failure
 EXTENSION = "tokenpace.exchange"
 _MAX_ERROR_BYTES = 65_536
 _PIECES_A_TALLY = 64
+_WAITS_KEPT = 4
+_NEAR_CAP = 10  # tokens
 
 Watch = Callable[[list[Piece]], None]
 
@@ -26,19 +30,22 @@ def byte_limit(output_tokens: int) -> int:
 
 
 class Exchange:
-    def __init__(self, protocol: Protocol, max_bytes: int, watch: Watch | None = None) -> None:
+    def __init__(self, protocol: Protocol, output_tokens: int, watch: Watch | None = None) -> None:
         self.steps_ms: dict[str, float] = {}  # the fields of records.Connection
         self.sent_at: float | None = None
         self.status: int | None = None
         self.headers = httpx.Headers()
         self.error_body = b""
-        self.max_bytes = max_bytes
+        self.max_bytes = byte_limit(output_tokens)
         self.tally = Tally()
         self._watch = watch
         self._refused = False
         self._decoder = Decoder(protocol)
         self._pieces = self._decoder.reply.pieces
         self._received = 0
+        self._waits: deque[tuple[float, float]] = deque(maxlen=_WAITS_KEPT)
+        self._waiting_since = math.inf
+        self._events_left = output_tokens  # at most, beside those in `_pieces`
         self._inflater: zlib._Decompress | None = None
 
     def head(self, status: int, headers: httpx.Headers) -> None:
@@ -65,6 +72,7 @@ class Exchange:
         pieces = self._pieces
         if len(pieces) >= _PIECES_A_TALLY and pieces[-1].at != at:
             self.tally.add(pieces)
+            self._events_left -= len(pieces)
             pieces.clear()
             self._decoder.reply.handed_over = True
         if not self._watch:
@@ -72,6 +80,24 @@ class Exchange:
         seen, done = len(pieces), self._decoder.feed(at, data)
         self._watch(pieces[seen:])
         return done
+
+    def spoke_before(self, moment: float) -> bool:
+        pieces = self._pieces
+        return self._decoder.reply.handed_over or (bool(pieces) and pieces[0].at < moment)
+
+    def is_near_cap(self) -> bool:
+        return self._events_left - len(self._pieces) < _NEAR_CAP
+
+    def waited(self, at: float, since: float) -> None:
+        """The earlier bytes of the read at this time may have arrived from `since` on."""
+        if not self._waits:
+            self._waiting_since = since
+        self._waits.append((at, at - since))
+
+    def wait_at(self, at: float) -> float:
+        if at < self._waiting_since or at > self._waits[-1][0]:
+            return 0.0
+        return dict(self._waits).get(at) or max(wait for _, wait in self._waits)
 
     def close(self, trouble: Failure | None) -> Reply:
         """The judged reply. `trouble` is what ended the transfer, if it did not end by itself."""

@@ -13,7 +13,7 @@ from tokenpace.errors import UsageError
 from tokenpace.failures import failure
 from tokenpace.measure.credentials import Credentials
 from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.exchange import EXTENSION, Exchange, Watch, byte_limit
+from tokenpace.measure.exchange import EXTENSION, Exchange, Watch
 from tokenpace.measure.lag import LagMonitor
 from tokenpace.measure.network_errors import transfer_failure
 from tokenpace.measure.proxy import ProxyTransport
@@ -61,7 +61,7 @@ class Sender:
         due: Due | None = None,
         watch: Watch | None = None,
     ) -> Sample:
-        exchange = Exchange(self._endpoint.protocol, byte_limit(call.output_tokens), watch)
+        exchange = Exchange(self._endpoint.protocol, call.output_tokens, watch)
         request = self._request(call, exchange)
         begun_at = perf_counter()
         facts: dict[str, Any] = {
@@ -132,7 +132,7 @@ class Sender:
             "error": error,
             **exchange.tally.facts(
                 sent_at or ended_at,
-                self.lag.lag_at,
+                lambda at: exchange.wait_at(at) or self.lag.lag_at(at),
                 reasoned=bool(reply.counts.get("reasoning")),
                 tenths=self.keep_tenths,
             ),

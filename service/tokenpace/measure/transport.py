@@ -15,15 +15,21 @@ from typing import cast
 import httptools
 import httpx
 
+from tokenpace import kernel_time
 from tokenpace.measure.exchange import EXTENSION, Exchange
+from tokenpace.measure.rota import Rota, Seat
 
 _SECONDS_AN_ADDRESS = 5  # before the host's next address is tried
 _MAX_HEAD_BYTES = 2**20
+CROWD = 100  # streams at once, beyond which those under way are read in turn
+_UNDER_WAY_S = 0.05  # after the first token, so that an opening burst still shows
 
 
 class TimedTransport(httpx.AsyncBaseTransport):
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         self._tls = tls
+        self._rota = Rota()
+        self._streams = 0
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         """The body goes to the request's Exchange, and not into the response."""
@@ -31,13 +37,16 @@ class TimedTransport(httpx.AsyncBaseTransport):
         message = _serialise(request)
         reader = _Reader(exchange)
         connection = await self._connect(request.url, reader, exchange)
+        self._streams += 1
         try:
-            # Or uvloop would keep the bytes until the end of its turn, with the clock running.
-            connection.set_write_buffer_limits(0)
+            if self._streams > CROWD and kernel_time.AVAILABLE:
+                reader.rota = self._rota
             exchange.sent_at = perf_counter()
             connection.write(message)
             await reader.finished
         finally:
+            self._streams -= 1
+            reader.close()
             connection.abort()
         return httpx.Response(exchange.status or 0)
 
@@ -52,6 +61,9 @@ class TimedTransport(httpx.AsyncBaseTransport):
             )
         addresses = [(str(entry[4][0]), int(entry[4][1])) for entry in found]
         connection = await _first_reachable(addresses, reader, exchange)
+        # Or uvloop would keep a request until the end of its turn, with the clock running.
+        connection.set_write_buffer_limits(0)
+        reader.connection = connection
         if not secure:
             return connection
         try:
@@ -100,6 +112,10 @@ class _Reader(asyncio.Protocol):
 
     def __init__(self, exchange: Exchange) -> None:
         self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.connection: asyncio.Transport | None = None  # below any TLS
+        self.rota: Rota | None = None  # to join, once the reply is under way
+        self._seat: Seat | None = None
+        self._stamp: float | None = None
         self._exchange = exchange
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
         self._headers: list[tuple[bytes, bytes]] = []
@@ -107,7 +123,7 @@ class _Reader(asyncio.Protocol):
         self._received = 0
 
     def data_received(self, data: bytes) -> None:
-        self._now = perf_counter()
+        self._now = self._stamp or perf_counter()
         if self._parser is None:
             return
         self._received += len(data)
@@ -121,6 +137,27 @@ class _Reader(asyncio.Protocol):
         limit = 8 * self._exchange.max_bytes if self._exchange.status else _MAX_HEAD_BYTES
         if self._received > limit:
             self._finish(httpx.DecodingError("the reply's HTTP framing does not end"))
+        if self.rota and self._parser:
+            self._take_or_leave_seat(self.rota)
+
+    def _take_or_leave_seat(self, rota: Rota) -> None:
+        if self._exchange.is_near_cap():
+            if self._seat:
+                self._seat.hand_back()
+            self.rota = self._stamp = None
+        elif not self._seat and self._exchange.spoke_before(self._now - _UNDER_WAY_S):
+            self._seat = Seat(cast(asyncio.Transport, self.connection), self._announce)
+            rota.add(self._seat)
+
+    def close(self) -> None:
+        if self._seat:
+            self._seat.leave()
+        self._seat = self.connection = None  # they refer back to us
+
+    def _announce(self, stamp: float | None, empty_at: float) -> None:
+        # After a lost packet, the last bytes may have arrived before we could read the first.
+        self._stamp = max(stamp or perf_counter(), self._now + 1e-6, empty_at)
+        self._exchange.waited(self._stamp, empty_at)
 
     def connection_lost(self, exc: Exception | None) -> None:
         answered = self._exchange.status is not None

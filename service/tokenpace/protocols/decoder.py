@@ -13,6 +13,7 @@ from tokenpace.protocols.values import mapping, mappings, parse
 _FAILED_FINISHES = {"error", "abort", "insufficient_system_resource"}
 _CAP_FINISHES = {"length", "max_tokens", "max_output_tokens"}
 _KEPT_START = 8_192
+_MAX_MISSES = 8  # in a row, before we stop looking for a stencil
 
 
 def reached_cap(finish_reason: str | None) -> bool:
@@ -29,6 +30,7 @@ class Decoder:
         self._unreadable = False
         self._stencil: Stencil | None = None
         self._before: tuple[Stencil | None, str] = None, ""  # the last full parse, and its text
+        self._misses = 0
 
     @property
     def done(self) -> bool:
@@ -37,12 +39,16 @@ class Decoder:
     def feed(self, at: float, data: bytes) -> bool:
         """True once there is no need to read on."""
         reply, stencil = self.reply, self._stencil
-        if stencil and (text := stencil.text_in(data)):
-            reply.pieces.append(Piece(at, text, stencil.reasoning))
+        if stencil and (texts := stencil.texts_in(data)) and all(texts):
+            for text in texts:
+                reply.pieces.append(Piece(at, text, stencil.reasoning))
             return False
         reply.now = at
         if not self._events:
             self._start += data[: _KEPT_START - len(self._start)]
+        if self._misses > _MAX_MISSES:
+            self._take(self._framing.feed(data))
+            return self.done
         was_idle, events, pieces = self._framing.is_idle(), self._events, len(reply.pieces)
         self._take(self._framing.feed(data))
         done = self.done
@@ -59,6 +65,7 @@ class Decoder:
         stencil = Stencil.around(piece, data)
         self._stencil = stencil if stencil == before and piece.text != text else None
         self._before = stencil, piece.text
+        self._misses = 0 if stencil == before else self._misses + 1
 
     def close(self) -> Reply:
         """Judges the reply once no more bytes will come."""

@@ -55,6 +55,10 @@ class ServerSentEvents:
         self._stray = bytearray()
 
     def feed(self, data: bytes) -> Iterator[Event]:
+        is_one_line = data.endswith(b"}\n\n") and data.count(b"\n") == 2 and b"\r" not in data
+        if is_one_line and data.startswith(b"data: ") and self.is_idle():  # as most are
+            yield "", data[6:-2]
+            return
         for line in self._lines.feed(data):
             if not line:
                 if self._data:

@@ -9,6 +9,8 @@ from tokenpace.protocols.values import Json, count, mapping, mappings, string, t
 _TIMING_FIELDS = frozenset(
     {"timings", "time_info", "perf_metrics", "latency_checkpoint", "metrics", "stats", "nvext"}
 )
+_BESIDE_USAGE = _TIMING_FIELDS | {"x_groq"}
+_LABELS = (("model", "model"), ("system_fingerprint", "fingerprint"), ("provider", "upstream"))
 
 
 def common_body(call: Call) -> Json:
@@ -31,18 +33,26 @@ def _message(message: Message) -> Json:
 def _read(name: str, event: Json, reply: Reply) -> None:
     for choice in mappings(event.get("choices")):
         delta = mapping(choice.get("delta"))
-        reply.reasoning(delta.get("reasoning") or delta.get("reasoning_content"))
-        content = delta.get("content")
-        reply.answer(content or delta.get("refusal"))
-        if isinstance(content, list):
-            _read_parts(content, reply)
-        for tool_call in mappings(delta.get("tool_calls")):
-            function = mapping(tool_call.get("function"))
-            reply.answer(string(function.get("name")) + string(function.get("arguments")))
+        if len(delta) == 1 and type(text := delta.get("content")) is str:  # as most are
+            reply.answer(text)
+        else:
+            _read_delta(delta, reply)
         if choice.get("error"):
             reply.fail(error_in(choice))
-        reply.finish(choice.get("finish_reason"))
+        if reason := choice.get("finish_reason"):
+            reply.finish(reason)
     read_common(event, reply)
+
+
+def _read_delta(delta: Json, reply: Reply) -> None:
+    reply.reasoning(delta.get("reasoning") or delta.get("reasoning_content"))
+    content = delta.get("content")
+    reply.answer(content or delta.get("refusal"))
+    if isinstance(content, list):
+        _read_parts(content, reply)
+    for tool_call in mappings(delta.get("tool_calls")):
+        function = mapping(tool_call.get("function"))
+        reply.answer(string(function.get("name")) + string(function.get("arguments")))
 
 
 def _read_parts(parts: object, reply: Reply) -> None:
@@ -55,11 +65,13 @@ def _read_parts(parts: object, reply: Reply) -> None:
 
 def read_common(event: Json, reply: Reply) -> None:
     """What chat and legacy completions share: labels, usage and timings."""
-    reply.label("model", event.get("model"))
-    reply.label("fingerprint", event.get("system_fingerprint"))
-    reply.label("upstream", event.get("provider"))
+    for field, label in _LABELS:
+        if (value := event.get(field)) != reply.labels.get(label):
+            reply.label(label, value)
     if event.get("object") == "error":  # older vLLM and SGLang
         reply.fail(error_in(event))
+    if not event.get("usage") and _BESIDE_USAGE.isdisjoint(event):
+        return
     groq = mapping(event.get("x_groq"))
     if groq.get("error"):
         reply.fail(error_in(groq))

@@ -20,13 +20,16 @@ class Stencil(NamedTuple):
             return None
         return cls(head + b'"', b'"' + tail, piece.reasoning) if found else None
 
-    def text_in(self, event: bytes) -> str | None:
-        """None unless the event is this stencil around one JSON string."""
+    def texts_in(self, data: bytes) -> list[str] | None:
+        """None unless the bytes are this stencil around one JSON string, once or more."""
         head, tail, _ = self
-        if not (event.startswith(head) and event.endswith(tail)):
+        if not (data.startswith(head) and data.endswith(tail)):
             return None
+        quoted = data[len(head) - 1 : len(data) - len(tail) + 1]
         try:
-            text: str = orjson.loads(event[len(head) - 1 : len(event) - len(tail) + 1])
+            if len(quoted) < len(head):
+                return [orjson.loads(quoted)]
+            gaps = quoted[1:-1].split(tail + head)
+            return [orjson.loads(b'"%s"' % gap) for gap in gaps]
         except orjson.JSONDecodeError:
             return None
-        return text

@@ -18,7 +18,7 @@ class Behaviour(BaseModel):
     tps: float = Field(713, ge=0.01, le=1_000_000)
     slots: int | None = Field(None, ge=1)  # further requests wait in a queue
     crowding: float = Field(0, ge=0, le=1)  # n streams at once each get tps / n^crowding
-    padded: bool = False  # as at OpenAI, no two events have the same bytes around their text
+    padded: bool = False  # as at OpenAI, the bytes around the text change from event to event
     image_tokens: int = Field(256, ge=0)
     chunk: int = Field(1, ge=1)  # tokens an event
     first_chunk: float = Field(0, ge=0, le=1)  # the share of the reply in the first event

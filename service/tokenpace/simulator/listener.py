@@ -5,13 +5,10 @@ A busy simulator reads a request late. By its own clock that delay would pass fo
 
 import asyncio
 import socket
-import struct
-import sys
 from collections.abc import Callable
-from time import perf_counter, time
 
-_SO_TIMESTAMP = 29 if sys.platform == "linux" else None  # Python has no name for it
-_TIMEVAL = struct.Struct("ll")
+from tokenpace import kernel_time
+
 _BACKLOG = 4_096
 _OUT_OF_FILES_S = 0.1
 
@@ -21,8 +18,8 @@ class Listener:
         family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
         self._socket = socket.create_server((host, port), family=family, backlog=_BACKLOG)
         self._socket.setblocking(False)
-        if _SO_TIMESTAMP:
-            self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
+        if kernel_time.AVAILABLE:
+            kernel_time.ask_for_stamps(self._socket)
         self.port: int = self._socket.getsockname()[1]
         self._serve, self._loop = serve, asyncio.get_running_loop()
         self._tasks = {self._loop.create_task(self._accept())}
@@ -52,7 +49,7 @@ class Listener:
         try:
             connection.setblocking(False)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            arrived = await self._arrival(connection) if _SO_TIMESTAMP else 0.0
+            arrived = await self._arrival(connection) if kernel_time.AVAILABLE else 0.0
             await self._loop.connect_accepted_socket(lambda: self._serve(arrived), connection)
         except OSError:
             connection.close()
@@ -64,8 +61,5 @@ class Listener:
             await readable.wait()
         finally:
             self._loop.remove_reader(connection.fileno())
-        _, stamps, _, _ = connection.recvmsg(1, 64, socket.MSG_PEEK)
-        if not stamps:
-            return 0.0
-        seconds, microseconds = _TIMEVAL.unpack(stamps[0][2])
-        return perf_counter() - max(float(time() - seconds - microseconds / 1e6), 0)
+        _, notes, _, _ = connection.recvmsg(1, kernel_time.ROOM, socket.MSG_PEEK)
+        return kernel_time.stamp_in(notes) or 0.0

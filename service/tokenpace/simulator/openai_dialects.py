@@ -22,7 +22,7 @@ class Chat(Dialect):
         choices = [self._choice(step, None)]
         more: Json = {"usage": _usage(running)} if running else {}
         if self.padded:
-            more["obfuscation"] = f"{step.made:x}"
+            more["obfuscation"] = step.text.encode().hex()
         return self._chunk(choices, **more)
 
     def finish(self, counts: Counts) -> bytes:

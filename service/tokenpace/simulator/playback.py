@@ -13,6 +13,7 @@ from tokenpace.simulator.ticker import Ticker
 _LATE_USAGE_S = 0.5
 _KEEP_ALIVE_S = 0.05
 _TICK_S = 0.001
+_PROMPT_STEPS = 5
 
 
 class Playback:
@@ -40,8 +41,8 @@ class Playback:
         if behaviour.fault in ("cut", "stream-error"):
             self._steps = self._steps[: len(self._steps) // 2]
         self._next = 0
-        plain = dialect.repeats_itself and behaviour.usage != "cumulative" and not behaviour.padded
-        self._events: dict[tuple[str, str], bytes] | None = {} if plain else None
+        self._held = -1 if behaviour.buffered else None  # the step that all others wait for
+        self._chunks = self._all_chunks()
 
         # What went out, in seconds after the request's arrival.
         self._first_s: float | None = None
@@ -52,6 +53,7 @@ class Playback:
 
     def start(self, queued_s: float, streams: int) -> None:
         self._ttft_s += queued_s
+        self._begin = self._arrived + self._ttft_s
         self._token_s *= streams**self._behaviour.crowding
         self._send(self._dialect.opening(self._counts))
         if self._behaviour.fault == "keep-alive":
@@ -63,32 +65,46 @@ class Playback:
             self._ticker.call_at(self._arrived + thought_s, self._end)
 
     def _play(self) -> None:
+        """Runs for each token of each stream, so it does as little as it can."""
+        steps, first, begin, token_s = self._steps, self._next, self._begin, self._token_s
         if self._connection.is_closing():
             self._log("abandoned")
             return
-        steps, first, held = self._steps, self._next, -1 if self._behaviour.buffered else None
-        begin, end = self._arrived + self._ttft_s, first
-        made = (perf_counter() - begin) / self._token_s
-        while end < len(steps) and steps[held or end].due <= made:
+        made, end, count = (perf_counter() - begin) / token_s, first, len(steps)
+        while end < count and steps[self._held or end].due <= made:
             end += 1
         if end > first:
-            self._next = end
-            self._last_s = self._send(b"".join([self._event(step) for step in steps[first:end]]))
-            if not first:
-                self._first_s, self._first_write_steps = self._last_s, end
-            if self._first_answer_s is None and steps[end - 1].made > self._thinking:
-                self._first_answer_s = self._last_s
-        if end == len(steps):
+            events = self._chunks[first:end] if self._chunks else map(self._chunk, steps[first:end])
+            data, self._next = b"".join(events), end
+            self._last_s = perf_counter() - self._arrived
+            self._connection.write(data)
+            if self._first_answer_s is None:
+                self._note_first_write(first, end)
+        if end == count:
             self._end()
-        else:
-            self._ticker.call_at(begin + steps[held or end].due * self._token_s, self._play)
+            return
+        # The first and last tokens decide the figures. Those between may go out a few at a time.
+        between = end and end < count - _PROMPT_STEPS
+        call_at = self._ticker.call_at if between else self._ticker.call_promptly_at
+        call_at(begin + steps[self._held or end].due * token_s, self._play)
 
-    def _event(self, step: Step) -> bytes:
-        if self._events is None:
-            return self._dialect.token(step, self._running(step))
-        if not (event := self._events.get(key := (step.kind, step.text))):
-            event = self._events[key] = self._dialect.token(step, None)
-        return event
+    def _note_first_write(self, first: int, end: int) -> None:
+        if not first:
+            self._first_s, self._first_write_steps = self._last_s, end
+        if self._steps[end - 1].made > self._thinking:
+            self._first_answer_s = self._last_s
+
+    def _chunk(self, step: Step) -> bytes:
+        return _chunked(self._dialect.token(step, self._running(step)))
+
+    def _all_chunks(self) -> list[bytes]:
+        """Made ahead where few differ. Otherwise each is made when it is due."""
+        dialect, behaviour = self._dialect, self._behaviour
+        if not dialect.repeats_itself or behaviour.usage == "cumulative" or self._thinking:
+            return []
+        by_text = {step.text: step for step in self._steps}
+        chunks = {text: self._chunk(step) for text, step in by_text.items()}
+        return [chunks[step.text] for step in self._steps]
 
     def _running(self, step: Step) -> Counts | None:
         if self._behaviour.usage != "cumulative":
@@ -130,12 +146,9 @@ class Playback:
             self._send(data)
         self._loop.call_later(every_s, self._repeat, data, every_s)
 
-    def _send(self, data: bytes) -> float:
-        chunk = b"%x\r\n%s\r\n" % (len(data), data)
-        sent_s = perf_counter() - self._arrived
+    def _send(self, data: bytes) -> None:
         if data and not self._connection.is_closing():
-            self._connection.write(chunk)
-        return sent_s
+            self._connection.write(_chunked(data))
 
     def _close(self, data: bytes) -> None:
         self._send(data)
@@ -159,3 +172,7 @@ class Playback:
                 "last_ms": None if first_s is None else 1000 * self._last_s,
             }
         )
+
+
+def _chunked(data: bytes) -> bytes:
+    return b"%x\r\n%s\r\n" % (len(data), data)

@@ -5,6 +5,8 @@ import heapq
 from collections.abc import Callable
 from time import perf_counter
 
+_CALLS_AT_ONCE = 32  # so that new requests and first tokens never wait for a backlog
+
 
 class Ticker:
     def __init__(self) -> None:
@@ -23,11 +25,20 @@ class Ticker:
         if self._times[0] == ms and not self._ticking:
             self._arm()
 
+    def call_promptly_at(self, moment: float, call: Callable[[], None]) -> None:
+        """On a timer of its own, ahead of any backlog."""
+        asyncio.get_running_loop().call_later(max(moment - perf_counter(), 0.001), call)
+
     def _tick(self) -> None:
-        self._ticking, now_ms = True, 1000 * perf_counter()
+        self._ticking, now_ms, left = True, 1000 * perf_counter(), _CALLS_AT_ONCE
         try:
-            while self._times and self._times[0] <= now_ms:
-                for call in self._calls.pop(heapq.heappop(self._times)):
+            while left and self._times and self._times[0] <= now_ms:
+                calls = self._calls[self._times[0]]
+                batch, calls[:] = calls[:left], calls[left:]
+                if not calls:
+                    del self._calls[heapq.heappop(self._times)]
+                left -= len(batch)
+                for call in batch:
                     call()
         finally:
             self._ticking = False
