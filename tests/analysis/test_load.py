@@ -13,10 +13,6 @@ from tokenpace.config.workloads import Sweep
 from tokenpace.records import Hardware, Load, Slo, Text
 
 
-def lagged(read, lag_ms):
-    return read.model_copy(update={"lag_ms": lag_ms})
-
-
 @given(start=st.floats(0, 30_000), seconds=st.integers(1, 3))
 def test_any_window_of_whole_cycles_gives_the_same_throughput(start, seconds):
     run = make_level(requests=32)
@@ -71,9 +67,10 @@ def test_failures_are_misses_and_never_enter_a_percentile(errors, verdict, by_pr
 )
 def test_our_own_lag_is_never_the_providers_miss(ttft, lag_ms, verdict):
     def edit(number, sample):
-        return sample.model_copy(update={"first": lagged(sample.first, lag_ms * (number < 10))})
+        late = sample.first.model_copy(update={"ms": ttft, "lag_ms": lag_ms})
+        return sample.model_copy(update={"first": late}) if number < 10 else sample
 
-    assert level_of(make_level(ttft=ttft, edit=edit)).verdict == verdict
+    assert level_of(make_level(edit=edit)).verdict == verdict
 
 
 def test_a_speed_that_cannot_be_known_does_not_pass():

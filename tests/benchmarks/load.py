@@ -83,7 +83,7 @@ def main():
     given = parser.parse_args()
     peers = ((Guidellm, given.guidellm), (Aiperf, given.aiperf))
     tools = [(kind(path.absolute(), given.tokenizer.absolute()), 1) for kind, path in peers if path]
-    tools += [(Tokenpace(), given.rounds), (Tokenpace("tokenpace, padded", "padded"), given.rounds)]
+    tools += [(Tokenpace(), given.rounds), (Tokenpace("tokenpace, padded", "padded"), 1)]
     found = [{n: medians(tool, n, rounds) for n in (200, 1_000)} for tool, rounds in tools]
     print(f"| | {' | '.join(tool.name for tool, _ in tools)} |\n| --- |{' --: |' * len(tools)}")
     for title, streams, form in ROWS:

@@ -1,5 +1,6 @@
 """Streams that are read in turn, against a server that notes when it wrote each token."""
 
+import socket
 import time
 
 import pytest
@@ -20,6 +21,7 @@ def slow_rounds(monkeypatch):
 
 
 def write_tokens(request, count=60, last=b""):
+    request.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     request.reply(200, content_type="text/event-stream")
     request.written = []
     for number in range(1, count + 1):

@@ -116,7 +116,8 @@ def test_a_vendors_page_leaves_other_providers_out(project):
     project.configure('providers = ["acme"]', rival)
     project.add_runs("a")
     project.add_runs("rival", tps=2000)
-    assert not [path for path, content in project.build().items() if b"rival" in content]
+    files = project.build()
+    assert not [path for path, content in files.items() if re.search(rb"\brival", content)]
 
 
 def test_placeholders_are_text_and_markdown_is_safe(project):

@@ -241,7 +241,9 @@ def test_the_languages_are_complete():
                 other[key] if key in other else other[key[: -len("_one")]]
             )
     assert {f"cause.{name}" for name in (*KINDS, *SPOILS)} <= set(english)
-    method = Method(api="a", prompts="p", input_tokens=1, output_tokens=1)
+    drawn = {"distribution": "normal", "input_stddev": 1, "output_stddev": 1, "image_size": 64}
+    optional = drawn | {"rate": 1, "arrivals": "poisson", "verbatim": True}
+    method = Method(api="a", prompts="p", input_tokens=1, output_tokens=1, **optional)
     assert len(parameters(method, GERMAN)) == len(Method.model_fields)
 
 

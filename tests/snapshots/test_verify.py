@@ -173,7 +173,7 @@ def run_file(site, target="a"):
         lambda run: run.update(target="b"),
         lambda run: run.update(id="another"),
         lambda run: run.update(samples=[]),
-        lambda run: run.update(format=2),
+        lambda run: run.update(format=999),
     ],
 )
 def test_with_the_hashes_redone_changed_samples_still_fail(site, edit):

@@ -17,7 +17,7 @@ def make_level(streams=4, ttft=1_000, tps=111, requests=100, errors=(), edit=Non
     run = invented_level(like, like.started, streams, [(ttft, tps)] * requests)
     samples = [edit(n, sample) if edit else sample for n, sample in enumerate(run.samples)]
     samples += [Sample(time=like.started, error=failure(kind, kind)) for kind in errors]
-    return run.model_copy(update={"samples": samples})
+    return run.model_copy(update={"samples": samples, "origin": like.origin})
 
 
 def add_sweep(project, ttfts, at=NOW - timedelta(hours=1), final=True, **options):

@@ -6,8 +6,8 @@ from statistics import NormalDist
 from tokenpace.config.workloads import Workload
 from tokenpace.records import Distribution
 
-# Steps by these two spread evenly over a square, so even few requests are a fair sample.
-_INPUT_STEP, _OUTPUT_STEP = 0.7548776662466927, 0.5698402909980532
+# Steps by these two spread evenly and apart, so even few requests are a fair sample.
+_INPUT_STEP, _OUTPUT_STEP = (math.sqrt(5) - 1) / 2, math.sqrt(2) - 1
 _TAIL = 0.001  # cut from each end
 _FEWEST_IN, _FEWEST_OUT = 100, 20  # room for a chat template, and enough for a speed
 
