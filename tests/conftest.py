@@ -6,17 +6,15 @@ import ssl
 import subprocess
 import sys
 import uuid
-from contextlib import suppress
 from types import SimpleNamespace
 
-import httpx
 import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
 from tests.support import real_parts
 from tests.support.history import Project
-from tests.support.processes import free_port, running, simulating, wait_for
+from tests.support.processes import answers, free_port, running, serving_minio, simulating, wait_for
 
 settings.register_profile(
     "seeded",
@@ -95,11 +93,6 @@ def _require(found, name):
     return found
 
 
-def _answers(url):
-    with suppress(httpx.TransportError):
-        return httpx.get(url).is_success
-
-
 @pytest.fixture(scope="session")
 def simulator(tmp_path_factory):
     with simulating(tmp_path_factory.mktemp("sim"), "--ttft-ms", 30, "--tps", 500) as process:
@@ -115,20 +108,15 @@ def llama():
     # One thread, so that the client has a core to itself.
     command += ["--host", "127.0.0.1", "--port", port, "-t", 1, "-c", 4096, "-np", 1]
     with running([*command, "--cache-ram", 0], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT):
-        wait_for(lambda: _answers(f"http://127.0.0.1:{port}/health"))
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"))
         yield f"http://127.0.0.1:{port}/v1"
 
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
-    program, folder = _require(real_parts.minio(), "MinIO"), tmp_path_factory.mktemp("minio")
-    address = f"127.0.0.1:{free_port()}"
-    quiet = dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off")
-    env = os.environ | quiet | {"MINIO_ROOT_USER": "testkey", "MINIO_ROOT_PASSWORD": "testsecret"}
-    command = [program, "server", folder / "data", "--address", address, "--certs-dir", folder]
-    with running(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT):
-        wait_for(lambda: _answers(f"http://{address}/minio/health/cluster"))
-        yield f"http://{address}"
+    program = _require(real_parts.minio(), "MinIO")
+    with serving_minio(program, tmp_path_factory.mktemp("minio")) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

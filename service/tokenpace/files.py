@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from tokenpace.errors import UsageError
 
 MAX_USER_FILE_BYTES = 1_000_000
+_SCRATCH, _SCRATCH_AGE_S = re.compile(r"\.[0-9a-f]{12}\.tmp"), 3_600
 _PACKAGE = Path(__file__).parent
 
 
@@ -37,6 +39,15 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
             _sync(path.parent, os.O_RDONLY)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_old_scratch(root: Path) -> None:
+    """What `replacing` left behind when its process was killed."""
+    for folder, _, names in os.walk(root):
+        for name in filter(_SCRATCH.fullmatch, names):
+            with suppress(OSError):
+                if time.time() - (path := Path(folder, name)).stat().st_mtime > _SCRATCH_AGE_S:
+                    path.unlink()
 
 
 def _sync(path: Path, mode: int) -> None:

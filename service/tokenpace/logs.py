@@ -2,9 +2,19 @@
 
 import logging
 import sys
+from contextlib import suppress
 
 import structlog
 from structlog.typing import Processor
+
+
+class _Logger:
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # a full disk must not stop the work
+            sys.stderr.write(f"{message}\n")
+            sys.stderr.flush()
+
+    info = warning = error = exception = msg
 
 
 def configure_logs() -> None:
@@ -22,7 +32,7 @@ def configure_logs() -> None:
     )
     structlog.configure(
         processors=[*shared, renderer],
-        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+        logger_factory=lambda *_: _Logger(),
     )
     # Libraries' warnings take the same form.
     handler = logging.StreamHandler()

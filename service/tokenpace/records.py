@@ -280,6 +280,7 @@ class Run(Record):
     provider: str | None = None
     private: bool = False
     deployment: dict[str, str] = {}
+    slot: Moment | None = None  # the scheduled time that it served
     hardware: Hardware | None = None
     slo: Slo | None = None
     sweep: SweepStep | None = None

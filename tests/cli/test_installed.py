@@ -62,6 +62,7 @@ def test_demo_init_and_run(tmp_path, simulator, monkeypatch, route, mode):
     site = tmp_path / "tokenpace-demo" / "data" / "site"
     assert "(simulated data)" in run(tokenpace, "verify", site)
     no_figures = ("latest.schema.json", "history.json", "snapshots.json", "notice.css")
+    shutil.rmtree(site / "estimate", ignore_errors=True)  # it shows no data at all
     data = [p for p in site.rglob("*.*") if "assets" not in p.parts and p.name not in no_figures]
     assert len(data) > 100
     assert not [path for path in data if "simulated" not in path.read_text("utf-8").lower()]

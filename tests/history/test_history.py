@@ -18,6 +18,7 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.history import database
 from tokenpace.history.database import open_history
 from tokenpace.history.migrations import MIGRATIONS
+from tokenpace.history.recent import recent_outcomes
 from tokenpace.history.run_files import RunFiles, decode_run, encode_run
 
 RELEASED = Path(__file__).parent / "format-1"
@@ -76,7 +77,7 @@ def test_a_damaged_run_file_is_named_and_kept_and_stops_nothing(project, content
         assert len(query(project)) == 11
     assert "zzz.json.gz" in logs[0]["reason"]
     assert damaged.read_bytes() == content
-    assert RunFiles(project.data).latest("a", "standard", "default").started == NOW
+    assert recent_outcomes(project.data, "a", "standard", "default")[0].started == NOW
 
 
 def test_newer_formats_are_refused_untouched(project):

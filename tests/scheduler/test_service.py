@@ -4,65 +4,40 @@ import json
 import signal
 import socket
 import subprocess
+import sys
+import threading
 import time
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.conftest import KEY
-from tests.support.history import NOW
-from tests.support.processes import TOKENPACE, free_port, running, tokenpace, wait_for
+from tests.support import command_line
+from tests.support.processes import free_port, running, tokenpace, wait_for
 from tests.support.servers import serving
+from tests.support.service import configure, service, stored
 from tokenpace.history.run_files import RunFiles
-from tokenpace.scheduler.service import first_due
-
-SMALL = "[workloads.standard]\ninput_tokens = 500\noutput_tokens = 40\nrequests = 2\n"
-
-
-def configure(project, rest="", **targets):
-    """Each keyword is a target with a provider of its own: its URL, model and more lines."""
-    tables = [
-        f'[providers.{name}]\nbase_url = "{url}"\n{more}\n'
-        f'[targets.{name}]\nprovider = "{name}"\nmodel = "{model}"\n'
-        for name, (url, model, more) in targets.items()
-    ]
-    project.file.write_text("".join(tables) + SMALL + rest)
-
-
-def stored(project):
-    files = RunFiles(project.data)
-    return sorted(map(files.load, project.data.glob("runs/*/*/*.gz")), key=lambda run: run.id)
-
-
-@contextmanager
-def service(project):
-    log = project.folder / "log.jsonl"
-
-    def events(name):
-        lines = log.read_text().splitlines(keepends=True)
-        return [e for e in (json.loads(x) for x in lines if x.endswith("\n")) if e["event"] == name]
-
-    command = [*TOKENPACE, "serve", "--config", project.file]
-    with log.open("w") as sink, running(command, stderr=sink, stdout=subprocess.PIPE) as process:
-        yield process, events
-        process.terminate()
-        assert process.wait(20) == 0
-        assert process.stdout.read() == ""
-        assert events("stopped")
 
 
 def test_one_failing_target_stops_no_other_and_is_shown(project, simulator):
-    with serving(lambda r: r.reply(500, {"error": f"boom {r.headers['authorization']}"})) as leaky:
+    with serving(
+        lambda r: r.reply(500, {"error": f"boom {r.headers.get('authorization')}"})
+    ) as leaky:
+        hook = f'[alerts]\nwebhook_url = "{leaky.origin}/hook"\nfailures = 1\n'
         configure(
             project,
-            '[publish]\nto = "public"',
+            '[publish]\nto = "public"\n[backup]\nto = "kept"\n' + hook,
             down=(f"http://127.0.0.1:{free_port()}", "m", ""),
             keyless=(simulator.url, "m", 'api_key_env = "NOT_SET"'),
             leaky=(leaky.url, "m", 'api_key_env = "TEST_KEY"'),
             good=(simulator.url, "m", ""),
         )
         result = tokenpace("run", "--config", project.file, "--json")
+        others = [
+            tokenpace(name, "--config", project.file) for name in ("check", "status", "export")
+        ]
     assert result.returncode == 0
     errors = {run["target"]: list(run["errors"]) for run in json.loads(result.stdout)["runs"]}
     expected = {"down": "connection", "keyless": "config", "leaky": "server_error"}
@@ -75,6 +50,10 @@ def test_one_failing_target_stops_no_other_and_is_shown(project, simulator):
     assert "NOT_SET" in result.stderr
     assert "boom Bearer [redacted]" in project.page("targets/leaky/index.html")
     texts = [result.stdout, result.stderr, *(run.model_dump_json() for run in stored(project))]
+    texts += [one.stdout + one.stderr for one in others]
+    texts += [request.raw.decode() for request in leaky.seen if request.path == "/hook"]
+    assert "boom Bearer [redacted]" in others[0].stdout
+    assert "failed 1 run(s) in a row" in texts[-1]
     assert not [text for text in texts if KEY in text]
     files = [path for path in project.folder.rglob("*") if path.is_file()]
     assert not [path for path in files if KEY.encode() in path.read_bytes()]
@@ -140,25 +119,101 @@ def test_a_slot_that_passes_during_a_stall_runs_once_late(project, simulator):
         process.send_signal(signal.SIGSTOP)
         time.sleep(4.5)
         process.send_signal(signal.SIGCONT)
-        wait_for(lambda: events("site built"))
+        wait_for(lambda: events("run stored") and events("site built"))
     assert len(events("run stored")) == 1
 
 
-@pytest.mark.parametrize(
-    ("timing", "hours_ago", "hours_ahead"),
-    [
-        ('every = "6h"', None, 0),
-        ('every = "6h"', 5, 1),
-        ('every = "6h"', 100, 0),
-        ('every = "6h"', -50, 6),  # the clock was wrong then
-        ('cron = "0 15 * * *"', None, 3),
-        ('cron = "0 15 * * *"', 5, 3),
-        ('cron = "0 15 * * *"', 100, 0),
-    ],
-)
-def test_what_is_due_follows_from_the_history(project, timing, hours_ago, hours_ahead):
-    project.configure(rest=f"[schedules.s]\n{timing}")
-    if hours_ago is not None:
-        project.add(at=NOW - timedelta(hours=hours_ago))
-    config = project.config
-    assert first_due(config, config.schedules["s"], NOW) == NOW + timedelta(hours=hours_ahead)
+def test_while_serving(project, simulator):
+    """One service, since each takes seconds to start: a rival, commands, the listener, SIGHUP."""
+    port, alone = free_port(), {"a": (simulator.url, "m", "")}
+    with serving(lambda request: request.reply(200)) as watcher:
+        rest = f"""[schedules.s]\nevery = "1h"\n[publish]\nto = "public"\n[service]\nlisten = {port}
+            [alerts]\nheartbeat_url = "{watcher.origin}/beat"\n"""
+        configure(project, rest, **alone)
+        with service(project) as (process, events):
+            wait_for(lambda: events("site published"))
+            rival = tokenpace("serve", "--config", project.file)
+            assert (rival.returncode, "Another `tokenpace serve`" in rival.stderr) == (1, True)
+            commands = ["status", "export", "drift", "build", "publish", "exclude", "note Hello"]
+            for command in [*commands, f"backup --to {project.folder / 'kept'}"]:
+                done = command_line.tokenpace(*command.split(), "--config", project.file)
+                assert done.returncode == 0, done
+            status = command_line.tokenpace("status", "--json", "--config", project.file)
+            assert json.loads(status.stdout)["serving"]
+
+            assert httpx.get(f"http://127.0.0.1:{port}/healthz").json()["ok"]
+            assert httpx.get(f"http://127.0.0.1:{port}/other").status_code == 404
+            families = text_string_to_metric_families(
+                httpx.get(f"http://127.0.0.1:{port}/metrics").text
+            )
+            values = {family.name: family.samples[0].value for family in families}
+            assert values["tokenpace_last_run_requests"] == 2
+            assert values["tokenpace_spent_tokens"] > 3 * 500
+            assert watcher.seen[0].path == "/beat"
+
+            project.file.write_text("[broken")
+            process.send_signal(signal.SIGHUP)
+            assert "not valid TOML" in wait_for(lambda: events("config not reloaded"))[0]["reason"]
+            configure(project, rest, **alone, b=alone["a"])
+            process.send_signal(signal.SIGHUP)
+            wait_for(lambda: len(events("site published")) == 2)
+    assert [run.target for run in stored(project)] == ["a", "b"]
+
+
+def test_a_database_held_in_a_shell_costs_no_measurement(project, simulator):
+    configure(project, '[schedules.s]\nevery = "1s"', a=(simulator.url, "m", ""))
+    project.data.mkdir()
+    hold = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(); input()"
+    command = [sys.executable, "-u", "-c", hold, project.data / "history.duckdb"]
+    with running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+        shell.stdout.readline()
+        with service(project) as (_, events):
+            wait_for(lambda: len(events("run stored")) >= 2)
+            assert "Another program holds" in events("site not published")[0]["reason"]
+            shell.stdin.write("\n")
+            shell.stdin.close()
+            wait_for(lambda: events("site built"))
+    assert project.latest()["a"]["runs"] >= 2
+
+
+def test_a_hung_target_holds_up_no_other_provider_and_never_overlaps_its_own(project):
+    others_done = threading.Event()
+
+    def hang_until_the_other_is_done(request):
+        if request.body["model"] == "hung":
+            others_done.wait(30)
+        request.stream()
+
+    def answer(request):
+        request.stream()
+        if len(request.server.seen) == 3:
+            time.sleep(0.5)
+            others_done.set()
+
+    with serving(hang_until_the_other_is_done) as slow, serving(answer) as quick:
+        twin = '[targets.twin]\nprovider = "a"\nmodel = "twin"\n[service]\npatience = 0.2'
+        configure(project, twin, a=(slow.url, "hung", ""), b=(quick.url, "m", ""))
+        assert tokenpace("run", "--config", project.file).returncode == 0
+    runs = {run.target: run for run in stored(project)}
+    assert runs["b"].ended < runs["a"].ended < runs["a"].started + timedelta(seconds=25)
+    assert runs["twin"].ended <= runs["a"].started or runs["twin"].started >= runs["a"].ended
+
+
+def test_a_target_that_never_answers_is_given_up_on_after_two_timeouts(project, simulator):
+    configure(project, "timeout = 0.2", a=(simulator.url, "keep-alive+" + project.folder.name, ""))
+    project.file.write_text(project.file.read_text().replace("requests = 2", "requests = 10"))
+    tokenpace("run", "--config", project.file)
+    (run,) = stored(project)
+    assert (sum(sample.sent_ms is not None for sample in run.samples), len(run.measured)) == (2, 10)
+
+
+@pytest.mark.parametrize(("control_is_up", "kind"), [(True, "connection"), (False, "network")])
+def test_our_own_dead_network_is_no_outage(project, control_is_up, kind):
+    dead = f"http://127.0.0.1:{free_port()}"
+    with serving(lambda request: request.reply(404)) as control:
+        rest = f'[service]\ncontrol_url = "{control.origin if control_is_up else dead}"'
+        configure(project, rest, a=(dead, "m", ""))
+        tokenpace("run", "--config", project.file)
+    entry = project.latest()["a"]
+    assert (entry["latest_run_error"], entry["error_rate"]) == (kind, 1 if control_is_up else None)
+    assert ("Outage" in project.page()) == control_is_up

@@ -6,9 +6,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import httpx
 
 TOKENPACE = [sys.executable, "-m", "tokenpace"]
 
@@ -68,3 +70,19 @@ def simulating(folder, *options):
     command = [*TOKENPACE, "simulate", "--port", 0, "--log", log, *options]
     with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         yield SimulatorProcess(process.stdout.readline().split()[-1], log)
+
+
+def answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url).is_success
+
+
+@contextmanager
+def serving_minio(program, folder):
+    address = f"127.0.0.1:{free_port()}"
+    quiet = dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off")
+    env = os.environ | quiet | {"MINIO_ROOT_USER": "testkey", "MINIO_ROOT_PASSWORD": "testsecret"}
+    command = [program, "server", folder / "s3", "--address", address, "--certs-dir", folder]
+    with running(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT):
+        wait_for(lambda: answers(f"http://{address}/minio/health/cluster"))
+        yield f"http://{address}"

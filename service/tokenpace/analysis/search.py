@@ -1,6 +1,7 @@
 """Chooses a sweep's next level from those that it has measured."""
 
 from collections.abc import Sequence
+from itertools import count, takewhile
 from typing import NamedTuple
 
 from tokenpace.analysis.goodput import goodput_of, standing
@@ -22,7 +23,7 @@ class Step(NamedTuple):
 def next_step(sweep: Sweep, levels: Sequence[Level], *, confirm: bool) -> Step | None:
     if len(levels) >= MAX_STEPS:
         return None
-    if level := _next_listed(sweep, levels) if sweep.levels else _next_doubled(sweep, levels):
+    if level := _next_on_the_ladder(sweep, levels):
         return Step(level)
     if not sweep.search:
         return None
@@ -34,19 +35,21 @@ def next_step(sweep: Sweep, levels: Sequence[Level], *, confirm: bool) -> Step |
     return None
 
 
-def _next_listed(sweep: Sweep, levels: Sequence[Level]) -> float | None:
-    return min({*sweep.levels} - {one.level for one in levels}, default=None)
+def ladder(sweep: Sweep) -> list[float]:
+    """The listed levels, or else each twice the one before."""
+    doubled = takewhile(lambda level: level < sweep.max_level, (2.0**n for n in count()))
+    return sorted({*sweep.levels}) or [*doubled, sweep.max_level]
 
 
-def _next_doubled(sweep: Sweep, levels: Sequence[Level]) -> float | None:
-    verdicts = {one.level: one.verdict for one in reversed(levels)}  # as they first were
-    level, misses = min(1, sweep.max_level), 0
-    while level in verdicts:
+def _next_on_the_ladder(sweep: Sweep, levels: Sequence[Level]) -> float | None:
+    verdicts, misses = {one.level: one.verdict for one in reversed(levels)}, 0  # as they first were
+    for level in ladder(sweep):
+        if level not in verdicts:
+            return level
         misses = 0 if verdicts[level] == "met" else misses + 1
-        if misses == _MISSES_IN_A_ROW or level == sweep.max_level:
-            return None
-        level = min(2 * level, sweep.max_level)
-    return level
+        if misses == _MISSES_IN_A_ROW and not sweep.levels:
+            break
+    return None
 
 
 def _between(sweep: Sweep, ordered: list[Level]) -> float | None:

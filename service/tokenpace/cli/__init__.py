@@ -8,7 +8,9 @@ import typer
 
 from tokenpace import __version__
 from tokenpace.cli import (
+    backup,
     chat,
+    check,
     compare,
     drift,
     estimate,
@@ -20,6 +22,7 @@ from tokenpace.cli import (
     publish,
     reproduce,
     start,
+    status,
     sweep,
     verify,
 )
@@ -35,9 +38,12 @@ app = typer.Typer(
 )
 
 _COMMANDS = {
-    "Start": (start.demo, start.init, start.simulate),
+    "Start": (start.demo, start.init, check.check, start.simulate),
     "Measure now, with no config": (measure.measure, sweep.sweep, chat.chat, estimate.estimate),
-    "Operate": (operate.run, operate.serve, publish.build, publish.publish),
+    "Operate": (
+        *(operate.run, operate.serve, status.status, publish.build, publish.publish),
+        *(backup.backup, backup.restore),
+    ),
     "History": (
         importing.import_,
         history.export,

@@ -1,5 +1,6 @@
 """`build` and `publish`."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
 from datetime import UTC, datetime, time
 from typing import TYPE_CHECKING, Annotated
@@ -49,7 +50,9 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Build the site and upload what changed. With manual approval, upload what was reviewed."""
+    from tokenpace.history.state import Attempts, attempt
     from tokenpace.publish.publisher import Publisher, site_lock
+    from tokenpace.scheduler.chores import do_chore
     from tokenpace.site.build import build_site
 
     config = open_config(config_file)
@@ -57,16 +60,21 @@ def publish(
         raise UsageError(f'{config_file} has no destination. Add [publish] with to = "s3://...".')
     manual = config.publish.approval == "manual"
     publisher = Publisher(config, config.publish, force=force)
-    with site_lock(config):
+    if manual and as_of and not dry_run:
+        raise UsageError("Approval is manual, so give --as-of to the --dry-run.")
+    moment(as_of, "--as-of")  # a typo is no failed attempt
+    if config.inbox:
+        do_chore(config, "inbox")
+    noted = nullcontext(Attempts()) if dry_run else attempt(config.data_dir, "publish")
+    with noted as state, site_lock(config):
         if manual and not dry_run:
-            if as_of:
-                raise UsageError("Approval is manual, so give --as-of to the --dry-run.")
             outcome = publisher.publish_reviewed()
         else:
             # A snapshot is dated by this, and must not claim a time that is yet to come.
             when = min(moment(as_of, "--as-of", bare_date_at=time.max), datetime.now(UTC))
             build_site(config, when)
             outcome = publisher.preview(when) if dry_run else publisher.publish_built(when)
+        state.detail = f"snapshot {outcome.snapshot.id}"
     if as_json:
         print_json({"dry_run": dry_run, **_document(outcome)})
         return

@@ -50,7 +50,7 @@ def init(
     if config_file.exists() and not force:
         raise UsageError(f"{config_file} exists. Pass another --config, or --force to replace it.")
     write_whole(config_file, (shipped("schedules") / f"{template}.toml").read_bytes())
-    print(f"Wrote {config_file}. Put in your providers and models, then try `tokenpace run`.")
+    print(f"Wrote {config_file}. Put in your providers and models, then run `tokenpace check`.")
 
 
 def simulate(

@@ -65,8 +65,9 @@ def sweep(
     from tokenpace.cli.sweep_report import level_line, print_sweep
     from tokenpace.config.workloads import Workload
     from tokenpace.history.run_files import SUFFIX, encode_run
+    from tokenpace.measure.plan import Plan
     from tokenpace.measure.process import run_until_stopped
-    from tokenpace.measure.runner import Labels
+    from tokenpace.measure.runner import Labels, Runner, first_plan
     from tokenpace.measure.sweep import runs_of
     from tokenpace.records import Hardware, Run
 
@@ -80,7 +81,12 @@ def sweep(
     summaries: list[Document] = []
 
     async def step_through(stop: asyncio.Event) -> None:
-        async for run in runs_of(endpoint, workload, Labels(workload="sweep"), stop, progress_of):
+        async def carry_out(plan: Plan) -> tuple[Run, Plan]:
+            with progress_of(plan.workload) as progress:
+                runner = Runner(plan, Labels(workload="sweep"), progress)
+                return await runner.run(stop), runner.plan
+
+        async for run in runs_of(first_plan(endpoint, workload), carry_out, stop):
             runs.append(run.model_copy(update={"samples": []}))
             write_whole(out / runs[0].id / f"{run.id}{SUFFIX}", encode_run(run), durable=True)
             summaries.append(summarise(run))

@@ -1,48 +1,32 @@
 """The whole config, and the checks that span its tables."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tokenpace.config.drift import Comparison, Drift
 from tokenpace.config.fields import (
     ConfigPath,
     Identifier,
-    Seconds,
     Table,
-    WebUrl,
-    beside_config,
     unknown,
 )
+from tokenpace.config.locations import Backup, Inbox, Location, Publish
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.schedules import Schedule
+from tokenpace.config.service import Alerts, Budget, Service
 from tokenpace.config.site import Site
 from tokenpace.config.workloads import BUILT_IN, Workload, with_built_in
+
+_PLACES = ("publish.to", "backup.to", "probe.to", "inbox.from")
+_REWRITTEN = ("site", "review", "archive", "runs")
 
 
 class Job(NamedTuple):
     target: str
     workload: str
-
-
-class Publish(Table):
-    to: str = Field(min_length=1)
-    endpoint_url: WebUrl | None = None
-    region: str | None = None
-    timeout: Seconds = 900.0
-    approval: Literal["auto", "manual"] = "auto"
-
-    @field_validator("to")
-    @classmethod
-    def _resolve(cls, to: str, info: ValidationInfo) -> str:
-        if re.fullmatch(r"s3://[A-Za-z0-9._-]{3,255}(/.*)?", to):
-            return to
-        if re.match(r"s3:|\w+://", to, re.IGNORECASE):
-            raise ValueError('write "s3://bucket/prefix" or a folder')
-        return str(beside_config(Path(to), info))
 
 
 class Config(Table):
@@ -56,6 +40,12 @@ class Config(Table):
     drift: Drift = Field(default_factory=Drift)
     comparisons: dict[Identifier, Comparison] = Field({})
     publish: Publish | None = None
+    service: Service = Field(default_factory=Service)
+    budget: Budget = Field(default_factory=Budget)
+    alerts: Alerts = Field(default_factory=Alerts)
+    backup: Backup | None = None
+    probe: Location | None = None
+    inbox: Inbox | None = None
 
     @field_validator("workloads", mode="before")
     @classmethod
@@ -78,6 +68,11 @@ class Config(Table):
     def is_public(self, name: str) -> bool:
         target, shown = self.targets[name], self.site.providers
         return not target.private and (shown is None or target.provider in shown)
+
+    def unpriced_targets(self) -> list[str]:
+        """Those whose cost cannot be counted in the budget's currency."""
+        prices = {name: one.price for name, one in self.targets.items() if not one.retired}
+        return [name for name, p in prices.items() if not p or p.currency != self.budget.currency]
 
     def jobs_of(self, schedule: Schedule) -> list[Job]:
         return [
@@ -133,17 +128,38 @@ class Config(Table):
         return self
 
     @model_validator(mode="after")
-    def _check_destination(self) -> Self:
-        if self.publish and not self.publish.to.startswith("s3://"):
-            folder = Path(self.publish.to).resolve()
-            if self.data_dir.resolve().is_relative_to(folder):
+    def _check_places(self) -> Self:
+        if self.probe and (self.publish or self.inbox):
+            raise ValueError("probe: a probe only uploads its runs. Remove [publish] and [inbox]")
+        self.require_places_apart()
+        return self
+
+    def require_places_apart(self) -> None:
+        data = self.data_dir.resolve()
+        places = {key: place for key in _PLACES if (place := getattr(self, key.partition(".")[0]))}
+        for key, place in places.items():
+            folder = None if place.is_bucket else Path(place.to).resolve()
+            if folder and data.is_relative_to(folder):
+                danger = "would be public" if place is self.publish else "would be mixed with it"
                 raise ValueError(
-                    "publish.to: this folder holds data_dir, so the raw history would be public. "
+                    f"{key}: this folder holds data_dir, so the raw history {danger}. "
                     "Choose another folder"
                 )
-            own = (self.data_dir.resolve() / name for name in ("site", "review", "archive"))
-            if any(map(folder.is_relative_to, own)):
-                raise ValueError("publish.to: tokenpace rewrites this folder. Choose another")
+            if folder and any(folder.is_relative_to(data / name) for name in _REWRITTEN):
+                raise ValueError(f"{key}: tokenpace rewrites this folder. Choose another")
+            for name, other in places.items():
+                if other is not place and place.lies_within(other):
+                    danger = "so it would be public" if other is self.publish else "which is in use"
+                    raise ValueError(f"{key}: it lies within {name}, {danger}. Choose another")
+
+    @model_validator(mode="after")
+    def _check_prices(self) -> Self:
+        if any(limit.unit == "cost" for limit in self.budget.limits):
+            for name in self.unpriced_targets():
+                raise ValueError(
+                    f"budget: a limit on cost needs a price in {self.budget.currency} for each "
+                    f"target, and {name} has none. Add one, or limit tokens instead"
+                )
         return self
 
 

@@ -63,7 +63,8 @@ def _unknown_key(location: tuple[int | str, ...], value: object, model: type[Bas
         return "keys never go in the config. Name a variable with api_key_env, or use api_key_file"
     if len(location) == 3 and isinstance(value, dict) and name[:1].isdigit():
         return f'an id with a dot needs quotes: [{location[0]}."{location[1]}.{name}"]'
-    return unknown("key", name, _table_at(location[:-1], model).model_fields)
+    fields = _table_at(location[:-1], model).model_fields
+    return unknown("key", name, [field.alias or key for key, field in fields.items()])
 
 
 def _table_at(location: tuple[int | str, ...], model: type[BaseModel]) -> type[BaseModel]:

@@ -143,7 +143,10 @@ class Price(Table):
         """At the workload's size, so that stopping early does not look cheap."""
         if method.image_size or not (method.input_tokens and method.output_tokens):
             return None
-        return (self.input * method.input_tokens + self.output * method.output_tokens) / 1e6
+        return self.of_tokens(method.input_tokens, method.output_tokens)
+
+    def of_tokens(self, tokens_in: float, tokens_out: float) -> float:
+        return (self.input * tokens_in + self.output * tokens_out) / 1e6
 
 
 class Target(RequestOptions):

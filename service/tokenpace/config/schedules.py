@@ -1,5 +1,7 @@
-"""The [schedules] tables."""
+"""The [schedules] tables. A slot is the time at which a run is due, before any jitter."""
 
+import random
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -8,6 +10,18 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, model_validator
 
 from tokenpace.config.fields import Seconds, Table, unknown
+
+RUNS_A_QUARTER = 8
+# Eight runs so far apart take three days, and each meets another hour of the day.
+_QUARTERLY_GAP = timedelta(hours=9)
+_QUARTERLY = "quarterly"
+_SHORTHANDS = {
+    "hourly": "0 * * * *",
+    "daily": "0 0 * * *",
+    "weekly": "0 0 * * 1",
+    "monthly": "0 0 1 * *",
+    _QUARTERLY: "0 0 2 1,4,7,10 *",  # the 2nd, which lies in the new quarter in every time zone
+}
 
 
 def known_zone(name: str) -> str:
@@ -20,8 +34,25 @@ class Schedule(Table):
     cron: str | None = None
     every: Seconds | None = None
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
+    jitter: Seconds | None = None
     workloads: list[str] = Field(["standard"], min_length=1)
     targets: list[str] | None = Field(None, min_length=1)
+
+    @property
+    def is_quarterly(self) -> bool:
+        return self.cron == _QUARTERLY
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_shorthand(cls, table: object) -> object:
+        """It may stand for `cron` or for `every`."""
+        if not isinstance(table, dict) or len(keys := table.keys() & {"cron", "every"}) != 1:
+            return table
+        word = str(table[key := keys.pop()]).strip().lower().removeprefix("@")
+        if word.isalpha() and word not in _SHORTHANDS:
+            raise ValueError(f"{key}: {unknown('shorthand', word, _SHORTHANDS)}")
+        rest = {name: value for name, value in table.items() if name != key}
+        return rest | {"cron": word} if word in _SHORTHANDS else table
 
     @model_validator(mode="after")
     def _check_timing(self) -> Self:
@@ -30,19 +61,40 @@ class Schedule(Table):
         if self.every is not None and self.every < 1:
             raise ValueError("every must be at least one second")
         try:
-            self.due_after(datetime.now(UTC))
+            slots = [self.due_after(datetime.now(UTC))]
         except ValueError as error:
             raise ValueError(
                 f"cron {self.cron!r} is not valid: {error}. "
                 'Write minute, hour, day, month and weekday (0 to 7), like "0 */3 * * *"'
             ) from None
+        for _ in range(3 if self.jitter else 0):
+            slots.append(self.due_after(slots[-1]))
+            if (slots[-1] - slots[-2]).total_seconds() < (self.jitter or 0):
+                raise ValueError("jitter is longer than the time between two runs. Shorten it")
         return self
 
-    def due_after(self, last: datetime) -> datetime:
-        """When the next run is due, given one that started at `last`."""
+    def first_due(self, since: datetime) -> datetime:
+        """For a job that has never run."""
+        return since if self.every or self.is_quarterly else self._cron_after(since)
+
+    def due_after(self, last: datetime, done: Sequence[datetime] = ()) -> datetime:
+        """The slot after `last`. A quarterly schedule also counts the runs that were `done`."""
         if self.every is not None:
             return last + timedelta(seconds=self.every)
-        fields = (self.cron or "").lower().replace("-sun", "-7").split()
+        following = self._cron_after(last)
+        if not self.is_quarterly:
+            return following
+        this_quarter = sum(self._cron_after(slot) == following for slot in done)
+        return following if this_quarter >= RUNS_A_QUARTER else last + _QUARTERLY_GAP
+
+    def jittered(self, slot: datetime, vantage: str) -> datetime:
+        """The same for one slot at every start, and another from each vantage point."""
+        share = random.Random(f"{vantage} {slot.timestamp()}").random()
+        return slot + timedelta(seconds=share * (self.jitter or 0))
+
+    def _cron_after(self, last: datetime) -> datetime:
+        text = _SHORTHANDS.get(self.cron or "", self.cron or "")
+        fields = text.lower().replace("-sun", "-7").split()
         if len(fields) != 5:
             raise ValueError(f"it has {len(fields)} fields")
         try:

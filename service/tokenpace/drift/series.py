@@ -11,6 +11,7 @@ from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid
 from tokenpace.analysis.levels import DAY_S, Levels
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.shifts import Shift, find_shifts
+from tokenpace.config.model import Config
 from tokenpace.drift.quarters import Quarter, quarter_of
 from tokenpace.history.periods import Stretch, caveats_in
 from tokenpace.history.queries import Queries, Series
@@ -67,6 +68,13 @@ class Drift:
     series: Series
     quarters: list[QuarterResult]
     shifts: list[FoundShift]
+
+
+def side_of(series: Series, config: Config) -> SideName:
+    """By the whole series, so that a past quarter's report does not change with the latest run."""
+    if config.site.mode == "leaderboard":
+        return "client"
+    return config.site.side or ("server" if series.timed_by_server else "client")
 
 
 def drift_of(

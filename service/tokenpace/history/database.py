@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+from filelock import Timeout
 
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import replacing
@@ -15,9 +16,11 @@ from tokenpace.history.ingest import take_in
 from tokenpace.history.migrations import MIGRATIONS
 from tokenpace.history.run_files import NewerFormatError, RunFiles
 from tokenpace.history.sql import Database, sql_text
+from tokenpace.history.state import lock_on
 
 FILE_NAME = "history.duckdb"
-LOCK_WAIT_S = 20.0
+LOCK_WAIT_S = 20.0  # for another program, which may never let go
+_OWN_WAIT_S = 600.0
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -31,13 +34,17 @@ def open_history(data_dir: Path) -> Iterator[Database]:
     data_dir.mkdir(parents=True, exist_ok=True)
     path = data_dir / FILE_NAME
     try:
-        with _connect(path) as database:
+        with lock_on(data_dir, "history", _OWN_WAIT_S), _connect(path) as database:
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
             _migrate(database, path)
             take_in(database, RunFiles(data_dir))
             take_in_imports(database, data_dir)
             apply_exclusions(database, load_exclusions(data_dir))
             yield database
+    except Timeout:
+        raise TokenpaceError(
+            f"Another tokenpace has been using {path} for long. Try again."
+        ) from None
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise TokenpaceError(
             f"{path} cannot be used: {error}. The run files are safe. If the database is damaged "

@@ -157,6 +157,11 @@ class Queries:
         query = "SELECT id FROM runs WHERE list_contains($ids::TEXT[], id) AND started <= $to"
         return {row["id"] for row in rows(self.database, query, ids=run_ids, to=self.as_of)}
 
+    def latest_starts(self, line: Line, count: int) -> list[datetime]:
+        query = f"""SELECT started FROM runs WHERE {_OWN} AND attempts > 0 AND started <= $as_of
+            ORDER BY started DESC LIMIT {count}"""
+        return [row["started"] for row in self._samples(line, query)]
+
     def window(self, series: Series, start: datetime) -> list[Row]:
         return self._samples(
             series.line,

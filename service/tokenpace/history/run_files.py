@@ -96,13 +96,7 @@ class RunFiles:
     def targets(self) -> list[str]:
         return [path.name for path in self._root.glob("*") if path.is_dir()]
 
-    def latest(self, target: str, workload: str, vantage: str) -> Run | None:
-        """The newest run that was really attempted from here."""
-        for path in sorted((self._root / target / workload).glob(f"*{SUFFIX}"), reverse=True):
-            try:
-                run = self.load(path)
-            except (DamagedRunError, NewerFormatError, OSError):
-                continue  # taking it into the database reports it
-            if run.samples and run.vantage == vantage and run.origin != "imported":
-                return run
-        return None
+    def newest_first(self, target: str, workload: str) -> Iterator[Path]:
+        folder = self._root / target / workload
+        names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+        return (folder / name for name in sorted(names, reverse=True) if name.endswith(SUFFIX))

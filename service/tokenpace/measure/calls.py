@@ -12,9 +12,11 @@ from tokenpace.records import Asked
 
 Order = tuple[Call, Asked | None]
 
-# To size a server's context, where nothing has counted the tokens.
+# For a server's context and a budget, where nothing has counted the tokens.
 _DENSEST_CHARS_A_TOKEN = 3
 _TOKENS_AN_IMAGE = 2_000
+_NONCE_TOKENS = 30  # with a chat template
+_ROWS_TO_JUDGE_BY = 1_000
 
 
 class Calls:
@@ -63,6 +65,19 @@ class Calls:
             cap_field=tuning.cap_field or "",
             stream_options=bool(tuning.stream_options),
         )
+
+
+def usual_size(plan: Plan) -> tuple[float, float]:
+    """A request's tokens in and out, before any is sent. It errs on the high side."""
+    workload = plan.workload
+    if plan.dataset:
+        rows = plan.dataset.rows[:_ROWS_TO_JUDGE_BY]
+        return sum(_rough_tokens(row.messages) for row in rows) / len(
+            rows
+        ) + _NONCE_TOKENS, workload.output_tokens
+    return workload.input_tokens + _TOKENS_AN_IMAGE * bool(
+        workload.image_size
+    ), workload.output_tokens
 
 
 def _with_nonce(turns: tuple[Message, ...]) -> tuple[Message, ...]:

@@ -1,5 +1,6 @@
 """All that a process needs to send its part of a run. It can be pickled, and holds no key."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -19,6 +20,7 @@ class Plan:
     shared_nonce: str
     tuning: Tuning
     first_index: int = 0  # a sweep goes on through its dataset from level to level
+    allowance: float = math.inf  # the most requests, of any kind, that a budget pays for
 
     # What the first requests showed.
     calibrated: bool = False  # so no later request changes the tuning
@@ -43,6 +45,17 @@ class Plan:
     @property
     def is_loaded(self) -> bool:
         return bool(self.workload.rate) or self.workload.slots > 1 or self.holds_load
+
+    @property
+    def fewest_requests(self) -> int:
+        """What a whole run usually takes, with one request that sizes the prompt."""
+        workload = self.workload
+        measured = workload.requests
+        if workload.duration:
+            measured = math.ceil((workload.rate or 0) * workload.duration) or workload.slots
+        streams = math.ceil(workload.rate * self.took_s) if workload.rate else workload.slots
+        around = 2 * (streams - 1) if self.holds_load and streams else 0
+        return measured + around + (0 if self.calibrated else workload.warmup + 1)
 
     @property
     def own_slots(self) -> range:

@@ -15,6 +15,8 @@ T = TypeVar("T")
 _OPEN_FILES = 10_240  # the most that macOS grants
 _FILES_BESIDE_STREAMS = 40
 
+_pauses: list[None] = []
+
 
 def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:
     """Runs `main` on the fastest loop there is. SIGTERM and Ctrl-C set the event that it gets."""
@@ -72,8 +74,11 @@ async def unless_stopped(work: Coroutine[Any, Any, object], stop: asyncio.Event)
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """A collection in mid-stream would pass for the provider's delay. It slows bulk work too."""
+    _pauses.append(None)  # a stalled run and the next can overlap
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        _pauses.pop()
+        if not _pauses:
+            gc.enable()

@@ -23,6 +23,7 @@ from tokenpace.measure.workers import Crew, crew_for
 from tokenpace.records import DatasetUse, Load, Run, Sample, Status, SweepStep, new_id
 
 MAX_RETUNINGS = MAX_RESIZES + 3
+STOPPED = "stopped by a signal"
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Runner:
                 async with asyncio.timeout(limit_s):
                     finished = await unless_stopped(self._carry_out(), stop)
             lost = self._load.lost if isinstance(self._load, Crew) else None
-            reason = (lost or session.gave_up) if finished else "stopped by a signal"
+            reason = (lost or session.gave_up) if finished else STOPPED
         except TimeoutError:
             reason = f"the run's time limit of {limit_s:g} s was reached"
             if all(sample.warmup for sample in session.samples):

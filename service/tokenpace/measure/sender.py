@@ -141,16 +141,16 @@ class Sender:
 
 def _transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
     if not endpoint.proxy:
-        return TimedTransport(_tls(endpoint) if endpoint.url.scheme == "https" else None)
+        return TimedTransport(tls_for(endpoint) if endpoint.url.scheme == "https" else None)
     if endpoint.proxy.startswith(("http://", "https://")):
         try:
-            return ProxyTransport(endpoint.proxy, _tls(endpoint))
+            return ProxyTransport(endpoint.proxy, tls_for(endpoint))
         except httpx.InvalidURL:
             pass
     raise UsageError("The proxy must be an http:// or https:// URL. Check HTTPS_PROXY and its kin.")
 
 
-def _tls(endpoint: Endpoint) -> ssl.SSLContext:
+def tls_for(endpoint: Endpoint) -> ssl.SSLContext:
     """Built once a run, since reading the certificates takes tens of milliseconds."""
     ca_file = endpoint.provider.ca_file
     try:

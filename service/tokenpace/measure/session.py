@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import math
 from collections.abc import Callable
 from time import monotonic
 
@@ -15,6 +16,7 @@ Progress = Callable[[Sample], None]
 
 MAX_RETRY_AFTER_S = 300.0
 DEFAULT_RETRY_AFTER_S = 1.0
+ALLOWANCE_SPENT = "the budget was spent"
 # Asking again will not mend these, and every timeout holds up the other targets.
 _HOPELESS = ("timeout", "auth", "quota")
 _HOPELESS_IN_A_ROW = 3
@@ -30,11 +32,13 @@ class Session:
         self.samples: list[Sample] = []
         self.gave_up: str | None = None
         self.tuning = plan.tuning
+        self.allowance = plan.allowance
         self.learning = not plan.calibrated
         self._plan, self._progress = plan, progress
         self._in_flight = self._hopeless = self._failures = 0
         self._not_before = 0.0
         self._primed_chars = 0
+        self._silences: float = 0  # while nothing else has come back
 
     async def send(
         self, order: Callable[[Tuning], Order], *, warmup: bool, due: Due | None = None
@@ -42,8 +46,11 @@ class Session:
         # A rate does not pause: the wait would be booked as the provider's latency.
         while not (self.gave_up or due) and (wait := self._not_before - monotonic()) > 0:
             await asyncio.sleep(wait)
+        if self.allowance < 1:
+            self.gave_up = self.gave_up or ALLOWANCE_SPENT
         if self.gave_up:
             return None
+        self.allowance -= 1
         tuning, primed_chars = self.tuning, self._primed_chars
         call, asked = order(tuning)
         self._in_flight += 1
@@ -85,6 +92,9 @@ class Session:
             enough = _HOPELESS_IN_A_ROW + (self._in_flight if kind == "timeout" else 0)
             if self._hopeless >= enough:
                 self.gave_up = f"{self._hopeless} requests in a row failed ({kind})"
+        self._silences = self._silences + 1 if kind == "timeout" and not sample.first else -math.inf
+        if self._silences > 1 and not (sample.warmup or self._in_flight):
+            self.gave_up = "no request was answered in time"
         # The collector is paused, and only a failure leaves cycles behind.
         self._failures += bool(kind)
         if not self._in_flight or (kind and self._failures % _FAILURES_A_COLLECTION == 0):

@@ -2,40 +2,26 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 from tokenpace.analysis.load import Level, level_of
-from tokenpace.analysis.search import Step, next_step
+from tokenpace.analysis.search import Step, ladder, next_step
 from tokenpace.config.workloads import MAX_REQUESTS, Sweep, Workload
-from tokenpace.measure.endpoint import Endpoint
 from tokenpace.measure.plan import Plan
-from tokenpace.measure.runner import Labels, Runner, first_plan
-from tokenpace.measure.session import Progress
 from tokenpace.records import Run, SweepStep
+
+CarryOut = Callable[[Plan], Awaitable[tuple[Run, Plan]]]  # gives the plan with what it learned
 
 _FEWEST_REQUESTS = 20
 _ROUNDS = 3  # of requests for each stream
 
 
-def _no_progress(workload: Workload) -> AbstractContextManager[Progress]:
-    return nullcontext(lambda sample: None)
-
-
-async def runs_of(
-    endpoint: Endpoint,
-    workload: Workload,
-    labels: Labels,
-    stop: asyncio.Event,
-    progress: Callable[[Workload], AbstractContextManager[Progress]] = _no_progress,
-) -> AsyncIterator[Run]:
-    """Gives each run as it ends. Raises UsageError if no request can be made."""
-    plan, sweep = first_plan(endpoint, workload), workload.sweep
+async def runs_of(plan: Plan, carry_out: CarryOut, stop: asyncio.Event) -> AsyncIterator[Run]:
+    """Gives each run as it ends."""
+    workload, sweep = plan.workload, plan.workload.sweep
     if not sweep:
-        with progress(workload) as advance:
-            run = await Runner(plan, labels, advance).run(stop)
-        yield run
+        yield (await carry_out(plan))[0]
         return
     # Whoever bounds the levels has said what they may cost.
     confirm = not workload.model_fields_set & {"requests", "duration"}
@@ -43,23 +29,28 @@ async def runs_of(
     step, sweep_id = next_step(sweep, levels, confirm=confirm), None
     while step:
         plan = replace(plan, workload=_at_level(plan, workload, sweep, step))
-        with progress(plan.workload) as advance:
-            runner = Runner(plan, labels, advance)
-            run = await runner.run(stop)
+        run, learned = await carry_out(plan)
         levels.append(level := level_of(run))
         # A level that the provider's failures cut short is a miss like any other.
         broken = stop.is_set() or (run.status != "complete" and level.verdict != "missed")
         step = None if broken else next_step(sweep, levels, confirm=confirm)
-        if not runner.plan.took_s:  # not even one request alone succeeded
+        if not learned.took_s:  # not even one request alone succeeded
             step = None
         sweep_id = sweep_id or run.id
         yield run.model_copy(update={"sweep": SweepStep(id=sweep_id, final=not (step or broken))})
         plan = replace(
-            runner.plan,
+            learned,
             first_index=plan.first_index + len(run.measured),
-            took_s=_took_s(levels, step) or runner.plan.took_s,
+            took_s=_took_s(levels, step) or learned.took_s,
             warmups_left=0,
         )
+
+
+def planned_levels(plan: Plan) -> list[Workload]:
+    """Those of a sweep that misses at none, without the few that a search may add."""
+    if not (sweep := plan.workload.sweep):
+        return [plan.workload]
+    return [_at_level(plan, plan.workload, sweep, Step(level)) for level in ladder(sweep)]
 
 
 def _at_level(plan: Plan, workload: Workload, sweep: Sweep, step: Step) -> Workload:

@@ -85,8 +85,9 @@ class Crew:
             )
 
     async def run(self, plan: Plan) -> None:
+        share = self._session.allowance / len(self._links)
         for number, link in enumerate(self._links):
-            await link.send(pickle.dumps(replace(plan, worker=number)))
+            await link.send(pickle.dumps(replace(plan, worker=number, allowance=share)))
         for number in range(len(self._links)):
             if not await self._hear(number, _START_S):
                 return

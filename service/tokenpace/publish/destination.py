@@ -1,12 +1,18 @@
-"""What a place to publish to must do, and the headers that each file gets."""
+"""What a bucket or a folder must do, and the headers that each published file gets."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from tokenpace.config.locations import Location
 from tokenpace.snapshots.formats import NOTICE, NOTICE_STYLE, RUNS, snapshot_holding
 
+T = TypeVar("T")
+
 LOCK_WAIT_S = 60.0
+_THREADS = 8
 
 # Not from `mimetypes`, whose answers depend on the machine.
 _CONTENT_TYPES = {
@@ -36,6 +42,30 @@ class Destination(Protocol):
 
     def locked(self, data_dir: Path) -> AbstractContextManager[None]:
         """Keeps other publishers out. The caller holds the lock of its own data_dir."""
+
+    def listing(self) -> dict[str, int]:
+        """Every file's path and size."""
+
+    def is_public(self, path: str) -> bool:
+        """Whether this file can be read without credentials."""
+
+
+def open_location(location: Location, *, durable: bool = False) -> Destination:
+    from tokenpace.publish.folder import Folder
+
+    if not location.is_bucket:
+        return Folder(Path(location.to), durable=durable)
+    from tokenpace.publish.s3 import Bucket  # boto3 is slow to import
+
+    return Bucket(location)
+
+
+def in_parallel(work: Callable[[str], T], paths: list[str]) -> list[T]:
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        return list(pool.map(work, paths))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def is_content_named(path: str) -> bool:

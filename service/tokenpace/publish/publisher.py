@@ -8,12 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tokenpace.config.model import Config, Publish
+from tokenpace.config.locations import Publish
+from tokenpace.config.model import Config
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
 from tokenpace.publish import guards, review
 from tokenpace.publish.changes import Change, changes_between
-from tokenpace.publish.upload import Plan, destination_of, plan_upload, upload
+from tokenpace.publish.destination import open_location
+from tokenpace.publish.upload import Plan, plan_upload, upload
 from tokenpace.site.build import build_site
 from tokenpace.snapshots.archive import Archive
 from tokenpace.snapshots.formats import LATEST, BadFileError, Listed, read_listing
@@ -47,7 +49,7 @@ class Publisher:
     def __init__(self, config: Config, settings: Publish, *, force: bool = False) -> None:
         self._config, self._settings, self._force = config, settings, force
         self._archive = Archive(config.data_dir)
-        self._destination = destination_of(settings)
+        self._destination = open_location(settings)
 
     def preview(self, as_of: datetime) -> Outcome:
         """Changes nothing at the destination."""

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import boto3
+from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from tokenpace.config.model import Publish
+from tokenpace.config.locations import Location
 from tokenpace.errors import TokenpaceError
 from tokenpace.publish.destination import cache_control, content_type
 from tokenpace.publish.lease import LEASE, Lease, means_absent
@@ -20,7 +21,7 @@ _HASH_FIELD = "tokenpace-sha256"
 
 
 class Bucket:
-    def __init__(self, settings: Publish) -> None:
+    def __init__(self, settings: Location) -> None:
         self._name = settings.to
         self._bucket, _, prefix = settings.to.removeprefix("s3://").partition("/")
         self._prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
@@ -70,6 +71,28 @@ class Bucket:
             self._renew()
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + path)
 
+    def listing(self) -> dict[str, int]:
+        with self._explaining("list"):
+            pages = self._client.get_paginator("list_objects_v2")
+            return {
+                found["Key"].removeprefix(self._prefix): found["Size"]
+                for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix)
+                for found in page.get("Contents", [])
+                if not found["Key"].endswith("/")
+            }
+
+    def is_public(self, path: str) -> bool:
+        own, unsigned = self._client.meta, Config(signature_version=UNSIGNED)
+        stranger = boto3.Session().client(
+            "s3", own.region_name, endpoint_url=own.endpoint_url, config=own.config.merge(unsigned)
+        )
+        with self._explaining("reach"):
+            try:
+                stranger.head_object(Bucket=self._bucket, Key=self._prefix + path)
+            except ClientError:
+                return False
+        return True
+
     @contextmanager
     def locked(self, data_dir: Path) -> Iterator[None]:
         lease = Lease(self._client, self._bucket, self._prefix + LEASE, data_dir)
@@ -100,5 +123,5 @@ class Bucket:
                 return
             raise TokenpaceError(
                 f"Cannot {action} {self._name}: {printable(str(error)).rstrip('.')}. Check the "
-                "bucket, endpoint_url and the AWS credentials, then run `tokenpace publish`."
+                "bucket, endpoint_url and the AWS credentials."
             ) from None

@@ -1,19 +1,20 @@
 """Uploads what changed, in an order that leaves a whole site at every moment."""
 
 import json
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
-from tokenpace.config.model import Publish
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import files_below, reader_of
 from tokenpace.history.extent import EXTENT
-from tokenpace.publish.destination import Destination, is_content_named, is_immutable, is_notice
-from tokenpace.publish.folder import Folder
+from tokenpace.publish.destination import (
+    Destination,
+    in_parallel,
+    is_content_named,
+    is_immutable,
+    is_notice,
+)
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import BadFileError, Listed, snapshot_holding
 
@@ -22,9 +23,6 @@ LEDGER = "data/published.json"
 _LEDGER_KEY = "written_by_tokenpace"
 INDEX = "index.html"
 _STAGES = 9
-_THREADS = 8
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,14 +38,6 @@ class Plan:
         return [path for stage in self.stages for path in stage]
 
 
-def destination_of(settings: Publish) -> Destination:
-    if settings.to.startswith("s3://"):
-        from tokenpace.publish.s3 import Bucket  # boto3 is slow to import
-
-        return Bucket(settings)
-    return Folder(Path(settings.to))
-
-
 def plan_upload(site: Path, destination: Destination, *, force: bool = False) -> Plan:
     """With `force` it looks at every old snapshot too, and replaces files that are not ours."""
     everything = {path for path in files_below(site) if "/." not in f"/{path}"}
@@ -56,7 +46,7 @@ def plan_upload(site: Path, destination: Destination, *, force: bool = False) ->
     # Snapshots and assets stay for ever: a page in someone's cache may ask for an old asset.
     listed = _read_ledger(destination, force=force)
     ours = {path for path in paths if not _stays(path)}
-    held = _each(lambda path: destination.holds(path, (site / path).read_bytes()), paths)
+    held = in_parallel(lambda path: destination.holds(path, (site / path).read_bytes()), paths)
     stages: list[list[str]] = [[] for _ in range(_STAGES)]
     for path, same in zip(paths, held, strict=True):
         if same is False and is_immutable(path) and not is_content_named(path):
@@ -79,15 +69,15 @@ def upload(site: Path, destination: Destination, plan: Plan) -> None:
     def send(path: str) -> None:
         destination.write(path, (site / path).read_bytes())
 
-    _each(send, plan.stages[0])
+    in_parallel(send, plan.stages[0])
     if plan.ours - plan.listed:
         _write_ledger(destination, plan.listed | plan.ours)
     for stage in plan.stages[1:]:
-        _each(send, stage)
+        in_parallel(send, stage)
     if plan.stale:
         # Pages go before the files that they link to.
-        _each(destination.remove, [path for path in plan.stale if path.endswith(".html")])
-        _each(destination.remove, [path for path in plan.stale if not path.endswith(".html")])
+        in_parallel(destination.remove, [path for path in plan.stale if path.endswith(".html")])
+        in_parallel(destination.remove, [path for path in plan.stale if not path.endswith(".html")])
         _write_ledger(destination, plan.ours)
 
 
@@ -144,14 +134,6 @@ def _stage(path: str, *, new: bool) -> int:
     if path == INDEX:
         return 8
     return 6 if new and path.endswith(".html") else 7
-
-
-def _each(work: Callable[[str], T], paths: list[str]) -> list[T]:
-    pool = ThreadPoolExecutor(_THREADS)
-    try:
-        return list(pool.map(work, paths))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _read_ledger(destination: Destination, *, force: bool) -> set[str]:

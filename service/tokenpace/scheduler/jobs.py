@@ -1,69 +1,112 @@
-"""Measures jobs one after another, and stores each run as soon as it ends."""
+"""Measures one job within the budget, and stores each of its runs as soon as it ends."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 
 import structlog
 
 from tokenpace.analysis.summary import summarise
 from tokenpace.config.model import Config, Job
 from tokenpace.config.workloads import Workload
-from tokenpace.errors import UsageError
+from tokenpace.errors import TokenpaceError
 from tokenpace.failures import failure
-from tokenpace.history.run_files import RunFiles
+from tokenpace.history.recent import recent_outcomes
+from tokenpace.history.safe_store import SafeStore
 from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.runner import Labels, new_run
+from tokenpace.measure.plan import Plan
+from tokenpace.measure.runner import Labels, Runner, first_plan, new_run
+from tokenpace.measure.session import ALLOWANCE_SPENT, Progress
 from tokenpace.measure.sweep import runs_of
 from tokenpace.records import Failure, Run, Sample
+from tokenpace.scheduler.budget import Account
+from tokenpace.scheduler.control import control_at
 
 log = structlog.get_logger()
-
-
-async def measure_jobs(config: Config, jobs: Iterable[Job], stop: asyncio.Event) -> list[Run]:
-    runs = []
-    for job in jobs:
-        if stop.is_set():
-            break
-        log.info("measuring", **job._asdict())
-        async for run in _measure(config, job, stop):
-            RunFiles(config.data_dir).save(run)
-            _log_run(run)
-            runs.append(run)
-    return runs
-
-
-def record_skip(config: Config, job: Job, reason: str) -> None:
-    run = new_run(*prepare(config, job), "skipped").model_copy(update={"reason": reason})
-    RunFiles(config.data_dir).save(run)
-    log.warning("run skipped", **job._asdict(), reason=reason)
-
-
-async def _measure(config: Config, job: Job, stop: asyncio.Event) -> AsyncIterator[Run]:
-    """Whatever goes wrong with one target becomes its failed run, and stops no other."""
-    parts = prepare(config, job)
-    try:
-        async for run in runs_of(*parts, stop):
-            yield run
-    except UsageError as error:
-        yield _failed(new_run(*parts, "partial"), failure("config", str(error)))
-    except Exception as error:
-        log.exception("measuring failed", **job._asdict())
-        yield _failed(new_run(*parts, "partial"), failure("internal", type(error).__name__))
 
 
 def prepare(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
     target, workload = config.targets[job.target], config.workload(job.workload)
     endpoint = Endpoint(config.providers[target.provider], target)
     # A simulator that is down cannot say that it is one, but the run before can.
-    before = RunFiles(config.data_dir).latest(*job, config.vantage)
+    before = next(iter(recent_outcomes(config.data_dir, *job, config.vantage)), None)
     simulated = (
         before is not None
         and before.origin == "simulated"
-        and before.setup.base_url == endpoint.setup(workload).base_url
+        and before.base_url == endpoint.setup(workload).base_url
     )
     provider = config.provider_name(target.provider)
     private = not config.is_public(job.target)
     return endpoint, workload, Labels(*job, config.vantage, provider, private, simulated)
+
+
+def skipped_run(config: Config, job: Job, reason: str) -> Run:
+    return new_run(*prepare(config, job), "skipped").model_copy(update={"reason": reason})
+
+
+async def measure_job(
+    config: Config,
+    job: Job,
+    slot: datetime | None,
+    stop: asyncio.Event,
+    keep: Callable[[Run], None],
+    progress: Progress,
+) -> None:
+    log.info("measuring", **job._asdict())
+    async for run in _runs(config, job, stop, progress):
+        keep(run.model_copy(update={"slot": slot}))
+
+
+async def _runs(
+    config: Config, job: Job, stop: asyncio.Event, progress: Progress
+) -> AsyncIterator[Run]:
+    """Whatever goes wrong with one target becomes its failed run, and stops no other."""
+    endpoint, workload, labels = parts = prepare(config, job)
+    try:
+        async with control_at(config.service.control_url) as control:
+
+            def watch(sample: Sample) -> None:
+                progress(sample)
+                if control:
+                    control.notice(sample)
+
+            async def carry_out(plan: Plan) -> tuple[Run, Plan]:
+                run, plan = await within_budget(config, plan, labels, stop, watch)
+                return await control.judged(run) if control else run, plan
+
+            async for run in runs_of(first_plan(endpoint, workload), carry_out, stop):
+                yield run
+    except (TokenpaceError, OSError) as error:
+        yield _failed(new_run(*parts, "partial"), failure("config", str(error)))
+    except Exception as error:
+        log.exception("measuring failed", **job._asdict())
+        yield _failed(new_run(*parts, "partial"), failure("internal", type(error).__name__))
+
+
+async def within_budget(
+    config: Config, plan: Plan, labels: Labels, stop: asyncio.Event, progress: Progress
+) -> tuple[Run, Plan]:
+    account = Account(config, plan)
+
+    def count(sample: Sample) -> None:
+        account.add(sample)
+        progress(sample)
+
+    runner = Runner(replace(plan, allowance=account.requests_left), labels, count)
+    if not account.open():
+        run = new_run(plan.endpoint, plan.workload, labels, "skipped")
+        return run.model_copy(update={"reason": account.refuse()}), plan
+    run = await runner.run(stop)
+    with suppress(OSError, TokenpaceError):  # the run comes first, and what was booked stands
+        for sample in run.samples:
+            if sample.cut_off:
+                account.add(sample)
+        account.close()
+        if run.reason == ALLOWANCE_SPENT:
+            run = run.model_copy(update={"reason": account.refuse()})
+    return run, runner.plan
 
 
 def _failed(run: Run, error: Failure) -> Run:
@@ -71,7 +114,16 @@ def _failed(run: Run, error: Failure) -> Run:
     return run.model_copy(update={"samples": samples, "reason": "no request could be made"})
 
 
-def _log_run(run: Run) -> None:
+def store_and_log(run: Run, store: SafeStore) -> None:
+    names = {"run": run.id, "target": run.target, "workload": run.workload}
+    try:
+        store.save(run)
+    except OSError as error:
+        log.error("run not stored yet", **names, reason=str(error))
+        return
+    if run.status == "skipped":
+        log.warning("run skipped", **names, reason=run.reason)
+        return
     # A provider's error may quote a dataset's prompt. Where nothing was sent, the words are ours.
     quotes = run.method.is_dataset and any(sample.http_status for sample in run.samples)
     summary = summarise(run.without_messages() if quotes else run)
@@ -83,14 +135,5 @@ def _log_run(run: Run) -> None:
     troubles = {key: summary[key] for key in ("flags", "error_messages", "reason") if summary[key]}
     wanted = ("level", "total_tps", "verdict")
     load = {key: value for key, value in (summary["load"] or {}).items() if key in wanted and value}
-    (log.warning if troubles else log.info)(
-        "run stored",
-        run=run.id,
-        target=run.target,
-        workload=run.workload,
-        origin=run.origin,
-        **summary["requests"],
-        client_p50=medians,
-        **load,
-        **troubles,
-    )
+    about = {**names, "origin": run.origin, **summary["requests"], "client_p50": medians}
+    (log.warning if troubles else log.info)("run stored", **about, **load, **troubles)

@@ -11,9 +11,9 @@ from tokenpace.config.model import Config
 from tokenpace.drift.comparison import Comparison, Party, compare
 from tokenpace.drift.quarters import Quarter, quarter_of
 from tokenpace.drift.selection import NoRunsError, Selector
-from tokenpace.drift.series import Drift, FoundShift, QuarterResult, drift_of
+from tokenpace.drift.series import Drift, FoundShift, QuarterResult, drift_of, side_of
 from tokenpace.errors import UsageError
-from tokenpace.history.queries import Queries, Series
+from tokenpace.history.queries import Queries
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.subjects import Subject
 
@@ -49,16 +49,9 @@ class Shown:
 
 def drifts_of(subject: Subject, config: Config, queries: Queries) -> list[Drift]:
     return [
-        drift_of(queries, one, subject.series, [_side(one, config)], config.drift.threshold)
+        drift_of(queries, one, subject.series, [side_of(one, config)], config.drift.threshold)
         for one in subject.series
     ]
-
-
-def _side(series: Series, config: Config) -> SideName:
-    """By the whole series, so that a past quarter's report does not change with the latest run."""
-    if config.site.mode == "leaderboard":
-        return "client"
-    return config.site.side or ("server" if series.timed_by_server else "client")
 
 
 def reports_of(subjects: list[Subject], drifts: dict[str, list[Drift]]) -> list[Report]:

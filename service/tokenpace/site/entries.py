@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from tokenpace.analysis.figures import Metric, SideName
 from tokenpace.analysis.headline import Figure, Headline, headline
 from tokenpace.config.model import Config, Job
+from tokenpace.config.schedules import RUNS_A_QUARTER
 from tokenpace.history.queries import Queries, Series
 from tokenpace.site.subjects import Subject
 
@@ -99,7 +100,7 @@ def entries_of(
             if series is not main
         ]
         side = "client" if ranked else config.site.side or reading.headline.best_side()
-        due = _next_due(config, main)
+        due = _next_due(config, main, queries)
         # A run takes a while to measure and publish, so it is not late the moment it is due.
         grace = min(max((due - main.last) / 2, _MIN_GRACE), _MAX_GRACE) if due else window
         overdue_at = None if subject.retired else (due or main.last) + grace
@@ -114,7 +115,11 @@ def _read(queries: Queries, series: Series, end: datetime, window: timedelta) ->
     return Reading(series, headline(queries.window(series, start)), start, end, excluded)
 
 
-def _next_due(config: Config, series: Series) -> datetime | None:
+def _next_due(config: Config, series: Series, queries: Queries) -> datetime | None:
     job = Job(series.latest.target, series.latest.workload)
     schedules = [s for s in config.schedules.values() if job in config.jobs_of(s)]
-    return min((schedule.due_after(series.last) for schedule in schedules), default=None)
+    counts = any(schedule.is_quarterly for schedule in schedules)
+    done = queries.latest_starts(series.line, RUNS_A_QUARTER) if counts else []
+    dues = [(one, one.due_after(series.last, done)) for one in schedules]
+    # By the end of its jitter, so that a run is never called late while it may still come.
+    return min((due + timedelta(seconds=one.jitter or 0) for one, due in dues), default=None)

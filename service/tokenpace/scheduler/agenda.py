@@ -1,0 +1,65 @@
+"""What is due follows from the history alone, so a restart resets nothing and repeats nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from tokenpace.config.model import Config, Job
+from tokenpace.config.schedules import Schedule
+from tokenpace.history.recent import Outcome, recent_outcomes
+from tokenpace.measure.runner import STOPPED
+
+_MOST_COUNTED = 1_000  # missed slots
+
+Recent = Callable[[Job], list[Outcome]]
+
+
+@dataclass(frozen=True)
+class Appointment:
+    job: Job
+    schedule: Schedule
+    slot: datetime
+    at: datetime  # with its jitter
+
+    def slot_served(self, now: datetime) -> datetime:
+        """A run that is far behind begins the count anew, or the next would follow at once."""
+        gap = self.schedule.due_after(self.slot) - self.slot
+        return self.slot if now - self.at < gap / 2 else now
+
+    def slots_missed(self, now: datetime) -> int:
+        slot, missed = self.slot, 0
+        while missed < _MOST_COUNTED and not self.schedule.is_quarterly:
+            if (slot := self.schedule.due_after(slot)) > now - (self.at - self.slot):
+                break
+            missed += 1
+        return missed
+
+
+def recent_in(config: Config) -> Recent:
+    return lambda job: recent_outcomes(config.data_dir, *job, config.vantage)
+
+
+def appointments(config: Config, recent: Recent, since: datetime) -> list[Appointment]:
+    """Each scheduled job's next, the soonest first. `since` is when the config came into force."""
+    found = []
+    for schedule in config.schedules.values():
+        for job in config.jobs_of(schedule):
+            served = list(filter(_had_its_slot, recent(job)))
+            slot = _next_slot(schedule, served, since)
+            at_once = not served and slot == since
+            at = slot if at_once else schedule.jittered(slot, config.vantage)
+            found.append(Appointment(job, schedule, slot, at))
+    soonest = {one.job: one for one in sorted(found, key=lambda one: one.at, reverse=True)}
+    return sorted(soonest.values(), key=lambda one: one.at)
+
+
+def _had_its_slot(outcome: Outcome) -> bool:
+    """Even if the budget stopped it, though not if a signal did before it measured anything."""
+    return outcome.attempted or (outcome.slot is not None and outcome.reason != STOPPED)
+
+
+def _next_slot(schedule: Schedule, served: list[Outcome], since: datetime) -> datetime:
+    if not served:
+        return schedule.first_due(since)
+    done = [one.slot or one.started for one in served if one.attempted]
+    return schedule.due_after(served[0].slot or served[0].started, done)

@@ -1,0 +1,167 @@
+"""Copies what cannot be made again to a backup, and back. Neither way is anything lost."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import orjson
+
+from tokenpace.config.locations import Location
+from tokenpace.errors import TokenpaceError
+from tokenpace.files import files_below, read_if_there, write_whole
+from tokenpace.history.run_files import SUFFIX, DamagedRunError, NewerFormatError, decode_run
+from tokenpace.history.spending import read_spent
+from tokenpace.publish.destination import Destination, in_parallel, open_location
+from tokenpace.records import RUN_FORMAT, Moment, Record
+from tokenpace.snapshots import formats
+
+BACKUP_FORMAT = 1
+MARKER = "tokenpace-backup.json"
+# The database is left out: it is made from these.
+_FOLDERS = ("runs", "imports", "notes", "exclusions", "approvals", "archive", "spend")
+_LISTING = f"archive/{formats.LISTING}"
+_SAID = ("state/alerts.json", "state/drift.json")
+_PLAIN_PATH = re.compile(r"([^./\\:][^/\\:]*/)+[^./\\:][^/\\:]*")
+
+Read = Callable[[str], bytes | None]
+
+
+class _Marker(Record):
+    format: int = BACKUP_FORMAT
+    run_format: int = RUN_FORMAT
+    time: Moment
+
+
+@dataclass
+class Copied:
+    files: int = 0
+    unchanged: int = 0
+    damaged: list[str] = field(default_factory=list)
+
+
+def back_up(data_dir: Path, location: Location) -> Copied:
+    place = open_location(location, durable=True)
+    there = place.listing()
+    if MARKER in there:
+        _read_marker(place, location)
+    elif others := [path for path in there if not path.rpartition("/")[2].startswith(".")]:
+        raise TokenpaceError(
+            f"{location.to} holds other files, such as {others[0]}. Back up to an empty place."
+        )
+    place.write(MARKER, formats.encode(_Marker(time=datetime.now(UTC))))
+    if place.is_public(MARKER):
+        raise TokenpaceError(
+            f"Anyone can read {location.to}, and a backup holds private targets and error "
+            "messages. Nothing was copied. Use a private bucket."
+        )
+
+    def read(path: str) -> bytes | None:
+        return read_if_there(data_dir / path)
+
+    return _copy(_own_files(data_dir), read, set(there), place.read, place.write)
+
+
+def restore(data_dir: Path, location: Location) -> Copied:
+    """Adds to what is there. The caller makes the database take it in."""
+    place = open_location(location)
+    there = place.listing()
+    if MARKER not in there:
+        raise TokenpaceError(f"{location.to} holds no backup. Check the address.")
+    _read_marker(place, location)
+
+    def read(path: str) -> bytes | None:
+        return read_if_there(data_dir / path)
+
+    def write(path: str, content: bytes) -> None:
+        write_whole(data_dir / path, content, durable=True)
+
+    own = _own_files(data_dir)
+    # A file of another size may be damaged here, and is then replaced.
+    suspect = {
+        path for path in own & there.keys() if (data_dir / path).stat().st_size != there[path]
+    }
+    whole = own - {path for path in suspect if not _is_whole(path, read(path))}
+    return _copy(set(filter(_belongs, there)), place.read, whole, read, write, fresher=False)
+
+
+def _read_marker(place: Destination, location: Location) -> None:
+    name = f"{location.to}/{MARKER}"
+    marker = formats.decode(_Marker, name, place.read(MARKER), BACKUP_FORMAT)
+    if marker.run_format > RUN_FORMAT:
+        raise NewerFormatError(f"{location.to} is from a newer tokenpace. Upgrade tokenpace.")
+
+
+def _own_files(data_dir: Path) -> set[str]:
+    found = {f"{folder}/{path}" for folder in _FOLDERS for path in files_below(data_dir / folder)}
+    return {*filter(_belongs, found), *(path for path in _SAID if (data_dir / path).exists())}
+
+
+def _belongs(path: str) -> bool:
+    """No name may begin with a dot, so no scratch file is copied, and no path leads outside."""
+    return path in _SAID or (bool(_PLAIN_PATH.fullmatch(path)) and path.split("/")[0] in _FOLDERS)
+
+
+def _copy(
+    paths: Iterable[str],
+    read: Read,
+    present: set[str],
+    read_present: Read,
+    write: Callable[[str, bytes], None],
+    *,
+    fresher: bool = True,
+) -> Copied:
+    """`fresher` says whether the source knows better what has been alerted."""
+    result, paths = Copied(), set(paths)
+    listing = read(_LISTING) if _LISTING in paths else None
+    if listing and _LISTING in present:
+        listing = _if_it_continues(listing, read_present(_LISTING))
+
+    def copy(path: str) -> bool:
+        changes = path.startswith("spend/") or (path in _SAID and fresher)
+        if path in present and not changes:
+            return False
+        if not (content := read(path)) or not _is_whole(path, content):
+            result.damaged.append(path)
+            return False
+        if path in present and not _is_later(path, content, read_present(path)):
+            return False
+        write(path, content)
+        return True
+
+    result.files = sum(in_parallel(copy, sorted(paths - {_LISTING})))
+    if listing:  # last, so that it names only snapshots that are there
+        write(_LISTING, listing)
+        result.files += 1
+    result.unchanged = len(paths) - result.files - len(result.damaged)
+    return result
+
+
+def _if_it_continues(new: bytes, old: bytes | None) -> bytes | None:
+    ours, theirs = (formats.read_listing({formats.LISTING: text}.get) for text in (new, old))
+    shared = min(len(ours), len(theirs))
+    if ours[:shared] != theirs[:shared]:
+        raise TokenpaceError(
+            "The backup holds the snapshots of another site, so nothing was copied. Use a place "
+            "of its own for each data_dir, and restore into an empty one."
+        )
+    return new if len(ours) > len(theirs) else None
+
+
+def _is_later(path: str, new: bytes, old: bytes | None) -> bool:
+    if path.startswith("spend/") and _is_whole(path, old):
+        return read_spent(new, path).tokens > read_spent(old, path).tokens
+    return new != old
+
+
+def _is_whole(path: str, content: bytes | None) -> bool:
+    """As far as the file itself can tell."""
+    try:
+        if path.endswith(SUFFIX):
+            decode_run(content or b"", path)
+        elif path.endswith(".json"):
+            orjson.loads(content or b"")
+    except (DamagedRunError, ValueError):
+        return False
+    return bool(content) and (not path.endswith(".parquet") or (content or b"").endswith(b"PAR1"))

@@ -1,0 +1,91 @@
+"""Books what one job spends, and says how many requests the budget still allows."""
+
+import math
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+
+from tokenpace.config.model import Config
+from tokenpace.config.providers import Price
+from tokenpace.config.service import Limit
+from tokenpace.history.spending import Ledger, Spent
+from tokenpace.history.state import save_state
+from tokenpace.measure.calls import usual_size
+from tokenpace.measure.plan import Plan
+from tokenpace.records import Sample
+
+_BOOK_AHEAD = 1.25  # so that a long run seldom has to write
+
+
+class Refusal(BaseModel):
+    """The last time that the budget stopped a run."""
+
+    period: str | None = None  # such as 2026-12, or 2026-12-25
+    reason: str | None = None
+
+
+def spent_on(tokens_in: float, tokens_out: float, price: Price | None) -> Spent:
+    costs = {price.currency: price.of_tokens(tokens_in, tokens_out)} if price else {}
+    return Spent(tokens=tokens_in + tokens_out, costs=costs)
+
+
+class Account:
+    """One run's. It is booked in full before it begins, and put right when it ends."""
+
+    def __init__(self, config: Config, plan: Plan) -> None:
+        self._config, self._ledger = config, Ledger(config.data_dir)
+        self._day, self._price = datetime.now(UTC).date(), plan.endpoint.target.price
+        self._size = usual_size(plan)
+        self._each = spent_on(*self._size, self._price)
+        self._in_flight = 1 if plan.workload.rate else plan.workload.slots
+        self._booked = Spent()
+        self._tokens_in = self._tokens_out = 0.0
+        self._needed = plan.fewest_requests
+        self._tightest = min(config.budget.limits, key=self._room, default=None)
+        self.requests_left = self._room(self._tightest) if self._tightest else math.inf
+
+    def open(self) -> bool:
+        """False if the budget does not allow the run."""
+        if self.requests_left < self._needed:
+            return False
+        self._book(Spent().plus(self._each, self._needed))
+        return True
+
+    def add(self, sample: Sample) -> None:
+        """A request that was sent counts whether it failed or not, at its size if no count came."""
+        if sample.sent_ms is None:
+            return
+        seen = sample.answer.estimated_tokens + sample.reasoning.estimated_tokens
+        self._tokens_in += sample.usage.input or self._size[0]
+        self._tokens_out += sample.usage.output or seen
+        if self._tokens_in + self._tokens_out > self._booked.tokens:
+            ahead = self._so_far().plus(self._each, self._in_flight)
+            with suppress(OSError):  # closing tries again
+                self._book(Spent().plus(ahead, _BOOK_AHEAD), durable=False)
+
+    def close(self) -> None:
+        self._book(self._so_far())
+
+    def refuse(self) -> str:
+        """Notes that the budget stopped this run, and gives the reason."""
+        assert self._tightest
+        period, unit, most = self._tightest
+        amount = self._config.budget.amount(unit, most)
+        reason = f"the budget of {amount} a {period} does not cover it"
+        name = str(self._day) if period == "day" else f"{self._day:%Y-%m}"
+        save_state(self._config.data_dir, "budget", Refusal(period=name, reason=reason))
+        return reason
+
+    def _so_far(self) -> Spent:
+        return spent_on(self._tokens_in, self._tokens_out, self._price)
+
+    def _room(self, limit: Limit) -> float:
+        currency = self._config.budget.currency
+        left = limit.most - self._ledger.spent(limit.period, self._day).of(limit.unit, currency)
+        each = self._each.of(limit.unit, currency)
+        return math.floor(left / each + 1e-9) if each else math.inf
+
+    def _book(self, spent: Spent, *, durable: bool = True) -> None:
+        self._ledger.rebook(self._day, self._booked, spent, durable=durable)
+        self._booked = spent

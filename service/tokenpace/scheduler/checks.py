@@ -1,0 +1,184 @@
+"""Tries each thing that the service will need, and says what stands in its way."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import httpx
+
+from tokenpace.analysis.figures import FLAG_ADVICE
+from tokenpace.analysis.summary import Document, summarise
+from tokenpace.config.fields import unknown
+from tokenpace.config.locations import Location
+from tokenpace.config.model import Config, Job
+from tokenpace.config.workloads import Workload
+from tokenpace.errors import TokenpaceError
+from tokenpace.failures import KINDS
+from tokenpace.measure.credentials import Credentials
+from tokenpace.measure.endpoint import Endpoint
+from tokenpace.measure.runner import Labels, first_plan
+from tokenpace.measure.sender import tls_for
+from tokenpace.protocols.values import mapping, mappings, parse, string
+from tokenpace.publish.destination import open_location
+from tokenpace.scheduler.alerts import News, post
+from tokenpace.scheduler.control import answers
+from tokenpace.scheduler.jobs import prepare, within_budget
+from tokenpace.scheduler.turns import provider_lock
+
+Outcome = Literal["ok", "warning", "failed"]
+
+_TRIAL = Workload(input_tokens=300, output_tokens=100, requests=1, warmup=0, timeout=60)
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    outcome: Outcome
+    text: str
+
+
+def check_offline(config: Config) -> Iterator[Finding]:
+    """Keys, datasets and URLs in the environment. Nothing is sent."""
+    for job in config.all_jobs():
+        endpoint, workload, _ = prepare(config, job)
+        try:
+            first_plan(endpoint, workload)
+        except TokenpaceError as error:
+            yield Finding(f"{job.target} ({job.workload})", "failed", str(error))
+    for name in ("webhook", "heartbeat"):
+        try:
+            config.alerts.url(name)
+        except TokenpaceError as error:
+            yield Finding(name, "failed", str(error))
+    if not (config.schedules or config.probe or config.inbox):
+        yield Finding("schedules", "warning", "There is none, so only `tokenpace run` measures.")
+
+
+async def check_targets(
+    config: Config, stop: asyncio.Event, *, send: bool
+) -> AsyncIterator[Finding]:
+    for job in {job.target: job for job in config.all_jobs()}.values():
+        try:
+            endpoint = prepare(config, job)[0]
+            Credentials(endpoint)
+            if not send:
+                yield Finding(job.target, "ok", "Its settings are complete. Nothing was sent.")
+            elif not stop.is_set():
+                yield await _try(config, job, endpoint, stop)
+        except (TokenpaceError, OSError) as error:
+            yield Finding(job.target, "failed", str(error))
+
+
+async def _try(config: Config, job: Job, endpoint: Endpoint, stop: asyncio.Event) -> Finding:
+    lock = provider_lock(config, job)
+    try:
+        lock.acquire()
+    except TimeoutError:
+        return Finding(job.target, "warning", "Its provider is being measured. Try again later.")
+    try:
+        plan = first_plan(endpoint, _TRIAL)
+        run, _ = await within_budget(config, plan, Labels(), stop, lambda sample: None)
+    finally:
+        lock.release()
+    summary = summarise(run)
+    if summary["requests"]["ok"]:
+        answered = run.measured[0].model
+        if answered and not _alike(answered, endpoint.target.model):
+            return Finding(job.target, "warning", f"The server calls the model {answered!r}.")
+        return _success(job, summary, config)
+    if not summary["errors"]:
+        return Finding(job.target, "warning", f"It was not tried: {run.reason}.")
+    kind, message = next(iter(summary["error_messages"].items()))
+    if kind == "no_visible_output":
+        return Finding(job.target, "warning", "It answers, but reasoned through the whole trial.")
+    hint = await _model_hint(endpoint) if kind == "bad_request" else None
+    return Finding(
+        job.target, "failed", f"{kind}: {message.rstrip('.')}. {hint or KINDS[kind].advice}"
+    )
+
+
+def _alike(one: str, other: str) -> bool:
+    """Providers add a date or drop an owner."""
+    first, second = (name.rpartition("/")[2].lower() for name in (one, other))
+    return first in second or second in first
+
+
+def _success(job: Job, summary: Document, config: Config) -> Finding:
+    timing, simulated = summary["server_timing"], summary["origin"] == "simulated"
+    parts = ["The key and the model's name work" + " (simulated)" * simulated + "."]
+    parts.append(f"Server timings: {timing['source']} form." if timing else "No server timings.")
+    # A short trial says nothing about these.
+    flags = summary["flags"].keys() - {"short_output", "client_bound", "cached"}
+    parts += [FLAG_ADVICE[flag] for flag in sorted(flags)]
+    if lacking := config.site.side == "server" and not timing:
+        parts.append('With side = "server" it will show no figures.')
+    return Finding(job.target, "warning" if flags or lacking else "ok", " ".join(parts))
+
+
+async def _model_hint(endpoint: Endpoint) -> str | None:
+    """From the server's own list, where it has one."""
+    credentials, base = Credentials(endpoint), endpoint.base_url
+    url = base.copy_with(path=f"{base.path.rstrip('/')}/models")
+    headers = {**endpoint.protocol.headers, **endpoint.headers, **credentials.headers}
+    client = httpx.AsyncClient(verify=tls_for(endpoint), proxy=endpoint.proxy, trust_env=False)
+    with suppress(httpx.HTTPError, ValueError, TimeoutError):
+        async with asyncio.timeout(10), client:
+            listed = mapping(parse((await client.get(url, headers=headers)).content))
+        names = [string(model.get("id")) for model in mappings(listed.get("data"))]
+        if names and endpoint.target.model not in names:
+            return credentials.clean(
+                f"By its list, that is an {unknown('model', endpoint.target.model, names)}"
+            )
+    return None
+
+
+def check_places(config: Config) -> Iterator[Finding]:
+    """A probe's is not tried: its role may only add files, which it could not take back."""
+    places = {"publish": config.publish, "backup": config.backup, "inbox": config.inbox}
+    for name, location in places.items():
+        try:
+            if location:
+                yield Finding(name, *_try_place(name, location))
+        except (TokenpaceError, OSError) as error:
+            yield Finding(name, "failed", str(error))
+
+
+def _try_place(name: str, location: Location) -> tuple[Outcome, str]:
+    place = open_location(location)
+    if name != "publish":
+        there = place.listing()
+        if there and place.is_public(next(iter(there))):
+            return "failed", f"Anyone can read {location.to}. Use a private bucket."
+        if name == "inbox":
+            return "ok", f"{location.to} can be listed."
+    path, content = f".tokenpace-check-{secrets.token_hex(4)}", secrets.token_hex(8).encode()
+    place.write(path, content)
+    try:
+        if place.read(path) != content:
+            return (
+                "failed",
+                f"What is written to {location.to} cannot be read back. Allow GetObject.",
+            )
+        if name == "backup" and place.is_public(path):
+            return "failed", f"Anyone can read {location.to}. Use a private bucket."
+    finally:
+        place.remove(path)
+    return "ok", f"{location.to} can be written and read."
+
+
+async def check_contacts(config: Config, *, alert: bool) -> AsyncIterator[Finding]:
+    if url := config.service.control_url:
+        async with httpx.AsyncClient() as client:
+            up = await answers(client, url)
+        dead = "It does not answer, so outages would be taken for our own dead network."
+        yield Finding("control URL", "ok" if up else "failed", "It answers." if up else dead)
+    with suppress(TokenpaceError):  # said already
+        if alert and (url := config.alerts.url("webhook")):
+            sent = await post(url, config, News(key="test", event="test", text="This is a test."))
+            text = "It took a test message." if sent else "It took no test message. Check its URL."
+            yield Finding("webhook", "ok" if sent else "failed", text)
+        elif alert:
+            yield Finding("webhook", "failed", "There is none. Set alerts.webhook_url_env.")

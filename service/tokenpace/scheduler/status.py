@@ -1,0 +1,93 @@
+"""How the service is doing, from its files alone: the document that `status --json` prints."""
+
+from datetime import datetime
+from itertools import takewhile
+
+from filelock import Timeout
+
+from tokenpace.analysis.published import Json, iso
+from tokenpace.config.model import Config, Job
+from tokenpace.failures import KINDS
+from tokenpace.history.recent import Outcome
+from tokenpace.history.spending import Ledger
+from tokenpace.history.state import CHORES, Attempts, Chore, load_state, lock_on
+from tokenpace.scheduler.agenda import appointments, recent_in
+from tokenpace.scheduler.probes import SET_ASIDE, Heard
+
+
+def is_serving(config: Config) -> bool:
+    if not (config.data_dir / "locks").is_dir():
+        return False
+    try:
+        with lock_on(config.data_dir, "serve", 0):
+            return False
+    except Timeout:
+        return True
+
+
+def status_of(config: Config, now: datetime, since: datetime | None = None) -> Json:
+    recent = recent_in(config)
+    due = {one.job: one.at for one in appointments(config, recent, since or now)}
+    heard = load_state(config.data_dir, "probes", Heard).latest
+    return {
+        "time": iso(now),
+        "serving": is_serving(config),
+        "vantage": config.vantage,
+        "jobs": [_job(job, recent(job), due.get(job)) for job in config.all_jobs()],
+        "spend": _spend(config, now),
+        **{chore: _chore(config, chore) for chore in CHORES},
+        "probes": {vantage: iso(time) for vantage, time in sorted(heard.items())},
+        "set_aside": len(list((config.data_dir / SET_ASIDE).glob("*"))),
+    }
+
+
+def _job(job: Job, recent: list[Outcome], due: datetime | None) -> Json:
+    attempts = [one for one in recent if one.attempted]
+    last, skipped = next(iter(attempts), None), next(iter(recent), None)
+    return {
+        **job._asdict(),
+        "last_run": last and _run(last),
+        "last_success": iso(next((one.started for one in attempts if one.ok), None)),
+        "failures_in_a_row": sum(1 for _ in takewhile(lambda one: not one.ok, attempts)),
+        "skipped": skipped.reason if skipped and skipped.status == "skipped" else None,
+        "next_run": iso(due),
+    }
+
+
+def _run(outcome: Outcome) -> Json:
+    kind = KINDS.get(outcome.error or "")
+    return {
+        "id": outcome.id,
+        "time": iso(outcome.started),
+        **{name: getattr(outcome, name) for name in ("origin", "status", "ok", "failed", "error")},
+        "fault": kind and kind.fault,
+        "client_p50": outcome.p50,
+    }
+
+
+def _spend(config: Config, now: datetime) -> Json:
+    ledger, budget = Ledger(config.data_dir), config.budget
+    spent = {"day": ledger.spent("day", now.date()), "month": ledger.spent("month", now.date())}
+    limits: dict[tuple[str, str], float] = {
+        (period, unit): most for period, unit, most in budget.limits
+    }
+    unpriced = config.unpriced_targets()
+    return {"currency": budget.currency, "unpriced_targets": unpriced} | {
+        period: {
+            "tokens": round(one.tokens),
+            "cost": round(one.costs.get(budget.currency, 0), 6)
+            if one.costs or not unpriced
+            else None,
+            "token_limit": limits.get((period, "tokens")),
+            "cost_limit": limits.get((period, "cost")),
+        }
+        for period, one in spent.items()
+    }
+
+
+def _chore(config: Config, chore: Chore) -> Json | None:
+    place = {"upload": config.probe, "inbox": config.inbox, "backup": config.backup}
+    if not place.get(chore, not config.probe):
+        return None
+    state = load_state(config.data_dir, chore, Attempts)
+    return state.model_dump(exclude={"succeeded"}) | {"last_success": iso(state.succeeded)}

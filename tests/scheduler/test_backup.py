@@ -1,0 +1,138 @@
+import json
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from tests.support.command_line import tokenpace
+from tests.support.history import NOW, TO_FOLDER, Project
+from tokenpace.history.exclusions import Exclusion
+from tokenpace.history.notes import Note
+from tokenpace.history.spending import Ledger, Spent
+
+TO_KEPT = '[backup]\nto = "kept"\n'
+
+
+def command(project, *words):
+    return tokenpace(*words, "--config", project.file)
+
+
+def in_bucket(bucket, table="backup", key="to"):
+    return f'[{table}]\n{key} = "s3://{bucket.name}/x"\nendpoint_url = "{bucket.endpoint}"\n'
+
+
+def test_a_lost_machine_comes_back_the_same(project, bucket):
+    bucket.client.delete_bucket_policy(Bucket=bucket.name)
+    project.configure(rest=TO_FOLDER + in_bucket(bucket), a="", hidden="private = true")
+    project.add_runs(count=3)
+    project.add("hidden")
+    wrong = project.add(at=NOW - timedelta(hours=1), tps=5)
+    table = project.folder / "old.csv"
+    table.write_text("time,target,ttft_ms\n2026-01-01,a,400\n")
+    assert command(project, "import", table).returncode == 0
+    project.publish()
+    Note(time=NOW, text="A note").save(project.data)
+    Exclusion(time=NOW, reason="Swapping", runs=[wrong.id]).save(project.data)
+    Ledger(project.data).rebook(NOW.date(), Spent(), Spent(tokens=7))
+    project.publish(NOW + timedelta(hours=1))
+    site, export = project.build(NOW + timedelta(hours=2)), command(project, "export").stdout
+
+    assert command(project, "backup").returncode == 0
+    assert "Copied 0 file(s)" in command(project, "backup").stdout
+    shutil.rmtree(project.data)
+    assert "The history has 6 run(s)" in command(project, "restore").stdout
+    assert (project.build(NOW + timedelta(hours=2)), command(project, "export").stdout) == (
+        site,
+        export,
+    )
+    assert Ledger(project.data).spent("day", NOW.date()).tokens == 7
+    assert project.publish(NOW + timedelta(hours=2)).new_snapshots == []
+
+
+def test_a_bucket_that_anyone_can_read_gets_no_backup(project, bucket):
+    project.configure(rest=in_bucket(bucket))
+    project.add()
+    result = command(project, "backup")
+    assert (result.returncode, "Anyone can read" in result.stderr) == (1, True)
+    keys = [found["Key"] for found in bucket.client.list_objects_v2(Bucket=bucket.name)["Contents"]]
+    assert keys == ["x/tokenpace-backup.json"]
+
+
+def test_an_empty_or_damaged_machine_cannot_spoil_its_backup(project):
+    project.configure(rest=TO_FOLDER + TO_KEPT)
+    project.add()
+    project.publish()
+    Ledger(project.data).rebook(NOW.date(), Spent(), Spent(tokens=7))
+    command(project, "backup")
+    good = project.files(project.folder / "kept")
+    (run_file,) = project.data.glob("runs/*/*/*")
+    run_file.write_bytes(b"rot")
+    shutil.rmtree(project.data / "archive")
+    Ledger(project.data).rebook(NOW.date(), Spent(tokens=7), Spent(tokens=1))
+    command(project, "backup")
+    after = project.files(project.folder / "kept")
+    assert [path for path in good if after[path] != good[path]] == ["tokenpace-backup.json"]
+    assert command(project, "restore").returncode == 0
+    assert run_file.read_bytes() == good[run_file.relative_to(project.data).as_posix()]
+
+
+def test_another_sites_backup_is_refused_both_ways(project, tmp_path_factory):
+    other = Project(tmp_path_factory.mktemp("other"))
+    for one in (project, other):
+        one.configure(rest=f"{TO_FOLDER}[backup]\nto = '{project.folder / 'kept'}'")
+        one.add()
+        one.publish()
+    command(project, "backup")
+    for word in ("backup", "restore"):
+        assert "snapshots of another site" in command(other, word).stderr
+    assert (
+        len(list(project.folder.glob("kept/runs/*/*/*")))
+        == len(list(other.data.glob("runs/*/*/*")))
+        == 1
+    )
+
+
+@pytest.mark.parametrize("key", ["format", "run_format"])
+def test_a_newer_backup_is_refused_untouched(project, key):
+    project.configure(rest=TO_KEPT)
+    project.add()
+    command(project, "backup")
+    marker = project.folder / "kept" / "tokenpace-backup.json"
+    marker.write_text(json.dumps(json.loads(marker.read_text()) | {key: 999}))
+    before = project.files(marker.parent)
+    shutil.rmtree(project.data)
+    for word in ("restore", "backup"):
+        assert "Upgrade" in command(project, word).stderr
+    assert (project.files(marker.parent), (project.data / "runs").exists()) == (before, False)
+
+
+def test_restore_takes_only_whole_files_that_belong(project):
+    project.configure(rest=TO_KEPT)
+    project.add_runs(count=2)
+    command(project, "backup")
+    kept = project.folder / "kept"
+    next(kept.glob("runs/*/*/*")).write_bytes(b"rot")
+    (kept / "history.duckdb").write_text("not ours")
+    shutil.rmtree(project.data)
+    result = command(project, "restore")
+    assert (result.returncode, "1 file(s) are damaged" in result.stderr) == (1, True)
+    assert "The history has 1 run(s)" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "expected"),
+    [
+        ("backup", 2, "Say where"),
+        ("backup --to ftp://x", 2, "--to: write"),
+        ("backup --to public/backup", 2, "would be public"),
+        ("backup --to full", 1, "holds other files"),
+        ("restore --from nowhere", 1, "holds no backup"),
+    ],
+)
+def test_a_wrong_place_is_named(project, monkeypatch, words, status, expected):
+    monkeypatch.chdir(project.folder)
+    project.configure(rest=TO_FOLDER)
+    (project.folder / "full").mkdir()
+    (project.folder / "full" / "thesis.txt").write_text("x")
+    result = command(project, *words.split())
+    assert (result.returncode, expected in result.stderr) == (status, True)

@@ -1,0 +1,112 @@
+import json
+from datetime import UTC, date, datetime
+
+import pytest
+
+from tests.support import command_line
+from tests.support.processes import TOKENPACE, running, tokenpace, wait_for
+from tests.support.servers import serving
+from tests.support.service import configure, stored
+from tokenpace.history.safe_store import SafeStore
+from tokenpace.history.spending import Ledger, Spent
+from tokenpace.measure.process import run_until_stopped
+from tokenpace.scheduler.turns import Turns
+
+PRICE = "price = { input = 1000, output = 5000, date = 2026-01-01 }\n"  # 0.70 a request
+
+
+def one_pass(project):
+    config = project.config
+    store = SafeStore(config.data_dir)
+    run_until_stopped(lambda stop: Turns(store, stop).take_all(config, config.all_jobs()))
+
+
+def spent(project):
+    return Ledger(project.data).spent("day", datetime.now(UTC).date())
+
+
+def configure_priced(project, url, budget):
+    configure(project, f"[budget]\n{budget}", a=(url, "m", ""))
+    project.file.write_text(
+        project.file.read_text().replace('model = "m"\n', f'model = "m"\n{PRICE}')
+    )
+
+
+@pytest.mark.parametrize(
+    "budget",
+    ["daily_tokens = 4_000", "monthly_tokens = 4_000", "daily_cost = 5.2", "monthly_cost = 5.2"],
+)
+def test_runs_beyond_the_budget_are_skipped_and_warm_ups_count(project, budget):
+    with serving() as server:
+        configure_priced(project, server.url, budget)
+        for _ in range(3):
+            one_pass(project)
+    runs = stored(project)
+    assert [run.status for run in runs] == ["complete", "complete", "skipped"]
+    assert ("the budget of" in runs[-1].reason, len(server.seen)) == (True, 6)
+    assert (spent(project).tokens, spent(project).costs["USD"]) == pytest.approx((6 * 540, 4.2))
+
+
+def test_failures_count_at_their_size(project):
+    with serving(lambda request: request.reply(500)) as server:
+        configure(project, a=(server.url, "m", ""))
+        one_pass(project)
+    assert spent(project).tokens == 3 * 500
+
+
+@pytest.mark.parametrize("more", ["", "workers = 2"])
+def test_a_run_of_unknown_length_stops_when_the_budget_is_spent(project, more):
+    with serving() as server:
+        configure(
+            project,
+            f"concurrency = 2\n{more}\n[budget]\ndaily_tokens = 10_000",
+            a=(server.url, "m", ""),
+        )
+        project.file.write_text(project.file.read_text().replace("requests = 2", 'duration = "1h"'))
+        one_pass(project)
+    (run,) = stored(project)
+    assert (run.status, "the budget of 10,000 tokens a day" in run.reason) == ("partial", True)
+    assert 8_000 < 540 * len(server.seen) <= 10_000
+    assert 8_000 < spent(project).tokens <= 10_000
+
+
+def test_a_killed_run_stays_booked(project):
+    with serving(lambda request: request.rfile.read(1)) as server:
+        configure(project, "[budget]\ndaily_tokens = 3_000", a=(server.url, "m", ""))
+        with running([*TOKENPACE, "run", "--config", project.file]) as process:
+            wait_for(lambda: server.seen)
+            process.kill()
+        again = tokenpace("run", "--config", project.file)
+    assert (again.returncode, "Nothing was measured: the budget" in again.stderr) == (1, True)
+    assert len(server.seen) == 1
+
+
+def test_days_and_months_are_kept_apart(project):
+    ledger = Ledger(project.data)
+    for day in (date(2026, 1, 31), date(2026, 2, 1), date(2026, 2, 2)):
+        ledger.rebook(day, Spent(), Spent(tokens=day.day))
+    assert [ledger.spent(period, day).tokens for period in ("day", "month")] == [2, 3]
+
+
+def test_status_shows_runs_failures_and_spend(project):
+    with serving(lambda r: r.stream() if len(r.server.seen) <= 3 else r.reply(401)) as server:
+        configure_priced(project, server.url, 'monthly_cost = 50\n[schedules.s]\nevery = "1h"')
+        for _ in range(3):
+            one_pass(project)
+    status = json.loads(command_line.tokenpace("status", "--json", "--config", project.file).stdout)
+    (job,) = status["jobs"]
+    assert (job["failures_in_a_row"], job["last_run"]["fault"], status["serving"]) == (
+        2,
+        "account",
+        False,
+    )
+    assert job["last_success"] <= job["last_run"]["time"] < job["next_run"]
+    assert status["spend"]["month"] == {
+        "tokens": 4_620,
+        "cost": 5.1,
+        "token_limit": None,
+        "cost_limit": 50,
+    }
+    text = " ".join(command_line.tokenpace("status", "--config", project.file).stdout.split())
+    for words in ("is not running", "5.10 USD of 50.00 USD", "Publish: never"):
+        assert words in text
