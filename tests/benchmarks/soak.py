@@ -1,4 +1,8 @@
-"""Memory and open files of `serve` over 1,000 cycles of measuring, storing and publishing."""
+"""Memory and open files of `serve` over 1,000 cycles.
+
+A cycle measures, stores, and hands the run on in a helper process. The helper ends each time, so
+what it does cannot pile up, and it is given a probe's upload, which is quicker than a build.
+"""
 
 import sys
 import tempfile
@@ -22,13 +26,15 @@ def main(folder):
         simulating(folder, "--ttft-ms", 5, "--tps", 1_000) as simulator,
         serving(lambda request: request.reply(200)) as hook,
     ):
-        rest = f"""[schedules.s]\nevery = "1s"\n[publish]\nto = "public"\n[site]\nwindow = "30s"
+        rest = f"""[schedules.s]\nevery = "1s"\n[probe]\nto = "inbox"
             [service]\nlisten = {port}\ncontrol_url = "{hook.origin}"
             [budget]\ndaily_tokens = 1_000_000_000
             [alerts]\nwebhook_url = "{hook.origin}"\nheartbeat_url = "{hook.origin}"
             heartbeat_every = "5s"\nfailures = 1"""
-        # Its requests fail by turns, so that alerts and recoveries are part of it.
-        configure(project, rest, a=(simulator.url, "cut+every=2", ""))
+        # Some runs fail, so that alerts and recoveries are part of it.
+        configure(project, rest, a=(simulator.url, "cut+every=7", ""))
+        text = project.file.read_text().replace("requests = 2", "requests = 1")
+        project.file.write_text(f'vantage = "here"\n{text}')
         print("| Cycles | Memory | Open files |\n| --: | --: | --: |")
         with service(project) as (process, events):
             log, proc = folder / "log.jsonl", Path(f"/proc/{process.pid}")
@@ -40,12 +46,13 @@ def main(folder):
                         httpx.get(f"http://127.0.0.1:{port}/metrics")
                     counts.append(len(list((proc / "fd").iterdir())))
                     time.sleep(1)
-                    return log.read_bytes().count(b'"site published"') >= cycles
+                    return log.read_bytes().count(b'"runs uploaded"') >= cycles
 
                 wait_for(reached, 10 * CYCLES)
                 memory_mb = int((proc / "statm").read_text().split()[1]) * 4_096 / 1e6
                 print(f"| {cycles:,} | {memory_mb:.1f} MB | {min(counts[-10:])} |", flush=True)
-            assert not events("site not published")
+            assert not events("runs not uploaded")
+            print(f"{len(events('alert sent')):,} alerts were sent.")
 
 
 if __name__ == "__main__":

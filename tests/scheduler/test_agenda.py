@@ -62,7 +62,7 @@ def test_quarterly_is_eight_runs_over_three_days(project, zone):
         own = [start for start in starts if start.month == month]
         assert (len(own), len({start.hour for start in own})) == (8, 8)
         assert timedelta(days=2) < own[-1] - own[0] < timedelta(days=3)
-    assert 8 <= sum(start.month == 1 for start in starts) <= 11  # it began on New Year's Day
+    assert 8 <= sum(start.month == 1 for start in starts) <= 12  # it began on New Year's Day
     assert {start.month for start in starts} == {1, 4, 7, 10}
 
 

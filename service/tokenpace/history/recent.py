@@ -1,18 +1,19 @@
 """A job's latest runs, from their files alone, so that it never waits for the database."""
 
-from dataclasses import dataclass
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
 from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.analysis.summary import summarise
 from tokenpace.errors import TokenpaceError
-from tokenpace.history.run_files import RunFiles, decode_run
+from tokenpace.history.run_files import SUFFIX, RunFiles, decode_run
 from tokenpace.records import Origin, Status
 
 _KEPT = 24
+_CLOCK_TICK_S = 2
 
 
 @dataclass(frozen=True)
@@ -35,23 +36,46 @@ class Outcome:
         return bool(self.ok or self.failed)
 
 
+@dataclass
+class _Seen:
+    """The service asks every minute, and after years a folder has very many files."""
+
+    changed: float | None = None  # the folder's time, when `outcomes` was worked out
+    outcomes: list[Outcome] = field(default_factory=list)
+    files: dict[str, Outcome | None] = field(default_factory=dict)
+
+
+_seen: defaultdict[tuple[Path, str], _Seen] = defaultdict(_Seen)
+
+
 def recent_outcomes(data_dir: Path, target: str, workload: str, vantage: str) -> list[Outcome]:
     """Those measured from here, the newest first. A sweep counts once, by its first level."""
-    paths = RunFiles(data_dir).newest_first(target, workload)
-    own = (one for one in map(_readable, paths) if one and one.vantage == vantage)
-    now = datetime.now(UTC)  # a run from the future was made by a wrong clock
-    return list(islice((one for one in own if one.started <= now), _KEPT))
+    folder, now = RunFiles(data_dir).folder(target, workload), datetime.now(UTC)
+    if not folder.is_dir():
+        return []
+    seen, changed = _seen[folder, vantage], folder.stat().st_mtime
+    if changed != seen.changed:
+        known, seen.files, seen.outcomes = seen.files, {}, []
+        for name in sorted(os.listdir(folder), reverse=True):  # noqa: PTH208  (far faster)
+            if len(seen.outcomes) == _KEPT or not name.endswith(SUFFIX):
+                continue
+            one = seen.files[name] = known[name] if name in known else _readable(folder / name)
+            # A run from the future was made by a wrong clock.
+            if one and one.vantage == vantage and one.started <= now:
+                seen.outcomes.append(one)
+        # A second change within the same tick of the file system's clock would not show.
+        seen.changed = changed if now.timestamp() - changed > _CLOCK_TICK_S else None
+    return list(seen.outcomes)
 
 
 def _readable(path: Path) -> Outcome | None:
     try:
-        return _outcome_in(path, path.stat().st_mtime_ns)
+        return _outcome_in(path)
     except (TokenpaceError, OSError):
         return None  # taking it into the database reports it
 
 
-@lru_cache(8_192)
-def _outcome_in(path: Path, changed: int) -> Outcome | None:
+def _outcome_in(path: Path) -> Outcome | None:
     run = decode_run(path.read_bytes(), str(path))
     if run.origin == "imported" or (run.sweep and run.sweep.id != run.id):
         return None

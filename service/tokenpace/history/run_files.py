@@ -65,8 +65,11 @@ class RunFiles:
     def __init__(self, data_dir: Path) -> None:
         self._root = data_dir / "runs"
 
+    def folder(self, target: str, workload: str) -> Path:
+        return self._root / target / workload
+
     def path(self, target: str, workload: str, run_id: str) -> Path:
-        return self._root / target / workload / f"{run_id}{SUFFIX}"
+        return self.folder(target, workload) / f"{run_id}{SUFFIX}"
 
     def save(self, run: Run, *, durable: bool = True) -> None:
         write_whole(self.path(run.target, run.workload, run.id), encode_run(run), durable=durable)
@@ -95,8 +98,3 @@ class RunFiles:
 
     def targets(self) -> list[str]:
         return [path.name for path in self._root.glob("*") if path.is_dir()]
-
-    def newest_first(self, target: str, workload: str) -> Iterator[Path]:
-        folder = self._root / target / workload
-        names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
-        return (folder / name for name in sorted(names, reverse=True) if name.endswith(SUFFIX))

@@ -13,15 +13,11 @@ import structlog
 from tokenpace.config.locations import Inbox, Location
 from tokenpace.config.model import Config
 from tokenpace.errors import TokenpaceError
-from tokenpace.history import database
 from tokenpace.history.state import Chore, attempt
 from tokenpace.logs import configure_logs
-from tokenpace.publish.publisher import Publisher, site_lock
 from tokenpace.scheduler.backup import Copied, back_up
-from tokenpace.scheduler.drift_news import note_drift
 from tokenpace.scheduler.housekeeping import FAILURES, LOGGED_FAILURE
 from tokenpace.scheduler.probes import take_inbox, upload_runs
-from tokenpace.site.build import build_site
 
 # Measuring waits while a chore does, so the service's give up on a held database sooner.
 _SERVICE_LOCK_WAIT_S = 1.0
@@ -30,6 +26,11 @@ log = structlog.get_logger()
 
 
 def release(config: Config) -> None:
+    # Only this chore needs DuckDB and the templates, which are slow to import.
+    from tokenpace.publish.publisher import Publisher, site_lock
+    from tokenpace.scheduler.drift_news import note_drift
+    from tokenpace.site.build import build_site
+
     with attempt(config.data_dir, "publish") as outcome, site_lock(config):
         now = datetime.now(UTC)
         build_site(config, now)
@@ -92,6 +93,9 @@ def do_chore(config: Config, chore: Chore) -> bool:
 
 if __name__ == "__main__":
     configure_logs()
-    database.LOCK_WAIT_S = _SERVICE_LOCK_WAIT_S
-    # From our parent, who has checked it.
-    sys.exit(0 if do_chore(*pickle.load(sys.stdin.buffer)) else LOGGED_FAILURE)
+    _config, _chore = pickle.load(sys.stdin.buffer)  # from our parent, who has checked it
+    if _chore == "publish":
+        from tokenpace.history import database
+
+        database.LOCK_WAIT_S = _SERVICE_LOCK_WAIT_S
+    sys.exit(0 if do_chore(_config, _chore) else LOGGED_FAILURE)
