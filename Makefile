@@ -49,6 +49,8 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.drift
 	$(BIN)/python -m tests.benchmarks.importing
 	$(BIN)/python -m tests.benchmarks.build
+	$(BIN)/python -m tests.benchmarks.kills
+	$(BIN)/python -m tests.benchmarks.soak
 
 # Installs nothing from the old lock, which may no longer fit.
 lock: | $(BIN)/python

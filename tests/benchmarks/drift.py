@@ -12,6 +12,7 @@ from tests.support.noisy_series import DAYS, FIRST_DAY, RUNS_A_DAY, USUAL, serie
 from tokenpace.analysis.change import change_between, over_days
 from tokenpace.analysis.levels import DAY_S, Levels
 from tokenpace.analysis.shifts import find_shifts
+from tokenpace.scheduler.drift_news import CONFIRMED_AFTER
 
 NOISES = {
     "Usual": USUAL,
@@ -97,6 +98,20 @@ def _after_every_run(trials=200):
         print(f"Delay at {size:.0%}: p50 {known[trials // 2]}, p90 {known[trials * 9 // 10]} days")
 
 
+def _confirmed(trials=200):
+    """As the webhook does it, though once a day."""
+
+    def confirmed(levels):
+        ends = range(FIRST_DAY + 1, FIRST_DAY + DAYS + 1)
+        found = ((day, end) for end in ends for day in ours(levels.between(0, end * DAY_S)))
+        return (day for day, end in found if end - day > CONFIRMED_AFTER.days)
+
+    flat = statistics.fmean(any(confirmed(series(n)[0])) for n in range(trials))
+    cases = (series(10_000 + n, 0.1) for n in range(trials))
+    told = statistics.fmean(any(abs(day - at) <= 3 for day in confirmed(s)) for s, at in cases)
+    print(f"Confirmed for the webhook: {flat:.1%} of flat series, {told:.1%} of 10% shifts")
+
+
 def _quarters():
     schedules = {
         "4 runs a day": (USUAL, lambda time: time >= 0),
@@ -115,4 +130,5 @@ def _quarters():
 if __name__ == "__main__":
     _detectors()
     _after_every_run()
+    _confirmed()
     _quarters()
