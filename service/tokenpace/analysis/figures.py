@@ -55,7 +55,7 @@ FLAG_ADVICE = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Side:
     ttft_ms: float | None = None
     first_answer_ms: float | None = None
@@ -67,7 +67,7 @@ class Side:
         return 1000 / self.output_tps if self.output_tps else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Figures:
     client: Side = Side()
     server: Side = Side()

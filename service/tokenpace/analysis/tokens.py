@@ -29,7 +29,7 @@ def cached_share(cached: int | None, counted: int | None) -> float | None:
     return cached / counted if cached is not None and counted else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Streamed:
     output_tokens: int  # all of them, reasoning included
     estimated: bool

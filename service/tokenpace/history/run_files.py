@@ -28,7 +28,9 @@ class NewerFormatError(TokenpaceError):
 def encode_run(run: Run) -> bytes:
     if run.method.is_dataset:  # a provider's error may quote the prompt
         run = run.without_messages()
-    return gzip.compress(run.model_dump_json(exclude_none=True).encode(), compresslevel=6, mtime=0)
+    # As bytes at once, since a long run's text would be large.
+    document = run.__pydantic_serializer__.to_json(run, exclude_none=True)
+    return gzip.compress(document, compresslevel=6, mtime=0)
 
 
 def decode_run(content: bytes, name: str) -> Run:

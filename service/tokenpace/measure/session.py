@@ -64,7 +64,7 @@ class Session:
         return sample
 
     def keep(self, sample: Sample) -> None:
-        self.samples.append(sample)
+        self.samples.append(sample.compacted())
         self._progress(sample)
 
     def _learn(self, sample: Sample, tuning: Tuning, primed_chars: int) -> bool:
