@@ -1,0 +1,13 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: tokenpace
+resources:
+  - probe.yaml
+images:
+  - name: tokenpace
+    newName: acme/tokenpace # where you pushed it
+    newTag: "1"
+configMapGenerator:
+  - name: probe
+    files:
+      - tokenpace.toml

@@ -1,0 +1,56 @@
+locals {
+  policies = merge(
+    { publisher = templatefile("${path.module}/policies/publisher.json", local.buckets) },
+    {
+      for name in var.probes : "probe-${name}" =>
+      templatefile("${path.module}/policies/probe.json", merge(local.buckets, { vantage = name }))
+    },
+  )
+}
+
+resource "aws_iam_role" "this" {
+  for_each = local.policies
+  name     = "${var.name}-${each.key}"
+
+  assume_role_policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      {
+        Effect    = "Allow"
+        Principal = { Service = "ec2.amazonaws.com" }
+        Action    = ["sts:AssumeRole"]
+      },
+      {
+        Effect    = "Allow"
+        Principal = { Service = "pods.eks.amazonaws.com" }
+        Action    = ["sts:AssumeRole", "sts:TagSession"]
+      },
+    ]
+  })
+}
+
+resource "aws_iam_role_policy" "this" {
+  for_each = local.policies
+  name     = "tokenpace"
+  role     = aws_iam_role.this[each.key].name
+  policy   = each.value
+}
+
+resource "aws_iam_instance_profile" "this" {
+  for_each = local.policies
+  name     = aws_iam_role.this[each.key].name
+  role     = aws_iam_role.this[each.key].name
+}
+
+# Their keys are made by hand, so that the state holds no secret.
+resource "aws_iam_user" "this" {
+  for_each = var.users
+  name     = "${var.name}-${each.key}"
+}
+
+resource "aws_iam_user_policy" "this" {
+  for_each = var.users
+  name     = "tokenpace"
+  user     = aws_iam_user.this[each.key].name
+  policy   = local.policies[each.key]
+}

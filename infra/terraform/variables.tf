@@ -1,0 +1,48 @@
+variable "name" {
+  description = "Begins every resource's name. Bucket names are global, so choose one of your own."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z0-9][a-z0-9-]{1,23}$", var.name))
+    error_message = "Use 2 to 24 lower-case letters, digits and hyphens."
+  }
+}
+
+variable "region" {
+  description = "Where the buckets are."
+  type        = string
+}
+
+variable "probes" {
+  description = "The probes' vantage points. Each gets a role."
+  type        = set(string)
+  default     = []
+
+  validation {
+    # A name goes into a policy, where a wildcard would open other probes' folders.
+    condition     = alltrue([for name in var.probes : can(regex("^[a-z0-9][a-z0-9._-]{0,31}$", name))])
+    error_message = "Use up to 32 lower-case letters, digits, dots, hyphens and underscores."
+  }
+}
+
+variable "users" {
+  description = "Machines outside AWS, as \"publisher\" or \"probe-VANTAGE\". Each gets an IAM user."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = length(setsubtract(var.users, concat(["publisher"], [for name in var.probes : "probe-${name}"]))) == 0
+    error_message = "Write \"publisher\", or \"probe-\" and a name from probes."
+  }
+}
+
+variable "domain" {
+  description = "A domain of your own, and its certificate in ACM."
+  type        = object({ name = string, certificate_arn = string })
+  default     = null
+
+  validation {
+    condition     = var.domain == null || can(regex("^arn:aws:acm:us-east-1:", var.domain.certificate_arn))
+    error_message = "CloudFront takes only certificates from ACM in us-east-1."
+  }
+}
