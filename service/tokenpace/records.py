@@ -87,6 +87,11 @@ class Method(Record):
         return bool(self.rate) or self.concurrency > 1
 
     @property
+    def level(self) -> float:
+        """Its load, as a sweep counts it."""
+        return self.rate or self.concurrency
+
+    @property
     def is_fixed(self) -> bool:
         """Every request has the same sizes, holds text alone, and follows one that ended."""
         return not (self.rate or self.distribution or self.image_size or self.is_dataset)

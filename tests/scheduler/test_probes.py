@@ -24,6 +24,8 @@ def test_probes_upload_and_the_publisher_shows_regions_apart(
         configure(probe, in_bucket(bucket, "probe"), **target)
         assert tokenpace("run", "--vantage", region, "--config", probe.file).returncode == 0
         assert not probe.site.exists()
+        own = json.loads(command(probe, "status", "--vantage", region, "--json").stdout)
+        assert (own["jobs"][0]["last_run"]["ok"], own["publish"]) == (2, None)
 
     configure(project, TO_FOLDER + in_bucket(bucket, "inbox", "from"), **target)
     with service(project) as (_, events):

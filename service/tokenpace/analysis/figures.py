@@ -246,9 +246,7 @@ def _drained(sample: Sample, tokens: Streamed, client: Side) -> bool:
     """A held reply, or its held start, came in several reads."""
     wait_ms, streamed_tokens = client.ttft_ms or 0, tokens.tokens or 0
     span_ms = (client.e2e_ms or 0) - wait_ms
-    timed_from_first = (
-        tokens.start is not None and tokens.start.ms == wait_ms
-    )  # not after a summary
+    timed_from_first = tokens.start is not None and tokens.start.ms == wait_ms  # no summary first
     opening = (sample.opening_share or 0) * timed_from_first
     at_an_even_pace = BURST_WINDOW_MS / span_ms
     if opening > max(_OPENING_SHARE, 5 * at_an_even_pace, MIN_TOKENS_FOR_SPEED / streamed_tokens):

@@ -12,6 +12,7 @@ from tokenpace.analysis.statistics import (
     MIN_FOR_P95,
     MIN_FOR_P99,
     median,
+    median_of_known,
     percentile,
     window_interval,
 )
@@ -35,6 +36,11 @@ def headline_key(target: str, vantage: str, workload: str) -> str:
 
 def enough_valid(valid: int, attempts: int) -> bool:
     return valid > 0 and valid / attempts >= MIN_VALID_SHARE
+
+
+def error_rate(ok: int, attempts: int, *, imported: bool, any_failed: bool) -> float | None:
+    """Unknown for an import without a failure: another tool's file may hold its successes alone."""
+    return 1 - ok / attempts if attempts and (any_failed or not imported) else None
 
 
 @dataclass(frozen=True)
@@ -83,9 +89,8 @@ class Headline:
 
     @property
     def error_rate(self) -> float | None:
-        # Another tool's file may hold its successes alone.
-        unknown = self.imported and self.ok == self.attempts and not self.left_out
-        return 1 - self.ok / self.attempts if self.attempts and not unknown else None
+        any_failed = self.ok < self.attempts + self.left_out
+        return error_rate(self.ok, self.attempts, imported=self.imported, any_failed=any_failed)
 
     def shows(self, side: SideName) -> set[Metric]:
         return {m for m in HEADLINE_METRICS if self.figures[side, m].p50 is not None}
@@ -139,8 +144,7 @@ def headline(samples: Sequence[Row]) -> Headline:
 
 
 def _median_of(samples: Sequence[Row], name: str) -> float | None:
-    values = [s[name] for s in samples if s[name] is not None]
-    return median(values) if values else None
+    return median_of_known(sample[name] for sample in samples)
 
 
 def _figure(

@@ -62,7 +62,7 @@ def level_of(run: Run, figures: list[Figures] | None = None) -> Level:
     took = [sample.last.ms for sample in samples if sample.last and not sample.error]
     return Level(
         by="rate" if run.method.rate else "concurrency",
-        level=run.method.rate or run.method.concurrency,
+        level=run.method.level,
         ok=len(good),
         failed=len(samples) - len(good),
         cut_off=len(cut_off_in(run)),

@@ -23,7 +23,7 @@ def series_of(run: Run) -> Row:
 def sample_rows(run: Run) -> Iterator[Row]:
     shared = series_of(run) | {"run_id": run.id, "run_started": run.started}
     shared["sweep"] = run.sweep and run.sweep.id
-    shared["load_level"] = run.load and (run.method.rate or run.method.concurrency)
+    shared["load_level"] = run.load and run.method.level
     for seq, sample in enumerate(run.samples):
         yield shared | {"seq": seq} | _facts(sample) | _derived(sample, run)
 

@@ -1,7 +1,7 @@
 """Percentiles and intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 # With fewer independent values, not even the whole range holds the median 95 times in 100.
@@ -20,6 +20,11 @@ def percentile(values: Sequence[float], percent: float) -> float:
 
 def median(values: Sequence[float]) -> float:
     return percentile(values, 50)
+
+
+def median_of_known(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
 
 
 def median_interval(values: Sequence[float]) -> tuple[float, float] | None:

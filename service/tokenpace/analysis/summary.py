@@ -7,7 +7,7 @@ from typing import Any
 from tokenpace.analysis.figures import METRICS, Figures, SideName, figures_of
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.server_timings import acceptance
-from tokenpace.analysis.statistics import median, median_interval, percentile
+from tokenpace.analysis.statistics import median_interval, median_of_known, percentile
 from tokenpace.analysis.tokens import cached_share
 from tokenpace.records import Run
 
@@ -67,8 +67,8 @@ def summarise(run: Run) -> Document:
 
 
 def _p50(values: Iterable[float | None]) -> Document | None:
-    known = [value for value in values if value is not None]
-    return {"p50": median(known)} if known else None
+    p50 = median_of_known(values)
+    return None if p50 is None else {"p50": p50}
 
 
 def _side(figures: list[Figures], side: SideName) -> Document:

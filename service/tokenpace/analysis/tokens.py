@@ -17,10 +17,6 @@ _ENOUGH_TO_CALIBRATE, _DENSER_THAN_THE_ANSWER = 20, 1.2
 FirstReadBasis = Literal["usage", "events", "text"]
 
 
-def estimate_tokens(text: str) -> int:
-    return len(split_tokens(text))
-
-
 def split_tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
 

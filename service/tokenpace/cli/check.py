@@ -1,8 +1,6 @@
 """`tokenpace check`."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
@@ -30,6 +28,7 @@ def check(
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.scheduler import checks
     from tokenpace.scheduler.checks import Finding
+    from tokenpace.scheduler.forecast import month_ahead, over_budget
 
     config, findings = open_config(config_file), list[Finding]()
 
@@ -54,8 +53,8 @@ def check(
     run_until_stopped(try_all)
     for finding in () if offline else checks.check_places(config):
         tell(finding)
-    forecast = _forecast(config)
-    for text in _over_budget(config, forecast):
+    forecast = month_ahead(config, datetime.now(UTC))
+    for text in over_budget(config, forecast):
         tell(Finding("budget", "warning", text))
     failed = any(finding.outcome == "failed" for finding in findings)
     if as_json:
@@ -64,36 +63,6 @@ def check(
         _print_forecast(config, forecast)
     if failed:
         raise typer.Exit(1)
-
-
-def _forecast(config: "Config") -> Json:
-    from tokenpace.measure.runner import first_plan
-    from tokenpace.scheduler.forecast import runs_a_month, spend_of_a_run
-    from tokenpace.scheduler.jobs import prepare
-
-    jobs, currency = [], config.budget.currency
-    for job in config.all_jobs():
-        if runs := runs_a_month(config, job, datetime.now(UTC)):
-            each = None
-            with suppress(TokenpaceError):  # said already
-                each = spend_of_a_run(first_plan(*prepare(config, job)[:2]))
-            cost = each and each.costs.get(currency)
-            spend = {"tokens": each and round(runs * each.tokens), "cost": cost and runs * cost}
-            jobs.append({**job._asdict(), "runs": round(runs, 1), **spend})
-    totals = {
-        key: None if any(job[key] is None for job in jobs) else sum(job[key] for job in jobs)
-        for key in ("tokens", "cost")
-    }
-    return {"period": "month", "currency": currency, **totals, "jobs": jobs}
-
-
-def _over_budget(config: "Config", forecast: Json) -> Iterator[str]:
-    for period, unit, most in config.budget.limits:
-        expected = sum(job[unit] or 0 for job in forecast["jobs"])
-        expected /= 365.25 / 12 if period == "day" else 1
-        if expected > most:
-            wanted, allowed = (config.budget.amount(unit, value) for value in (expected, most))
-            yield f"The schedules need {wanted} a {period}, over {allowed}. Runs will be skipped."
 
 
 def _print_forecast(config: "Config", forecast: Json) -> None:

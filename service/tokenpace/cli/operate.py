@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tokenpace.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, open_config, print_json
+from tokenpace.cli.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigFile,
+    Vantage,
+    open_config,
+    print_json,
+)
 from tokenpace.errors import TokenpaceError, UsageError
 
 if TYPE_CHECKING:
     from tokenpace.config.model import Config, Job
-
-Vantage = Annotated[
-    str | None, typer.Option(metavar="ID", help="Where this machine is, in place of the config's.")
-]
 
 
 def run(
@@ -116,12 +119,7 @@ def serve(config_file: ConfigFile = DEFAULT_CONFIG, vantage: Vantage = None) -> 
 
 
 def _measuring_config(config_file: Path, vantage: str | None) -> "Config":
-    from tokenpace.cli.flags import from_flags
-    from tokenpace.config.model import Config
-
-    config = open_config(config_file)
-    if vantage is not None:
-        config = config.model_copy(update={"vantage": from_flags(Config, vantage=vantage).vantage})
+    config = open_config(config_file, vantage)
     if config.probe and config.vantage == "default":
         raise UsageError('A probe needs a name: set vantage = "frankfurt", or pass --vantage.')
     for name in ("webhook", "heartbeat"):

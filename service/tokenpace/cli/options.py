@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tokenpace.cli.flags import from_flags
 from tokenpace.errors import UsageError
 from tokenpace.text import printable
 
@@ -25,6 +26,9 @@ AsOf = Annotated[
 Threshold = Annotated[
     str | None, typer.Option(metavar="SHARE", help="The change that matters, like 0.05 or 5%.")
 ]
+Vantage = Annotated[
+    str | None, typer.Option(metavar="ID", help="Where this machine is, in place of the config's.")
+]
 SiteAddress = Annotated[
     str,
     typer.Argument(
@@ -36,13 +40,16 @@ Targets = Annotated[
 ]
 
 
-def open_config(path: Path) -> "Config":
+def open_config(path: Path, vantage: str | None = None) -> "Config":
     """Reads the config and starts the log."""
     from tokenpace.config.load import load_config
     from tokenpace.logs import configure_logs
 
     configure_logs()
     config = load_config(path)
+    if vantage is not None:
+        checked = from_flags(type(config), vantage=vantage)
+        config = config.model_copy(update={"vantage": checked.vantage})
     if (vision := config.workloads.get("vision")) and not (vision.image_size or vision.dataset):
         import structlog
 

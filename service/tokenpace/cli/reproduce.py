@@ -104,6 +104,8 @@ def _check_writable(report: Path) -> None:
 
 
 def _describe(plan: "Plan", *, aws: bool) -> Iterator[str]:
+    from tokenpace.measure.credentials import LOOPBACK
+
     endpoint, method = plan.endpoint, plan.like.method
     url, variable = endpoint.url, endpoint.provider.api_key_env
     # The host as it goes on the wire, since another alphabet can imitate a familiar one.
@@ -130,7 +132,7 @@ def _describe(plan: "Plan", *, aws: bool) -> Iterator[str]:
     yield f"Cost:        {tokens[0]:,} tokens in and {tokens[1]:,} out, {money}"
     if e2e_ms := plan.published.headline.figures["client", "e2e_ms"].p50:
         yield f"Time:        about {plan.requests * e2e_ms / 1000 / method.concurrency:,.0f} s"
-    if variable and url.scheme == "http" and url.host not in ("127.0.0.1", "localhost", "::1"):
+    if variable and url.scheme == "http" and url.host not in LOOPBACK:
         yield "Warning: this is plain HTTP, so anyone on the way can read your key."
     yield from plan.notes
 

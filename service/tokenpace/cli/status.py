@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from tokenpace.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, open_config, print_json
+from tokenpace.cli.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigFile,
+    Vantage,
+    open_config,
+    print_json,
+)
 from tokenpace.text import printable
 
 if TYPE_CHECKING:
@@ -14,12 +21,14 @@ Json = dict[str, Any]
 _CHORES = {"publish": "Publish", "backup": "Backup", "inbox": "Inbox", "upload": "Upload"}
 
 
-def status(config_file: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+def status(
+    config_file: ConfigFile = DEFAULT_CONFIG, vantage: Vantage = None, as_json: AsJson = False
+) -> None:
     """Show the last and next runs, failures, spend and the last publish."""
     from tokenpace.cli.tables import plain_console, plain_table
     from tokenpace.scheduler.status import status_of
 
-    config = open_config(config_file)
+    config = open_config(config_file, vantage)
     found = status_of(config, datetime.now(UTC))
     if as_json:
         print_json(found)
@@ -48,9 +57,8 @@ def _result(job: Json) -> str:
     run, parts = job["last_run"], []
     if run:
         parts.append(f"{run['ok']:,} ok" + " (simulated)" * (run["origin"] == "simulated"))
-        parts += [f"{run['failed']:,} failed ({run['error']}, fault: {run['fault']})"] * bool(
-            run["failed"]
-        )
+    if run and run["failed"]:
+        parts.append(f"{run['failed']:,} failed ({run['error']}, fault: {run['fault']})")
     if job["failures_in_a_row"] > 1:
         parts.append(f"{job['failures_in_a_row']} failed runs in a row")
     if job["skipped"]:
@@ -63,7 +71,7 @@ def _facts(found: Json, config: "Config") -> Iterator[tuple[str, str]]:
         spend, parts = found["spend"][period], []
         for unit, limit in (("tokens", spend["token_limit"]), ("cost", spend["cost_limit"])):
             if spend[unit] is not None:
-                of = "" if limit is None else f" of {config.budget.amount(unit, limit)}"
+                of = "" if limit is None else f" (limit: {config.budget.amount(unit, limit)})"
                 parts.append(config.budget.amount(unit, spend[unit]) + of)
         unpriced = found["spend"]["unpriced_targets"] and spend["cost"] is not None
         yield name, ", ".join(parts) + " (some targets have no price)" * bool(unpriced)

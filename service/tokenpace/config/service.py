@@ -75,4 +75,6 @@ class Budget(Table):
         return [limit for limit in found if limit]
 
     def amount(self, unit: str, value: float) -> str:
-        return f"{value:,.0f} tokens" if unit == "tokens" else f"{value:,.2f} {self.currency}"
+        if unit == "tokens":
+            return f"{value:,.0f} tokens"
+        return f"{value:,.{4 if 0 < value < 0.1 else 2}f} {self.currency}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import orjson
 
+from tokenpace.collector import collector_paused
 from tokenpace.datasets.conversation import sendable
 from tokenpace.datasets.images import Images
 from tokenpace.datasets.layouts import entries_of
@@ -16,7 +17,6 @@ from tokenpace.datasets.problems import Malformed, Unsendable, fault
 from tokenpace.datasets.shapes import read_entry
 from tokenpace.datasets.text import read_dataset_text
 from tokenpace.errors import UsageError
-from tokenpace.measure.process import collector_paused
 from tokenpace.protocols.base import Image, Message
 
 

@@ -13,7 +13,7 @@ from tokenpace.analysis.change import (
     over_runs,
 )
 from tokenpace.analysis.figures import SIDES, Metric, SideName
-from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid
+from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid, error_rate
 from tokenpace.history.periods import Stretch, caveats_in
 from tokenpace.records import Method
 
@@ -43,9 +43,9 @@ class Party:
 
     @property
     def error_rate(self) -> float | None:
-        totals = self.totals
-        known = totals["attempts"] and (totals["failures"] or not self.series.method.is_imported)
-        return 1 - totals["ok"] / totals["attempts"] if known else None
+        ok, attempts, failures = (self.totals[key] for key in ("ok", "attempts", "failures"))
+        imported = self.series.method.is_imported
+        return error_rate(ok, attempts, imported=imported, any_failed=bool(failures))
 
     def estimate(self, name: str) -> Estimate | None:
         """By the longest blocks that there are enough of."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from tokenpace.analysis.change import Change, Estimate, change_between, over_days
 from tokenpace.analysis.figures import Metric, SideName
-from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid
+from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid, error_rate
 from tokenpace.analysis.levels import DAY_S, Levels
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.shifts import Shift, find_shifts
@@ -99,15 +99,14 @@ def drift_of(
         list(_figures(*columns[name], totals, levels[name], threshold, succeeds=succeeds))
         for name in levels
     ]
-    # Another tool's file may hold its successes alone.
-    knows_errors = not series.method.is_imported or any(row["failures"] for row in totals)
+    imported, any_failed = series.method.is_imported, any(row["failures"] for row in totals)
     quarters = [
         QuarterResult(
             series,
             quarter := quarter_of(row["first"]),
             queries.as_of < quarter.end - _LAST_MOMENT,
             *(row["first"], row["last"], row["runs"], row["attempts"]),
-            1 - row["ok"] / row["attempts"] if row["attempts"] and knows_errors else None,
+            error_rate(row["ok"], row["attempts"], imported=imported, any_failed=any_failed),
             [figures[number] for figures in by_figure],
         )
         for number, row in enumerate(totals)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
+from tokenpace.analysis.headline import MIN_VALID_SHARE
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.rows import Row
 from tokenpace.history.sql import Database, rows
@@ -95,7 +96,7 @@ class Queries:
     @cached_property
     def _all_series(self) -> list[Series]:
         by_server = " AND ".join(
-            f"count(server_{name}) >= 0.8 * count({name})"
+            f"count(server_{name}) >= {MIN_VALID_SHARE} * count({name})"
             for name in ("ttft_ms", "output_tps", "e2e_ms")
         )
         key = "target, workload, vantage, method, origin"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenpace.analysis.rows import Row
+from tokenpace.collector import collector_paused
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import encoding_of, read_bounded
 from tokenpace.history.database import open_history
@@ -18,7 +19,6 @@ from tokenpace.history.sql import Database, rows
 from tokenpace.importing import tables, tool_results
 from tokenpace.importing.options import Intake
 from tokenpace.importing.plain import batches_of
-from tokenpace.measure.process import collector_paused
 from tokenpace.protocols.values import parse
 from tokenpace.records import Run
 from tokenpace.snapshots.formats import sha256

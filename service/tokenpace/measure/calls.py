@@ -70,14 +70,11 @@ class Calls:
 def usual_size(plan: Plan) -> tuple[float, float]:
     """A request's tokens in and out, before any is sent. It errs on the high side."""
     workload = plan.workload
+    tokens_in: float = workload.input_tokens + _TOKENS_AN_IMAGE * bool(workload.image_size)
     if plan.dataset:
         rows = plan.dataset.rows[:_ROWS_TO_JUDGE_BY]
-        return sum(_rough_tokens(row.messages) for row in rows) / len(
-            rows
-        ) + _NONCE_TOKENS, workload.output_tokens
-    return workload.input_tokens + _TOKENS_AN_IMAGE * bool(
-        workload.image_size
-    ), workload.output_tokens
+        tokens_in = _NONCE_TOKENS + sum(_rough_tokens(row.messages) for row in rows) / len(rows)
+    return tokens_in, workload.output_tokens
 
 
 def _with_nonce(turns: tuple[Message, ...]) -> tuple[Message, ...]:

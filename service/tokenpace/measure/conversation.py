@@ -2,9 +2,10 @@
 
 import asyncio
 
+from tokenpace.collector import collector_paused
 from tokenpace.measure.endpoint import Endpoint
 from tokenpace.measure.exchange import Watch
-from tokenpace.measure.process import collector_paused, unless_stopped
+from tokenpace.measure.process import unless_stopped
 from tokenpace.measure.sender import Sender
 from tokenpace.measure.tuning import Tuning
 from tokenpace.protocols.base import Call, Message

@@ -14,7 +14,7 @@ from tokenpace.measure.aws import Signer
 from tokenpace.measure.endpoint import PUBLIC_QUERY, Endpoint
 from tokenpace.text import printable, redact
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _MAX_STORED_CHARS = 1_000
 
 
@@ -52,7 +52,7 @@ def _key(endpoint: Endpoint) -> str | None:
     for variable in preset.key_envs:
         if os.environ.get(variable):
             return _from_environment(variable)
-    if preset.key_envs and not preset.key_optional and endpoint.base_url.host not in _LOOPBACK:
+    if preset.key_envs and not preset.key_optional and endpoint.base_url.host not in LOOPBACK:
         return _from_environment(preset.key_envs[0])
     return None
 

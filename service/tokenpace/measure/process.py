@@ -1,11 +1,10 @@
 """Readies this process for timing."""
 
 import asyncio
-import gc
 import signal
 import sys
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from tokenpace.errors import UsageError
@@ -14,8 +13,6 @@ T = TypeVar("T")
 
 _OPEN_FILES = 10_240  # the most that macOS grants
 _FILES_BESIDE_STREAMS = 40
-
-_pauses: list[None] = []
 
 
 def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:
@@ -69,16 +66,3 @@ async def unless_stopped(work: Coroutine[Any, Any, object], stop: asyncio.Event)
         return False
     task.result()
     return True
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A collection in mid-stream would pass for the provider's delay. It slows bulk work too."""
-    _pauses.append(None)  # a stalled run and the next can overlap
-    gc.disable()
-    try:
-        yield
-    finally:
-        _pauses.pop()
-        if not _pauses:
-            gc.enable()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from time import perf_counter
 
+from tokenpace.collector import collector_paused
 from tokenpace.config.workloads import MAX_REQUESTS, Slo, Workload
 from tokenpace.datasets.load import Dataset, load_dataset
 from tokenpace.errors import UsageError
@@ -15,7 +16,7 @@ from tokenpace.measure.calibration import calibrate
 from tokenpace.measure.endpoint import Endpoint
 from tokenpace.measure.pacing import Pacer
 from tokenpace.measure.plan import Plan
-from tokenpace.measure.process import collector_paused, require_open_files, unless_stopped
+from tokenpace.measure.process import require_open_files, unless_stopped
 from tokenpace.measure.prompts import nonce
 from tokenpace.measure.session import MAX_RETRY_AFTER_S, Progress, Session
 from tokenpace.measure.tuning import CHARS_A_TOKEN, MAX_RESIZES, Tuning

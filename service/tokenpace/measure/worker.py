@@ -11,11 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter
 
+from tokenpace.collector import collector_paused
 from tokenpace.errors import UsageError
 from tokenpace.measure.links import framed, read_frame
 from tokenpace.measure.pacing import Pacer
 from tokenpace.measure.process import (
-    collector_paused,
     require_open_files,
     run_until_stopped,
     unless_stopped,

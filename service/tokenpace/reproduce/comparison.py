@@ -11,7 +11,7 @@ from tokenpace.analysis.figures import SIDES, Metric, SideName
 from tokenpace.analysis.headline import HEADLINE_METRICS, Headline, column, headline
 from tokenpace.analysis.published import Json, figure_json, iso, rounded
 from tokenpace.analysis.rows import Row, measured_rows
-from tokenpace.analysis.statistics import median
+from tokenpace.analysis.statistics import median_of_known
 from tokenpace.records import Run
 from tokenpace.reproduce.plan import Plan
 
@@ -26,7 +26,7 @@ class _Party:
     def __init__(self, runs: list[Run]) -> None:
         self.rows = measured_rows(runs)
         self.headline: Headline | None = headline(self.rows) if self.rows else None
-        self.round_trip_ms = _p50([row["tcp_ms"] for row in self.rows])
+        self.round_trip_ms = median_of_known(row["tcp_ms"] for row in self.rows)
 
     def has(self, side: SideName, metric: Metric) -> bool:
         return self.headline is not None and self.headline.figures[side, metric].p50 is not None
@@ -44,7 +44,7 @@ class _Party:
     def network(self) -> Json:
         return {
             "round_trip_ms": rounded(self.round_trip_ms),
-            "outside_server_ms": rounded(_p50([_outside_server(row) for row in self.rows])),
+            "outside_server_ms": rounded(median_of_known(map(_outside_server, self.rows))),
         }
 
 
@@ -141,8 +141,3 @@ def _is_local(host: str) -> bool:
 def _outside_server(row: Row) -> float | None:
     client, server = row["ttft_ms"], row["server_ttft_ms"]
     return None if client is None or server is None else client - server
-
-
-def _p50(values: list[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None

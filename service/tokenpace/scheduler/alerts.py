@@ -84,9 +84,8 @@ def _current(config: Config, status: Json, problem: str | None) -> Iterator[News
     for job in status["jobs"]:
         if (count := job["failures_in_a_row"]) >= config.alerts.failures:
             run, names = job["last_run"], {name: job[name] for name in ("target", "workload")}
-            who = "{target} ({workload})".format(**job) + " (simulated)" * (
-                run["origin"] == "simulated"
-            )
+            simulated = ", simulated" if run["origin"] == "simulated" else ""
+            who = f"{job['target']} ({job['workload']}{simulated})"
             advice = KINDS[run["error"]].advice if run["error"] in KINDS else ""
             text = f"{who} failed {count} run(s) in a row: {run['error']}, fault: {run['fault']}."
             again = f"{who} answers again."

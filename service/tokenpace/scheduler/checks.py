@@ -158,10 +158,7 @@ def _try_place(name: str, location: Location) -> tuple[Outcome, str]:
     place.write(path, content)
     try:
         if place.read(path) != content:
-            return (
-                "failed",
-                f"What is written to {location.to} cannot be read back. Allow GetObject.",
-            )
+            return "failed", f"Files in {location.to} cannot be read back. Allow GetObject."
         if name == "backup" and place.is_public(path):
             return "failed", f"Anyone can read {location.to}. Use a private bucket."
     finally:

@@ -1,18 +1,50 @@
 """What the schedules will spend in an average month."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from tokenpace.analysis.published import Json
 from tokenpace.config.model import Config, Job
 from tokenpace.config.schedules import RUNS_A_QUARTER, Schedule
+from tokenpace.errors import TokenpaceError
 from tokenpace.history.spending import Spent
 from tokenpace.measure.calls import usual_size
 from tokenpace.measure.plan import Plan
+from tokenpace.measure.runner import first_plan
 from tokenpace.measure.sweep import planned_levels
 from tokenpace.scheduler.budget import spent_on
+from tokenpace.scheduler.jobs import prepare
 
-_YEAR = timedelta(days=365.25)
+_MONTH = timedelta(days=365.25) / 12
 _ENOUGH_SLOTS = 2_000
+
+
+def month_ahead(config: Config, now: datetime) -> Json:
+    jobs, currency = [], config.budget.currency
+    for job in config.all_jobs():
+        if runs := runs_a_month(config, job, now):
+            each = None
+            with suppress(TokenpaceError):  # the checks say why
+                each = _spend_of_a_run(first_plan(*prepare(config, job)[:2]))
+            cost = each and each.costs.get(currency)
+            spend = {"tokens": each and round(runs * each.tokens), "cost": cost and runs * cost}
+            jobs.append({**job._asdict(), "runs": round(runs, 1), **spend})
+    totals = {
+        key: None if any(job[key] is None for job in jobs) else sum(job[key] for job in jobs)
+        for key in ("tokens", "cost")
+    }
+    return {"period": "month", "currency": currency, **totals, "jobs": jobs}
+
+
+def over_budget(config: Config, forecast: Json) -> Iterator[str]:
+    for period, unit, most in config.budget.limits:
+        expected = sum(job[unit] or 0 for job in forecast["jobs"])
+        expected /= _MONTH / timedelta(days=1) if period == "day" else 1
+        if expected > most:
+            wanted, allowed = (config.budget.amount(unit, value) for value in (expected, most))
+            yield f"The schedules need {wanted} a {period}, over {allowed}. Runs will be skipped."
 
 
 def runs_a_month(config: Config, job: Job, now: datetime) -> float:
@@ -26,23 +58,22 @@ def _slots_a_month(schedule: Schedule, now: datetime) -> float:
     if schedule.is_quarterly:
         return RUNS_A_QUARTER / 3
     if schedule.every:
-        return _YEAR.total_seconds() / 12 / schedule.every
+        return _MONTH.total_seconds() / schedule.every
     slot, count, weeks = now, 0, 0
     # Whole weeks, since a dense schedule is seldom the same on every day.
     while count < _ENOUGH_SLOTS and weeks < 104:
         weeks += 1
         while (following := schedule.due_after(slot)) <= now + timedelta(weeks=weeks):
             slot, count = following, count + 1
-    return count * (_YEAR / 12) / timedelta(weeks=weeks)
+    return count * _MONTH / timedelta(weeks=weeks)
 
 
-def spend_of_a_run(plan: Plan) -> Spent | None:
+def _spend_of_a_run(plan: Plan) -> Spent | None:
     """With its warm-up. None where only the server's speed decides how many requests there are."""
     workload = plan.workload
     by_rate = workload.sweep.by == "rate" if workload.sweep else bool(workload.rate)
-    if (workload.duration and not by_rate) or (
-        workload.sweep and by_rate and not workload.duration
-    ):
+    is_open_ended = not by_rate if workload.duration else workload.sweep and by_rate
+    if is_open_ended:
         return None
     levels = [replace(plan, workload=one, calibrated=True) for one in planned_levels(plan)]
     requests = sum(level.fewest_requests for level in levels) + workload.warmup

@@ -133,7 +133,8 @@ def store_and_log(run: Run, store: SafeStore) -> None:
         if (figure := summary["client"][metric])
     }
     troubles = {key: summary[key] for key in ("flags", "error_messages", "reason") if summary[key]}
-    wanted = ("level", "total_tps", "verdict")
-    load = {key: value for key, value in (summary["load"] or {}).items() if key in wanted and value}
+    level = summary["load"] or {}
+    logged_as = {"level": "load_level", "total_tps": "total_tps", "verdict": "verdict"}
+    load = {name: level[key] for key, name in logged_as.items() if level.get(key)}
     about = {**names, "origin": run.origin, **summary["requests"], "client_p50": medians}
     (log.warning if troubles else log.info)("run stored", **about, **load, **troubles)

@@ -79,9 +79,8 @@ def _take(config: Config, place: Destination, path: str, size: int) -> bool:
             raise DamagedRunError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes")
         is_new = _keep(config, decode_run(content, path), path)
     except DamagedRunError as error:
-        name = (
-            f"{sha256(path.encode() + content)[:8]}-{re.sub(r'[^A-Za-z0-9.-]', '_', path)[-120:]}"
-        )
+        plain = re.sub(r"[^A-Za-z0-9.-]", "_", path)[-120:]
+        name = f"{sha256(path.encode() + content)[:8]}-{plain}"
         if (aside := config.data_dir / SET_ASIDE / name).exists() and size > MAX_FILE_BYTES:
             return False
         write_whole(aside, content, durable=True)

@@ -26,9 +26,7 @@ from tokenpace.scheduler.metrics import metrics_of
 from tokenpace.scheduler.status import status_of
 from tokenpace.scheduler.turns import Turns, in_order
 
-_LONGEST_SLEEP = timedelta(
-    minutes=1
-)  # so that a clock that was set, or another command, is noticed
+_LONGEST_SLEEP = timedelta(minutes=1)  # so that a new time or another command's work is noticed
 _HELD_UP = timedelta(seconds=2)  # before a job whose provider was busy is tried again
 _AFTER_TROUBLE = timedelta(seconds=5)
 

@@ -12,6 +12,7 @@ from tokenpace.history.recent import Outcome
 from tokenpace.history.spending import Ledger
 from tokenpace.history.state import CHORES, Attempts, Chore, load_state, lock_on
 from tokenpace.scheduler.agenda import appointments, recent_in
+from tokenpace.scheduler.housekeeping import chores_of
 from tokenpace.scheduler.probes import SET_ASIDE, Heard
 
 
@@ -86,8 +87,7 @@ def _spend(config: Config, now: datetime) -> Json:
 
 
 def _chore(config: Config, chore: Chore) -> Json | None:
-    place = {"upload": config.probe, "inbox": config.inbox, "backup": config.backup}
-    if not place.get(chore, not config.probe):
+    if chore not in chores_of(config):
         return None
     state = load_state(config.data_dir, chore, Attempts)
     return state.model_dump(exclude={"succeeded"}) | {"last_success": iso(state.succeeded)}

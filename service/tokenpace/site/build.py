@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenpace.analysis.figures import SPOILS
 from tokenpace.analysis.headline import HEADLINE_METRICS
+from tokenpace.collector import collector_paused
 from tokenpace.config.model import Config
 from tokenpace.drift.series import Drift
 from tokenpace.files import read_text
@@ -16,7 +17,6 @@ from tokenpace.history.extent import EXTENT, Extent, extent_of
 from tokenpace.history.imports import imported_runs
 from tokenpace.history.notes import load_notes
 from tokenpace.history.queries import Queries
-from tokenpace.measure.process import collector_paused
 from tokenpace.records import Run
 from tokenpace.site import data_files, drift_words, feed, load_words, wording, workloads
 from tokenpace.site.boards import Board, boards_of
