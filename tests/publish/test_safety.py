@@ -17,9 +17,9 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.publish import destination as destinations
 from tokenpace.publish import lease
+from tokenpace.publish.destination import open_location
 from tokenpace.publish.folder import Folder
 from tokenpace.publish.s3 import Bucket
-from tokenpace.publish.upload import destination_of
 from tokenpace.snapshots.formats import read_listing
 from tokenpace.snapshots.verify import verify
 
@@ -44,7 +44,7 @@ def project(project, to):
 
 @pytest.fixture
 def there(project):
-    return destination_of(project.config.publish)
+    return open_location(project.config.publish)
 
 
 def twin(project, to, *kept):
@@ -155,7 +155,7 @@ def test_a_new_destination_gets_the_old_snapshots_unless_they_are_now_private(pr
     project.add("rival")
     first = project.publish().snapshot
     project.configure("", to, a="", rival="private = true")
-    there = destination_of(project.config.publish)
+    there = open_location(project.config.publish)
     with pytest.raises(TokenpaceError, match="rival, which is private now"):
         project.publish(NOW + HOUR)
     project.configure("", to, a="", rival="retired = true")

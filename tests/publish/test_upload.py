@@ -11,8 +11,9 @@ from tests.support.servers import serving
 from tokenpace.config.model import Publish
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
+from tokenpace.publish.destination import open_location
 from tokenpace.publish.folder import Folder
-from tokenpace.publish.upload import LEDGER, destination_of, plan_upload
+from tokenpace.publish.upload import LEDGER, plan_upload
 from tokenpace.publish.upload import upload as carry_out
 from tokenpace.snapshots.archive import Archive
 
@@ -26,7 +27,7 @@ def upload(site, destination, dry_run=False):
 
 
 def s3(bucket, prefix="site"):
-    return destination_of(Publish(to=f"s3://{bucket.name}/{prefix}", endpoint_url=bucket.endpoint))
+    return open_location(Publish(to=f"s3://{bucket.name}/{prefix}", endpoint_url=bucket.endpoint))
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -152,7 +153,7 @@ def test_types_and_cache_headers(project, bucket):
 def test_a_plain_store_gets_plain_bodies_over_https(private_ca, monkeypatch):
     monkeypatch.setenv("AWS_CA_BUNDLE", str(private_ca.file))
     with serving(lambda r: r.reply(200, content_length="0"), private_ca.server_context()) as store:
-        destination_of(Publish(to="s3://bucket", endpoint_url=store.origin)).write("a.html", b"hi")
+        open_location(Publish(to="s3://bucket", endpoint_url=store.origin)).write("a.html", b"hi")
     (request,) = store.seen
     assert (request.raw, request.headers["content-length"]) == (b"hi", "2")
     assert not {"content-encoding", "x-amz-trailer"} & {name.lower() for name in request.headers}
@@ -162,10 +163,10 @@ def test_failures_are_explained(project, bucket, monkeypatch):
     project.build()
     missing = Publish(to="s3://no-such-bucket", endpoint_url=bucket.endpoint)
     with pytest.raises(TokenpaceError, match="NoSuchBucket"):
-        upload(project.site, destination_of(missing))
+        upload(project.site, open_location(missing))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
     with pytest.raises(TokenpaceError, match="SignatureDoesNotMatch"):
         upload(project.site, s3(bucket))
     down = Publish(to="s3://bucket", endpoint_url=f"http://127.0.0.1:{free_port()}")
     with pytest.raises(TokenpaceError, match="Could not connect"):
-        upload(project.site, destination_of(down))
+        upload(project.site, open_location(down))

@@ -108,5 +108,5 @@ def test_status_shows_runs_failures_and_spend(project):
         "cost_limit": 50,
     }
     text = " ".join(command_line.tokenpace("status", "--config", project.file).stdout.split())
-    for words in ("is not running", "5.10 USD of 50.00 USD", "Publish: never"):
+    for words in ("is not running", "5.10 USD (limit: 50.00 USD)", "Publish: never"):
         assert words in text

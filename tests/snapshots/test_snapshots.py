@@ -85,7 +85,7 @@ def test_pages_cite_a_snapshot_that_shows_their_figures(project):
 
 def test_nothing_secret_or_private_reaches_one(project):
     def respond(request):
-        if len(request.server.seen) == 2:
+        if len(request.server.seen) % 3 == 0:  # so that each target meets it
             request.reply(429, {"error": {"message": f"org-hush, {KEY}"}}, retry_after="0")
         else:
             Handler.stream(request)

@@ -44,5 +44,8 @@ def warnings(comparison: Comparison, language: Language) -> Iterator[str]:
             name = language(f"parameter.{what}")
             was, now = (of.get(name, language("method.none")) for of in (old, new))
             yield language("compare.method", name=name, old=was, new=now)
+        elif what == "origin":
+            was, now = (language(f"origin.{origin}") for origin in (baseline, other))
+            yield language("compare.origin", old=was, new=now)
         else:
             yield language(f"compare.{what}", old=baseline, new=other)
