@@ -53,7 +53,7 @@ def test_sentences_follow_from_the_measurements(built):
         "Output tokens a joule 0.500",
         "Earlier sweeps UTC SLO goodput Load 23 Jun 2026, 12:00 UTC 100 tok/s 1 stream",
         "With 80% of the prompt shared, the first token came after 100 ms (server-side p50).",
-        "reported 80% of those prompts as cached. With 0% it took 400 ms.",
+        "reported 80% of those prompts as cached. With 0% shared, it took 400 ms.",
         "changed the wait by −75.0%.",
         "Not reported by the server",
         "The measured speed is 50% of the estimate.",

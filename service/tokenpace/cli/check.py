@@ -80,11 +80,18 @@ def _print_forecast(config: "Config", forecast: Json) -> None:
     table = plain_table("Target", "Workload", "Runs", "Tokens", "Cost")
     for job in forecast["jobs"]:
         table.add_row(job["target"], job["workload"], f"{job['runs']:,g}", *cells(job))
-    table.add_row("All", "", "", *cells(forecast), style="bold")
+    known = {key: sum(job[key] or 0 for job in forecast["jobs"]) for key in ("tokens", "cost")}
+    totals = [
+        f"over {part}" if forecast[key] is None and known[key] else whole
+        for key, part, whole in zip(known, cells(known), cells(forecast), strict=True)
+    ]
+    table.add_row("All", "", "", *totals, style="bold")
     for column in table.columns[2:]:
         column.justify = "right"
     console = plain_console()
     console.print("\nForecast for an average month, with warm-ups", style="bold")
     console.print(table)
+    if forecast["tokens"] is None:
+        console.print("Where the server's speed decides the count, it is unknown.", style="dim")
     if config.unpriced_targets():
         console.print(f"A cost needs the target's price, in {forecast['currency']}.", style="dim")

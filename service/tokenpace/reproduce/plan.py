@@ -87,6 +87,8 @@ def plan_for(snapshot: Verified, choices: Choices) -> Plan:
     entry = _entry(snapshot.latest["targets"], choices)
     workloads = [reading["workload"] for reading in (entry, *entry["other_workloads"])]
     if (workload := choices.workload or workloads[0]) not in workloads:
+        if any(sweep["workload"] == workload for sweep in snapshot.sweeps.values()):
+            raise UsageError(f"{workload} is a sweep. The target's page has its own command.")
         raise UsageError(f"--workload: {unknown('workload', workload, workloads)}")
     published = snapshot.recomputed[headline_key(entry["id"], entry["vantage"], workload)]
     like = published.runs[-1]

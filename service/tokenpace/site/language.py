@@ -74,7 +74,8 @@ class Language:
 
     def significant(self, value: float) -> str:
         """Three digits or more, however small it is."""
-        return self.number(value, max(2 - math.floor(math.log10(value)), 0) if value else 0)
+        magnitude = math.floor(math.log10(float(f"{value:.3g}"))) if value else 2
+        return self.number(value, max(2 - magnitude, 0))
 
     def unit(self, metric: str) -> str:
         return self._texts[f"unit.{metric}"]
