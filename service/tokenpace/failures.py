@@ -49,6 +49,8 @@ KINDS = {
 
 _QUOTA_WORDS = ("insufficient_quota", "insufficient balance", "credit balance", "billing_")
 _KEY_WORDS = ("api key not valid", "api_key_invalid", "invalid_api_key", "incorrect api key")
+# llama.cpp and Ollama answer 500 when a model takes no images.
+_MISFIT_WORDS = ("image input is not supported", "required for image input")
 _KIND_BY_STATUS = {
     401: "auth",
     402: "quota",
@@ -90,6 +92,8 @@ def kind_of_error(status: int | None, text: str) -> str:
         return "quota"
     if status in (None, 400) and any(word in words for word in _KEY_WORDS):
         return "auth"
+    if any(word in words for word in _MISFIT_WORDS):
+        return "bad_request"
     # TGI and Bedrock answer 429 when they are the ones out of capacity.
     if status == 429 and ("overloaded" in words or "modelnotready" in words):
         return "overloaded"

@@ -37,5 +37,14 @@ def test_its_other_protocols(llama, api):
 def test_its_errors(llama, api):
     keyless = measure(llama, "smol", {"api": api}, requests=1, warmup=0)
     assert summarise(keyless)["errors"] == {"auth": 1}
+    blind = measure(llama, "smol", PROVIDER | {"api": api}, image_size=64, requests=1)
+    assert summarise(blind)["faults"] == {"ours": 1}
     too_long = measure(llama, "smol", PROVIDER | {"api": api}, input_tokens=6000, requests=1)
     assert "exceeds the available context" in summarise(too_long)["error_messages"]["bad_request"]
+
+
+def test_it_caches_a_shared_prefix_and_no_more(llama):
+    sizes = {"input_tokens": 1_000, "output_tokens": 24, "requests": 2}
+    summary = summarise(measure(llama, "smol", PROVIDER, shared_prefix=0.8, **sizes))
+    assert summary["cached_share"]["p50"] == pytest.approx(0.8, abs=0.03)
+    assert "cached" not in summary["flags"]
