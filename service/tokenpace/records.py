@@ -228,6 +228,7 @@ class Load(Record):
     end_ms: float | None = None
     duration_s: float | None = None  # what bounded the run, if no count did
     workers: int = 1
+    lost_workers: bool | None = None
 
 
 class Slo(Record):
@@ -251,7 +252,8 @@ class DatasetUse(Record):
     rows: int
     duplicates: int
     dropped: dict[str, int]
-    repeats: int = 0  # requests that sent a row again
+    sent: int = 0  # measured requests
+    repeats: int = 0  # those that sent a row again
 
 
 class Hardware(Record):

@@ -20,7 +20,7 @@ RAMP_S, STEADY_S = 8, 22
 class Tokenpace:
     name: str = "tokenpace"
     model: str = "m"
-    steady_s: int = STEADY_S
+    steady_s: int = STEADY_S - RAMP_S  # it holds the load until the measured requests have ended
     output: int = OUTPUT
     env = None
 

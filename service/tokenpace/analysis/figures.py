@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from tokenpace.analysis.cut_offs import too_many_cut_off
 from tokenpace.analysis.server_timings import ServerTiming, server_timing
 from tokenpace.analysis.tokens import Streamed, streamed
 from tokenpace.protocols.decoder import reached_cap
-from tokenpace.records import BURST_WINDOW_MS, Asked, Method, Read, Sample, Stated
+from tokenpace.records import BURST_WINDOW_MS, Asked, Method, Read, Run, Sample, Stated
 
 # Raise this when a figure or flag changes for the same facts; the history then recomputes.
 FORMULA_VERSION = 1
@@ -45,6 +46,9 @@ FLAG_ADVICE = {
     "latency are withheld. Turn prompt caching off, or use a longer prompt.",
     "client_bound": "This process lagged enough to move a figure, so client figures are withheld. "
     "Use a quieter machine, more workers or less load.",
+    "cut_off": "Over a fifth of the run's requests had not ended one more duration later. Those "
+    "that had are only the quick ones, so their figures are withheld. Use a longer duration, or "
+    "less load.",
     "server_mismatch": "The server's timings are impossible by this machine's clock, so server "
     "figures are withheld. Rely on the client figures, and tell the provider.",
     "hidden_reasoning": "Reasoning was hidden or summarised: TTFT includes unseen reasoning, and "
@@ -75,7 +79,7 @@ class Figures:
     chars_per_s: float | None = None
     tokens: Streamed | None = None
     timing: ServerTiming | None = None
-    speed_as_read: float | None = None  # before any flag withheld it
+    speed_as_read: float | None = None  # even if a flag withholds it, or the reply was too short
 
     def value(self, side: SideName, metric: Metric) -> float | None:
         value: float | None = getattr(getattr(self, side), metric)
@@ -92,13 +96,14 @@ SPOILS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "input_mismatch": (_ALL, _ALL),
     "cached": (_WAITS, _WAITS),
     "client_bound": (_ALL, ()),
+    "cut_off": (_ALL, _ALL),
     "server_mismatch": ((), _ALL),
     "hidden_reasoning": ((), ()),
     "estimated_tokens": ((), ()),
 }
 
 
-def figures_of(sample: Sample, method: Method) -> Figures:
+def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) -> Figures:
     first, last = sample.first, sample.last
     if sample.stated and not sample.error:
         return _as_stated(sample.stated)
@@ -123,17 +128,18 @@ def figures_of(sample: Sample, method: Method) -> Figures:
         "buffered": not (too_few or lagged) and _burst(sample, tokens, client, confirmed_tps),
         **_length_flags(sample, tokens, method),
         "client_bound": lagged,
+        "cut_off": others_cut_off,
         "server_mismatch": impossible,
         "hidden_reasoning": tokens.hidden,
         "estimated_tokens": tokens.estimated,
     }
     flags = tuple(flag for flag, up in raised.items() if up)
 
+    speed_as_read = client.output_tps
     if too_few:
         client = replace(client, output_tps=None)
     if tokens.output_tokens < fewest:
         server = replace(server, output_tps=None)
-    speed_as_read = client.output_tps
     if waited := sample.queued_ms:  # at a rate, latency counts from the scheduled time
         answer_ms = answer_ms and answer_ms + waited
         client = Side(first.ms + waited, answer_ms, client.output_tps, last.ms + waited)
@@ -142,6 +148,11 @@ def figures_of(sample: Sample, method: Method) -> Figures:
         server = replace(server, **dict.fromkeys(SPOILS[flag][1]))
     chars_per_s = _chars_per_s(sample, tokens, last) if client.output_tps else None
     return Figures(client, server, flags, chars_per_s, tokens, timing, speed_as_read)
+
+
+def measured_figures(run: Run) -> list[Figures]:
+    cut_off = too_many_cut_off(run)
+    return [figures_of(sample, run.method, others_cut_off=cut_off) for sample in run.measured]
 
 
 def _as_stated(said: Stated) -> Figures:

@@ -22,7 +22,7 @@ class Goodput:
     def provisional(self) -> bool:
         """It rests on too few requests for the SLO's percentile."""
         basis = self.best or self.above
-        return basis is not None and not basis.enough
+        return basis is not None and basis.ok > 0 and not basis.enough
 
 
 def standing(levels: Sequence[Level]) -> list[Level]:

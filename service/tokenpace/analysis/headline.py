@@ -11,6 +11,7 @@ from tokenpace.analysis.rows import Row
 from tokenpace.analysis.statistics import (
     MIN_FOR_P95,
     MIN_FOR_P99,
+    enough_valid,
     median,
     median_of_known,
     percentile,
@@ -19,8 +20,6 @@ from tokenpace.analysis.statistics import (
 from tokenpace.analysis.tokens import cached_share
 
 HEADLINE_METRICS: tuple[Metric, ...] = ("output_tps", "ttft_ms", "e2e_ms")
-# Dropping samples can flatter a provider, so a figure needs this share of its attempts.
-MIN_VALID_SHARE = 0.8
 FEW_SAMPLES = 5
 
 Withheld = Literal["no_attempts", "not_reported", "not_imported", "too_few_valid"]
@@ -32,10 +31,6 @@ def column(side: SideName, metric: Metric) -> str:
 
 def headline_key(target: str, vantage: str, workload: str) -> str:
     return f"{target}/{vantage}/{workload}"
-
-
-def enough_valid(valid: int, attempts: int) -> bool:
-    return valid > 0 and valid / attempts >= MIN_VALID_SHARE
 
 
 def error_rate(ok: int, attempts: int, *, imported: bool, any_failed: bool) -> float | None:

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Literal
 
-from tokenpace.analysis.figures import Figures, Metric, figures_of
-from tokenpace.analysis.headline import enough_valid
-from tokenpace.analysis.slo import Verdict, cut_off_in, judge
-from tokenpace.analysis.statistics import median, percentile
+from tokenpace.analysis.cut_offs import cut_off_in
+from tokenpace.analysis.figures import Figures, Metric, measured_figures
+from tokenpace.analysis.slo import Verdict, judge
+from tokenpace.analysis.statistics import enough_valid, median, percentile
 from tokenpace.analysis.throughput import throughput_of
 from tokenpace.records import Record, Run
 
@@ -48,7 +48,7 @@ class Level(Record):
 def level_of(run: Run, figures: list[Figures] | None = None) -> Level:
     """`figures` are those of the measured requests, where they are known already."""
     samples, tail = run.measured, run.slo.percentile if run.slo else 99
-    figures = figures or [figures_of(sample, run.method) for sample in samples]
+    figures = figures or measured_figures(run)
     good = [one for sample, one in zip(samples, figures, strict=True) if not sample.error]
 
     def at(metric: Metric, percent: float) -> float | None:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tokenpace.analysis.figures import METRICS, figures_of
+from tokenpace.analysis.cut_offs import too_many_cut_off
+from tokenpace.analysis.figures import METRICS, Figures, figures_of
 from tokenpace.analysis.server_timings import acceptance
 from tokenpace.records import Run, Sample
 
@@ -24,8 +25,10 @@ def sample_rows(run: Run) -> Iterator[Row]:
     shared = series_of(run) | {"run_id": run.id, "run_started": run.started}
     shared["sweep"] = run.sweep and run.sweep.id
     shared["load_level"] = run.load and run.method.level
+    cut_off = too_many_cut_off(run)
     for seq, sample in enumerate(run.samples):
-        yield shared | {"seq": seq} | _facts(sample) | _derived(sample, run)
+        figures = figures_of(sample, run.method, others_cut_off=cut_off)
+        yield shared | {"seq": seq} | _facts(sample) | _derived(sample, figures)
 
 
 def measured_rows(runs: list[Run]) -> list[Row]:
@@ -57,8 +60,7 @@ def _facts(sample: Sample) -> Row:
     }
 
 
-def _derived(sample: Sample, run: Run) -> Row:
-    figures = figures_of(sample, run.method)
+def _derived(sample: Sample, figures: Figures) -> Row:
     share, per_step = acceptance(sample.reported)
     return {
         **{metric: figures.value("client", metric) for metric in METRICS},

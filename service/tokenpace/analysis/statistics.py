@@ -6,6 +6,8 @@ from functools import cache
 
 # With fewer independent values, not even the whole range holds the median 95 times in 100.
 MIN_FOR_INTERVAL = 6
+# Dropping samples can flatter a provider, so a figure needs this share of its attempts.
+MIN_VALID_SHARE = 0.8
 MIN_FOR_P95 = 20
 MIN_FOR_P99 = 100
 
@@ -56,3 +58,7 @@ def _droppable(n: int) -> int:
         ways = ways * (n - dropped) // (dropped + 1)
         tail += ways
     return dropped
+
+
+def enough_valid(valid: int, attempts: int) -> bool:
+    return valid > 0 and valid / attempts >= MIN_VALID_SHARE

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from tokenpace.analysis.figures import METRICS, Figures, SideName, figures_of
+from tokenpace.analysis.figures import METRICS, Figures, SideName, measured_figures
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.server_timings import acceptance
 from tokenpace.analysis.statistics import median_interval, median_of_known, percentile
@@ -17,7 +17,7 @@ Document = dict[str, Any]
 def summarise(run: Run) -> Document:
     samples = run.measured
     good = [sample for sample in samples if sample.error is None]
-    every = [figures_of(sample, run.method) for sample in samples]
+    every = measured_figures(run)
     figures = [one for sample, one in zip(samples, every, strict=True) if sample.error is None]
     level = level_of(run, every)
     tokens = [figure.tokens for figure in figures if figure.tokens]

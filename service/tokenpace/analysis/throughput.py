@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from tokenpace.analysis.figures import Figures
-from tokenpace.analysis.headline import enough_valid
-from tokenpace.analysis.statistics import median
+from tokenpace.analysis.figures import LAG_SHARE, MIN_LAG_MS, Figures
+from tokenpace.analysis.statistics import enough_valid, median
 from tokenpace.analysis.tokens import streamed
 from tokenpace.records import Run, Sample
 
@@ -32,7 +31,7 @@ def throughput_of(run: Run, figures: Sequence[Figures]) -> Throughput | None:
     # In a steady window the requests that are not measured are part of the load.
     samples = run.samples if window else run.measured
     spans = [_span(sample) for sample in samples if sample.sent_ms is not None]
-    if not spans:
+    if not spans or (run.load and run.load.lost_workers):  # what they had in flight is unknown
         return None
     start, end = window or (min(s for s, _ in spans), max(e for _, e in spans))
     if end <= start:
@@ -40,9 +39,8 @@ def throughput_of(run: Run, figures: Sequence[Figures]) -> Throughput | None:
     seconds = (end - start) / 1000
     tokens, requests = _made_within(samples, window)
     inside = [(max(s, start), min(e, end)) for s, e in spans if s < end and e > start]
-    kept_up = sum("client_bound" not in one.flags for one in figures)
     sound = _has_its_prompts(figures, _ODD_PROMPTS if window else 0) and (
-        not run.load or enough_valid(kept_up, len(figures))
+        not run.load or _kept_up(run, figures, end - start)
     )
     return Throughput(
         steady=window is not None,
@@ -75,6 +73,14 @@ def _has_its_prompts(figures: Sequence[Figures], bearable: float) -> bool:
     """A sum cannot leave a spoilt request out, so too many of them withhold it."""
     odd = sum(bool({"input_mismatch", "cached"} & set(one.flags)) for one in figures)
     return bool(figures) and odd <= bearable * len(figures)
+
+
+def _kept_up(run: Run, figures: Sequence[Figures], window_ms: float) -> bool:
+    """A slot stands idle while we stall, however few requests that flags. A rate catches up."""
+    lags = [s.last.lag_ms for s in run.measured if s.last and s.last.lag_ms > MIN_LAG_MS]
+    if not run.method.rate and sum(lags) > LAG_SHARE * window_ms * run.method.concurrency:
+        return False
+    return enough_valid(sum("client_bound" not in one.flags for one in figures), len(figures))
 
 
 def _made_within(samples: Sequence[Sample], window: Span | None) -> tuple[float, float]:

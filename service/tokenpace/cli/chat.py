@@ -106,7 +106,7 @@ def _figures(sample: "Sample", method: "Method", simulated: str) -> Iterator[str
     counts = {"in": usage.input, "cached": usage.cached, "out": usage.output}
     if known := [f"{count:,} {name}" for name, count in counts.items() if count]:
         yield f"tokens: {', '.join(known)}"
-    if figures.speed_as_read is None and not figures.flags:
+    if figures.client.output_tps is None and not figures.flags:
         yield "The reply was too short for a speed."
     for flag in figures.flags:
         yield f"{flag}: {FLAG_ADVICE[flag]}"

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from tokenpace.analysis.slo import LIMITED, requests_needed
+from tokenpace.analysis.slo import requests_needed
+from tokenpace.analysis.slo_bounds import LIMITED
 from tokenpace.analysis.summary import Document
 
 _NAMES = {"ttft_ms": "TTFT", "tpot_ms": "TPOT", "e2e_ms": "end-to-end latency"}
+_CAUSES = _NAMES | {"cap": "with the wait for a slot under --concurrency"}
 
 
 def number(value: float | None) -> str:
@@ -31,18 +33,18 @@ def load_words(method: Document) -> str:
     return f"{method['rate']:g} requests a second ({method['arrivals']}{cap})"
 
 
-def dataset_words(use: Document, requests: int, method: Document) -> str:
+def dataset_words(use: Document, method: Document) -> str:
     rows, dropped = use["rows"], use["dropped"]
     parts = [f"{rows:,} of {rows + sum(dropped.values()):,} rows usable"]
     parts += [f"{count:,} dropped ({reason})" for reason, count in dropped.items()]
     parts += [f"{use['duplicates']:,} equal to an earlier row"] * bool(use["duplicates"])
-    sent = f"{min(requests, rows):,} were measured"
+    sent = f"{use['sent'] - use['repeats']:,} were measured"
     if use["repeats"]:
         sent += f", and {use['repeats']:,} requests repeated a row"
     caching = (
         "Rows were sent unchanged, so caches may have helped"
         if method["verbatim"]
-        else "Each request began with random digits, so no cache helped"
+        else "Each request began with random digits, to keep caches out"
     )
     return f"Dataset ({use['form']}): {', '.join(parts)}. {sent}. {caching}."
 
@@ -53,7 +55,7 @@ def slo_words(slo: Document) -> str:
 
 
 def verdict_words(level: Document) -> str:
-    causes = ", ".join(_NAMES.get(cause, cause) for cause in level["causes"])
+    causes = ", ".join(_CAUSES.get(cause, cause) for cause in level["causes"])
     return f"{level['verdict']} ({causes})" if causes else str(level["verdict"])
 
 
@@ -63,7 +65,7 @@ def too_few_words(level: Document) -> str:
 
 
 def load_lines(level: Document, slo: Document | None) -> Iterator[str]:
-    if level["window_s"]:
+    if level["window_s"] and level["ok"]:
         window = "of full load" if level["steady"] else "with the load's rise and fall"
         total = f"{number(level['total_tps'])} output tok/s" if level["total_tps"] else "withheld"
         yield f"All streams together: {total}, over {number(level['window_s'])} s {window}."
@@ -74,7 +76,7 @@ def load_lines(level: Document, slo: Document | None) -> Iterator[str]:
     if level["achieved_rate"]:
         yield f"Rate achieved: {number(level['achieved_rate'])} of {level['level']:g} a second."
     if level["cut_off"]:
-        yield f"Cut off when the time ended, and no failures: {level['cut_off']:,}."
+        yield f"Cut off at the run's end, and no failures: {level['cut_off']:,}."
     if slo:
         yield f"SLO ({slo_words(slo)}): {verdict_words(level)}."
         if not level["enough"]:

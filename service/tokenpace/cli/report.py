@@ -37,7 +37,7 @@ def print_report(summary: Document) -> None:
     outcome = f"{requests['ok']} ok, {requests['failed']} failed"
     console.print(f"{prompt_words(method)}, {load_words(method)}: {outcome}")
     if summary["dataset"]:
-        console.print(dataset_words(summary["dataset"], sum(requests.values()), method))
+        console.print(dataset_words(summary["dataset"], method))
     if requests["ok"]:
         console.print(_table(summary))
         for line in _facts(summary):

@@ -31,9 +31,8 @@ def print_sweep(result: Document) -> None:
     console.print(f"{setup['model']} at {setup['base_url']}{simulated}", style="bold")
     console.print(f"{prompt_words(method)}. Client-side. SLO: {slo_words(result['slo'])}.")
     if use := runs[-1]["dataset"]:
-        repeats = {"repeats": sum(run["dataset"]["repeats"] for run in runs)}
-        requests = sum(sum(run["requests"].values()) for run in runs)
-        console.print(dataset_words(use | repeats, requests, method))
+        sums = {key: sum(run["dataset"][key] for run in runs) for key in ("sent", "repeats")}
+        console.print(dataset_words(use | sums, method))
     console.print()
     console.print(_table(result["levels"]))
     if not all(level["enough"] for level in result["levels"]):
@@ -97,5 +96,11 @@ def _conclusion(result: Document) -> Iterator[tuple[str, str]]:
         "cost_per_million_tokens": f"{currency} a million output tokens",
         "tokens_per_joule": "output tokens a joule",
     }
-    if parts := [f"{derived[key]:,.4g} {unit}" for key, unit in units.items() if derived[key]]:
+    bounds = dict.fromkeys(units, "at least ") | {"cost_per_million_tokens": "at most "}
+    parts = [
+        f"{bounds[key] * goodput['at_least']}{derived[key]:,.4g} {unit}"
+        for key, unit in units.items()
+        if derived[key]
+    ]
+    if parts:
         yield f"Derived from the declared hardware: {', '.join(parts)}.", ""

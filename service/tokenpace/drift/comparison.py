@@ -13,7 +13,8 @@ from tokenpace.analysis.change import (
     over_runs,
 )
 from tokenpace.analysis.figures import SIDES, Metric, SideName
-from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid, error_rate
+from tokenpace.analysis.headline import HEADLINE_METRICS, column, error_rate
+from tokenpace.analysis.statistics import enough_valid
 from tokenpace.history.periods import Stretch, caveats_in
 from tokenpace.records import Method
 

@@ -7,10 +7,11 @@ from typing import Literal
 
 from tokenpace.analysis.change import Change, Estimate, change_between, over_days
 from tokenpace.analysis.figures import Metric, SideName
-from tokenpace.analysis.headline import HEADLINE_METRICS, column, enough_valid, error_rate
+from tokenpace.analysis.headline import HEADLINE_METRICS, column, error_rate
 from tokenpace.analysis.levels import DAY_S, Levels
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.shifts import Shift, find_shifts
+from tokenpace.analysis.statistics import enough_valid
 from tokenpace.config.model import Config
 from tokenpace.drift.quarters import Quarter, quarter_of
 from tokenpace.history.periods import Stretch, caveats_in

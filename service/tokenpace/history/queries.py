@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
-from tokenpace.analysis.headline import MIN_VALID_SHARE
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.rows import Row
+from tokenpace.analysis.statistics import MIN_VALID_SHARE
 from tokenpace.history.sql import Database, rows
 from tokenpace.records import Method, Run
 

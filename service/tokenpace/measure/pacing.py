@@ -30,6 +30,11 @@ def arrival_times(kind: Arrivals, rate: float, seed: int) -> Iterator[float]:
     return (total / rate for total in accumulate(gaps, initial=0.0))
 
 
+async def _sleep_until(moment: float) -> None:
+    while (wait := moment - perf_counter()) > 0:  # a timer can be a little early
+        await asyncio.sleep(wait)
+
+
 class Pacer:
     """Sends one worker's part of the load. Times are those of perf_counter."""
 
@@ -44,7 +49,8 @@ class Pacer:
         self._indexes, self._spare_indexes = plan.own_indexes(), plan.own_indexes()
         self._warmups = len(range(plan.worker, plan.warmups_left, plan.workers))
         # One slow request must not keep the whole load running, and paid for, until it times out.
-        self._holds = self._unsent if plan.workload.sweep and not plan.workload.duration else 0
+        # For a timed run the time bounds that: it waits for one more duration at most.
+        self._holds = self._unsent if plan.holds_load else 0
         self._measuring = 0
         self._ramp_end, self._end = 0.0, math.inf
 
@@ -93,8 +99,10 @@ class Pacer:
             try:
                 if not (self._unsent or self._holds):
                     break
-                while (wait := scheduled - perf_counter()) > 0:  # a timer can be a little early
-                    await asyncio.sleep(wait)
+                if scheduled >= self._end and self._unsent:
+                    await _sleep_until(self._end)
+                    self._close_window()
+                await _sleep_until(scheduled)
                 waits = slots.locked()
                 await slots.acquire()
             except asyncio.CancelledError:
@@ -124,7 +132,10 @@ class Pacer:
 
     def _take(self, now: float) -> bool | None:
         """Whether the request that is due now is measured. None if there is none to send."""
-        if self._session.gave_up or now >= self._end:
+        if now >= self._end:
+            self._close_window()
+        # Other workers may still be measuring, and need our part of the load.
+        if self._session.gave_up or (self.done.is_set() and self._plan.workers == 1):
             return None
         if self._warmups:
             self._warmups -= 1
@@ -153,16 +164,25 @@ class Pacer:
         self._measuring -= counted
         if self._session.gave_up:
             self._load_falls()
+        self._see_if_done()
+        return sample
+
+    def _see_if_done(self) -> None:
         if not (self._measuring or (self._unsent and not self._session.gave_up)):
             self._load_falls()
             self.done.set()
-        return sample
 
     def _open_window(self, at: float) -> None:
         self.full_from = at
         if duration := self._workload.duration:
             self._end = at + duration
-            self._bound.reschedule(asyncio.get_running_loop().time() + self._end - perf_counter())
+            left_s = self._end + duration - perf_counter()
+            self._bound.reschedule(asyncio.get_running_loop().time() + left_s)
+
+    def _close_window(self) -> None:
+        """Requests in flight go on under load, or only the quick ones would be counted."""
+        self._unsent = 0
+        self._see_if_done()
 
     def _load_falls(self) -> None:
         self.full_until = self.full_until or min(perf_counter(), self._end)

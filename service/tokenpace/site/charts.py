@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from tokenpace.analysis.figures import Metric, SideName
-from tokenpace.analysis.headline import column, enough_valid
+from tokenpace.analysis.headline import column
 from tokenpace.analysis.rows import Row
+from tokenpace.analysis.statistics import enough_valid
 from tokenpace.site.axes import Axis, value_axis
 from tokenpace.site.language import Language
 

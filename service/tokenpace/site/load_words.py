@@ -1,11 +1,12 @@
 """Sentences about load and SLOs. Each follows from the figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tokenpace.analysis.goodput import Goodput
 from tokenpace.analysis.load import Level
-from tokenpace.analysis.slo import LIMITED, requests_needed
-from tokenpace.records import Slo
+from tokenpace.analysis.slo import requests_needed
+from tokenpace.analysis.slo_bounds import LIMITED
+from tokenpace.records import Run, Slo
 from tokenpace.site.language import Language
 from tokenpace.site.sweeps import Swept
 
@@ -57,11 +58,29 @@ def findings(swept: Swept, language: Language) -> Iterator[str]:
         yield language(key, load=load(above, language), causes=causes(above, language))
     elif best and not above:
         yield language("load.no_higher")
+    yield from dataset(swept.sweep.runs, language)
+
+
+def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
+    """Accounts for every row of the file that these runs went through."""
+    if not (uses := [run.dataset for run in runs if run.dataset]):
+        return
+    repeats = sum(use.repeats for use in uses)
+    counts = {
+        "rows": uses[-1].rows,
+        "dropped": sum(uses[-1].dropped.values()),
+        "duplicates": uses[-1].duplicates,
+        "sent": sum(use.sent for use in uses) - repeats,
+        "repeats": repeats,
+    }
+    yield from (language(f"kind.{name}", n=n) for name, n in counts.items() if n > 0)
 
 
 def caveats(swept: Swept, language: Language) -> Iterator[str]:
     if swept.result["interrupted"]:
         yield language("load.interrupted")
+    if swept.later:
+        yield language("load.later", date=language.date(swept.later.started))
     if swept.goodput.provisional and (basis := swept.goodput.best or swept.goodput.above):
         tail, needed = language.plain(basis.tail), requests_needed(basis.tail)
         yield language("load.provisional", n=basis.judged, tail=tail, needed=needed)

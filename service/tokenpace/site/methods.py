@@ -107,12 +107,18 @@ def measure_command(run: Run) -> str:
     return _command("measure", run, list(load.items()))
 
 
-def sweep_command(run: Run) -> str:
-    """Repeats a sweep, given one of its runs."""
+def sweep_command(runs: Sequence[Run]) -> str:
+    """Measures the same levels and no others, so that it costs the reader no more."""
+    run, levels = runs[-1], sorted({one.method.level for one in runs})
     limits = run.slo.model_dump() if run.slo else {}
     slo = [f"{name}={f'{value:g}' if value else 'false'}" for name, value in limits.items()]
     by_rate = [("by", "rate"), ("concurrency", run.method.concurrency)] if run.method.rate else []
-    return _command("sweep", run, [*by_rate, ("slo", ",".join(slo))])
+    listed = ("levels", ",".join(f"{level:g}" for level in levels))
+    alike = len({one.setup.requests for one in runs}) == 1 and not (
+        run.load and run.load.duration_s
+    )
+    load = [*by_rate, listed, ("no-search", True), ("requests", alike and run.setup.requests)]
+    return _command("sweep", run, [*load, ("slo", ",".join(slo))])
 
 
 def _command(name: str, run: Run, load: Sequence[tuple[str, object]]) -> str:
@@ -138,9 +144,14 @@ def _command(name: str, run: Run, load: Sequence[tuple[str, object]]) -> str:
         ("shared-prefix", method.shared_prefix),
         ("body", _json(method.body) if method.body else None),
         *(("header", f"{name}: {value}") for name, value in method.headers.items()),
+        ("ignore-eos", method.ignore_eos),
+        ("verbatim", method.verbatim),
     ]
-    words = [f"--{flag} {shlex.quote(str(value))}" for flag, value in flags if value]
-    words += ["--ignore-eos"] * method.ignore_eos + ["--verbatim"] * bool(method.verbatim)
+    words = [
+        f"--{flag}" if value is True else f"--{flag} {shlex.quote(str(value))}"
+        for flag, value in flags
+        if value
+    ]
     return " \\\n  ".join([f"tokenpace {name}", *words])
 
 

@@ -1,4 +1,4 @@
-"""What the site says of a target under rising load: its latest sweep of each workload."""
+"""What the site says of a target under rising load: each workload's latest sweep with a result."""
 
 from dataclasses import dataclass
 
@@ -23,6 +23,7 @@ class Swept:
     levels: list[Level]  # the lowest first
     curves: list[Curve]
     earlier: list[tuple[Run, Goodput]]  # the newest first, and only those that ask the same
+    later: Run | None  # the first of a newer sweep, which gave no result
 
     @property
     def run(self) -> Run:
@@ -54,7 +55,10 @@ def sweeps_of(subject: Subject, language: Language) -> list[Swept]:
 
 
 def _swept(subject: Subject, sweeps: list[Sweep], language: Language) -> Swept:
-    *before, sweep = sweeps
+    newest = sweeps[-1]
+    whole = [one for one in sweeps if one.latest.origin == newest.latest.origin and _tells(one)]
+    sweep = whole[-1] if whole else newest
+    before = sweeps[: sweeps.index(sweep)]
     goodput, levels, slo = goodput_of(sweep.levels), standing(sweep.levels), sweep.latest.slo
     curves = [draw(levels, goodput.best, slo, language) for draw in (speed_curve, ttft_curve)]
     alike = [one for one in reversed(before) if _question(one.latest) == _question(sweep.latest)]
@@ -66,7 +70,15 @@ def _swept(subject: Subject, sweeps: list[Sweep], language: Language) -> Swept:
         levels,
         [curve for curve in curves if curve],
         [(one.runs[0], goodput_of(one.levels)) for one in alike],
+        None if sweep is newest else newest.runs[0],
     )
+
+
+def _tells(sweep: Sweep) -> bool:
+    """An interruption or a failure of ours says nothing, and must not displace a result."""
+    finished = bool(sweep.latest.sweep and sweep.latest.sweep.final)
+    goodput = goodput_of(sweep.levels)
+    return finished and goodput.total_tps is not None
 
 
 def _question(run: Run) -> object:

@@ -90,10 +90,9 @@ def findings(reading: Reading, language: Language) -> Iterator[str]:
         yield language("load.from_schedule")
     if reading.series.level and run.method.is_loaded:
         yield from load_words.latest_run(reading.series.level, language)
-    if run.dataset:
-        yield language("kind.rows", n=run.dataset.rows)
-        if run.dataset.repeats:
-            yield language("kind.repeats", n=run.dataset.repeats)
+    if run.status == "partial":
+        yield language("load.partial")
+    yield from load_words.dataset([run], language)
 
 
 def against_estimate(entry: Entry) -> tuple[Figure, Estimate] | None:

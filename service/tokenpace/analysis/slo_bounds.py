@@ -1,0 +1,76 @@
+"""What each request's TTFT, TPOT and latency were at least and at most, given what we know."""
+
+import math
+
+from tokenpace.analysis.cut_offs import cut_off_in
+from tokenpace.analysis.figures import SPOILS, Figures
+from tokenpace.records import Run, Sample
+
+Bounds = dict[str, tuple[float, float]]  # for each of LIMITED
+
+LIMITED = ("ttft_ms", "tpot_ms", "e2e_ms")
+_OPEN = (0.0, math.inf)
+UNKNOWN: Bounds = dict.fromkeys(LIMITED, _OPEN)
+_MISS: Bounds = dict.fromkeys(LIMITED, (math.inf, math.inf))
+_BOUNDED = ("client_bound", "hidden_reasoning", "cut_off")  # the bounds allow for these already
+_STALL_MS = 150  # more than a stream waits for its turn to be read
+
+
+def spoils(flag: str, names: list[str]) -> bool:
+    spoilt = {"output_tps"} if flag == "hidden_reasoning" else set(SPOILS[flag][0])
+    return any(name.replace("tpot_ms", "output_tps") in spoilt for name in names)
+
+
+def longest_stall_ms(run: Run) -> float:
+    """After a stall of ours the overdue requests go in one burst, which can delay any other."""
+    lags = (s.last.lag_ms for s in run.samples if s.last and s.last.lag_ms > _STALL_MS)
+    late = (s.late_ms for s in run.samples if s.late_ms)
+    return max([0, *late, *lags]) if run.method.is_loaded else 0
+
+
+def bounds_of(sample: Sample, figures: Figures, stall_ms: float, *, queued: bool) -> Bounds:
+    """`queued` says whether the wait for a slot of ours counts."""
+    first, last, tokens = sample.first, sample.last, figures.tokens
+    if sample.error:
+        return UNKNOWN if sample.error.fault == "ours" else _MISS
+    if not (first and last and tokens):
+        return UNKNOWN
+    # Our own lag only ever makes a read late, and we know by how much at most.
+    waited = (sample.queued_ms or 0) * queued
+    found = {
+        name: (waited + read.ms - read.lag_ms - stall_ms, waited + read.ms)
+        for name, read in (("ttft_ms", first), ("e2e_ms", last))
+    }
+    found["tpot_ms"] = _OPEN if tokens.hidden and not tokens.start else (0, 0)
+    if figures.speed_as_read and (start := tokens.start):
+        tpot, span = 1000 / figures.speed_as_read, last.ms - start.ms
+        least = tpot * (1 - last.lag_ms / span) * last.ms / (last.ms + stall_ms)
+        found["tpot_ms"] = least, tpot * (1 + start.lag_ms / span)
+    elif "client_bound" in figures.flags:  # it may have come in one read only since we stalled
+        found["tpot_ms"] = _OPEN
+    for name in LIMITED:
+        if any(spoils(flag, [name]) for flag in figures.flags if flag not in _BOUNDED):
+            found[name] = _OPEN
+    return found
+
+
+def cut_off_bounds(run: Run, stall_ms: float, *, queued: bool) -> list[Bounds]:
+    """From how long we had waited, so that a slow or hung server cannot pass."""
+    ends = [s.sent_ms + (s.end_ms or 0) for s in run.samples if s.sent_ms is not None]
+    stopped_ms, found = max(ends, default=0), []
+    for sample in cut_off_in(run):
+        if sample.sent_ms is None:  # it never had a slot, or a connection
+            least = (stopped_ms - sample.scheduled_ms) * queued - stall_ms
+            found.append(UNKNOWN | dict.fromkeys(("ttft_ms", "e2e_ms"), (least, math.inf)))
+            continue
+        waited, took = (sample.queued_ms or 0) * queued, sample.end_ms or 0
+        so_far = (waited + took - stall_ms, math.inf)
+        bounds = UNKNOWN | {"ttft_ms": so_far, "e2e_ms": so_far}
+        if first := sample.first:
+            latest = waited + first.ms
+            bounds["ttft_ms"] = latest - first.lag_ms - stall_ms, latest
+            cap = sample.asked.output if sample.asked else run.method.output_tokens
+            writing = took - (sample.first_answer or first).ms - stall_ms
+            bounds["tpot_ms"] = writing / max(cap - 1, 1), math.inf
+        found.append(bounds)
+    return found
