@@ -39,6 +39,7 @@ KINDS = {
         "ours", "The TLS handshake failed. For a private CA, set ca_file or pass --ca-file."
     ),
     "proxy": Kind("ours", "The proxy could not be used. Check its address and credentials."),
+    "stalled": Kind("ours", "This process stood still until the timeout. Check the machine."),
     "internal": Kind("ours", "tokenpace itself failed. Please report this message."),
     "no_visible_output": Kind(
         "ours",

@@ -1,6 +1,7 @@
 """`run` and `serve`."""
 
 import asyncio
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +19,7 @@ from tokenpace.cli.options import (
 from tokenpace.errors import TokenpaceError, UsageError
 
 if TYPE_CHECKING:
+    from tokenpace.analysis.published import Json
     from tokenpace.config.model import Config, Job
 
 
@@ -53,11 +55,16 @@ def run(
         await Turns(store, stop, keep).take_all(config, jobs)
         return stop.is_set()
 
-    stopped = run_until_stopped(measure_all)
-    if as_json:
-        summaries.sort(key=lambda one: jobs.index(Job(one["target"], one["workload"])))
-        print_json({"runs": summaries})
-    store.make_ready()
+    try:
+        stopped = run_until_stopped(measure_all)
+        if as_json:
+            summaries.sort(key=lambda one: jobs.index(Job(one["target"], one["workload"])))
+            print_json({"runs": summaries})
+        store.make_ready()
+    except TokenpaceError as error:
+        with suppress(OSError):
+            _send_news(config, str(error))
+        raise
     if stopped:
         raise TokenpaceError("Stopped. What was measured is stored; `tokenpace publish` shows it.")
     succeeded = any(summary["requests"]["ok"] for summary in summaries)
@@ -83,17 +90,24 @@ def _chosen_jobs(config: "Config", targets: list[str], workloads: list[str]) -> 
     return [job for job in jobs if not targets or job.target in targets]
 
 
+def _send_news(config: "Config", problem: str | None = None) -> "Json":
+    from tokenpace.scheduler.alerts import Alerts
+    from tokenpace.scheduler.status import status_of
+
+    status = status_of(config, datetime.now(UTC))
+    asyncio.run(Alerts().send_news(config, status, problem))
+    return status
+
+
 def _follow_up(config: "Config", *, healthy: bool) -> None:
-    from tokenpace.scheduler.alerts import Alerts, send_heartbeat
+    from tokenpace.scheduler.alerts import send_heartbeat
     from tokenpace.scheduler.chores import do_chore  # only now: DuckDB starts threads
     from tokenpace.scheduler.housekeeping import backup_due, chores_of
-    from tokenpace.scheduler.status import status_of
 
     backup_is_due = backup_due(config) <= datetime.now(UTC)
     due = [chore for chore in chores_of(config) if chore != "backup" or backup_is_due]
     failed = [chore for chore in due if not do_chore(config, chore)]
-    status = status_of(config, datetime.now(UTC))
-    asyncio.run(Alerts().send_news(config, status))
+    status = _send_news(config)
     if failed:
         errors = (status[chore]["error"] or "The log above gives the cause." for chore in failed)
         raise TokenpaceError("\n".join(errors))

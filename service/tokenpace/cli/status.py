@@ -67,7 +67,7 @@ def _result(job: Json) -> str:
 
 
 def _facts(found: Json, config: "Config") -> Iterator[tuple[str, str]]:
-    for period, name in (("day", "Today"), ("month", "This month")):
+    for period, name in (("day", "Today"), ("month", "This month")) if found["spend"] else ():
         spend, parts = found["spend"][period], []
         for unit, limit in (("tokens", spend["token_limit"]), ("cost", spend["cost_limit"])):
             if spend[unit] is not None:
@@ -82,5 +82,5 @@ def _facts(found: Json, config: "Config") -> Iterator[tuple[str, str]]:
             yield name, _time(state["last_success"]) + detail + failures * bool(state["failures"])
     for vantage, time in found["probes"].items():
         yield "Probe", f"{vantage}, last run {_time(time)}"
-    if found["set_aside"]:
-        yield "Set aside", f"{found['set_aside']:,} damaged file(s) in {config.data_dir}/set-aside"
+    for text in found["warnings"].values():
+        yield "Warning", text

@@ -84,8 +84,11 @@ class Schedule(Table):
         following = self._cron_after(last)
         if not self.is_quarterly:
             return following
-        this_quarter = sum(self._cron_after(slot) == following for slot in done)
-        return following if this_quarter >= RUNS_A_QUARTER else last + _QUARTERLY_GAP
+        apart: list[datetime] = []  # eight runs by hand in one hour are no quarter's worth
+        for slot in sorted(slot for slot in done if self._cron_after(slot) == following):
+            if not apart or slot - apart[-1] >= _QUARTERLY_GAP / 2:
+                apart.append(slot)
+        return following if len(apart) >= RUNS_A_QUARTER else last + _QUARTERLY_GAP
 
     def jittered(self, slot: datetime, vantage: str) -> datetime:
         """The same for one slot at every start, and another from each vantage point."""

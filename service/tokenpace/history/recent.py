@@ -9,10 +9,11 @@ from pathlib import Path
 from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.analysis.summary import summarise
 from tokenpace.errors import TokenpaceError
-from tokenpace.history.run_files import SUFFIX, RunFiles, decode_run
-from tokenpace.records import Origin, Status
+from tokenpace.failures import KINDS
+from tokenpace.history.run_files import SUFFIX, RunFiles, decode_run, may_be_from
+from tokenpace.records import Fault, Origin, Run, Status
 
-_KEPT = 24
+_FEWEST, _MOST = 24, 2_000  # and in between, back to the last success
 _CLOCK_TICK_S = 2
 
 
@@ -35,6 +36,10 @@ class Outcome:
     def attempted(self) -> bool:
         return bool(self.ok or self.failed)
 
+    @property
+    def fault(self) -> Fault | None:
+        return KINDS[self.error].fault if self.error in KINDS else None
+
 
 @dataclass
 class _Seen:
@@ -56,27 +61,31 @@ def recent_outcomes(data_dir: Path, target: str, workload: str, vantage: str) ->
     seen, changed = _seen[folder, vantage], folder.stat().st_mtime
     if changed != seen.changed:
         known, seen.files, seen.outcomes = seen.files, {}, []
+        succeeded = False
         for name in sorted(os.listdir(folder), reverse=True):  # noqa: PTH208  (far faster)
-            if len(seen.outcomes) == _KEPT or not name.endswith(SUFFIX):
-                continue
-            one = seen.files[name] = known[name] if name in known else _readable(folder / name)
+            if len(seen.outcomes) >= (_FEWEST if succeeded else _MOST):
+                break
+            one = known[name] if name in known else _readable(folder / name, vantage)
+            seen.files[name] = one
             # A run from the future was made by a wrong clock.
             if one and one.vantage == vantage and one.started <= now:
                 seen.outcomes.append(one)
+                succeeded |= one.ok > 0
         # A second change within the same tick of the file system's clock would not show.
         seen.changed = changed if now.timestamp() - changed > _CLOCK_TICK_S else None
     return list(seen.outcomes)
 
 
-def _readable(path: Path) -> Outcome | None:
+def _readable(path: Path, vantage: str) -> Outcome | None:
     try:
-        return _outcome_in(path)
+        if not (path.name.endswith(SUFFIX) and may_be_from(content := path.read_bytes(), vantage)):
+            return None
+        return _outcome_of(decode_run(content, str(path)))
     except (TokenpaceError, OSError):
         return None  # taking it into the database reports it
 
 
-def _outcome_in(path: Path) -> Outcome | None:
-    run = decode_run(path.read_bytes(), str(path))
+def _outcome_of(run: Run) -> Outcome | None:
     if run.origin == "imported" or (run.sweep and run.sweep.id != run.id):
         return None
     summary = summarise(run)

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,6 +43,16 @@ def decode_run(content: bytes, name: str) -> Run:
         return run_from(orjson.loads(text), name)
     except (zlib.error, ValueError) as error:
         raise _damaged(name, error) from None
+
+
+def may_be_from(content: bytes, vantage: str) -> bool:
+    """By the file's first bytes, since a publisher's folder can hold years of probes' runs."""
+    try:
+        head = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16).decompress(content, 1024)
+    except zlib.error:
+        return False
+    named = re.search(rb'"vantage":"([^"]*)"', head)
+    return not named or named[1] == vantage.encode()
 
 
 def run_from(document: Any, name: str) -> Run:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock
 from pydantic import Field, ValidationError
 
 from tokenpace.errors import TokenpaceError
@@ -50,12 +52,17 @@ class Ledger:
     def __init__(self, data_dir: Path) -> None:
         self._data_dir, self._folder = data_dir, data_dir / "spend"
 
+    @cached_property
+    def lock(self) -> FileLock:
+        """Hold it to read and then book, with no other process between."""
+        return lock_on(self._data_dir, "spend")
+
     def spent(self, period: Literal["day", "month"], day: date) -> Spent:
         paths = self._folder.glob(f"{day}.json" if period == "day" else f"{day:%Y-%m}-*.json")
         return total(read_spent(path.read_bytes(), path) for path in paths)
 
     def rebook(self, day: date, old: Spent, new: Spent, *, durable: bool = True) -> None:
         path = self._folder / f"{day}.json"
-        with lock_on(self._data_dir, "spend"):
+        with self.lock:
             spent = read_spent(read_if_there(path), path).plus(new).plus(old, -1)
             write_whole(path, spent.model_dump_json().encode(), durable=durable)

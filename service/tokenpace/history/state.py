@@ -35,6 +35,11 @@ def save_state(data_dir: Path, name: str, state: BaseModel) -> None:
     write_whole(data_dir / "state" / f"{name}.json", state.model_dump_json().encode(), durable=True)
 
 
+def remove_state(data_dir: Path, name: str) -> None:
+    with suppress(OSError):
+        (data_dir / "state" / f"{name}.json").unlink()
+
+
 class Attempts(BaseModel):
     """How a chore has gone."""
 

@@ -36,7 +36,9 @@ class Labels:
     vantage: str = "default"
     provider: str | None = None
     private: bool = False
-    simulated: bool = False  # assumed when the server never answers
+    # From the runs before, for when the server never answers.
+    simulated: bool = False
+    usual_requests: int = 0
 
 
 def new_run(endpoint: Endpoint, workload: Workload, labels: Labels, status: Status) -> Run:
@@ -102,6 +104,10 @@ class Runner:
         if not (plan.workload.rate or plan.workload.ray):
             require_open_files(len(plan.own_slots))
 
+    def allow(self, requests: float) -> None:
+        """So many more may end, whether they are in flight or not yet sent."""
+        self._session.allowance = requests - self._session.in_flight
+
     async def run(self, stop: asyncio.Event) -> Run:
         workload, session = self.plan.workload, self._session
         run = new_run(self.plan.endpoint, workload, self._labels, "complete")
@@ -110,11 +116,10 @@ class Runner:
             with collector_paused(), session.sender.lag.watching():
                 async with asyncio.timeout(limit_s):
                     finished = await unless_stopped(self._carry_out(), stop)
-            lost = self._load.lost if isinstance(self._load, Crew) else None
-            reason = (lost or session.gave_up) if finished else STOPPED
+            reason = (self._lost or session.gave_up) if finished else STOPPED
         except TimeoutError:
             reason = f"the run's time limit of {limit_s:g} s was reached"
-            if all(sample.warmup for sample in session.samples):
+            if _hung(session.samples, session.sender.cut_off):
                 session.samples.append(Sample(time=run.started, error=failure("timeout", reason)))
         return self._finished(run, reason)
 
@@ -140,13 +145,14 @@ class Runner:
         if not workload.duration:
             reason = None if counted == workload.requests else reason
         elif not (reason or counted):
-            reason = "no request ended within the duration"
-            if not any(sample.first for sample in session.sender.cut_off):
+            reason = "no request ended within twice the duration"
+            silent = not any(sample.first for sample in session.sender.cut_off)
+            if silent and workload.duration > plan.took_s:
                 samples.append(Sample(time=run.started, error=failure("timeout", reason)))
         elif counted >= MAX_REQUESTS:
             reason = f"the limit of {MAX_REQUESTS:,} requests was reached"
-        if session.gave_up and not workload.duration:
-            samples += _unsent(samples, workload)
+        if session.gave_up:
+            samples += _unsent(samples, self._expected_requests())
 
         simulated = session.sender.simulated
         if simulated is None:
@@ -167,14 +173,30 @@ class Runner:
                 "ended": datetime.now(UTC),
                 "method": plan.endpoint.method(workload, dataset.digest) if dataset else run.method,
                 "setup": run.setup.model_copy(update=learned),
-                "dataset": dataset and _use_of(dataset, plan.first_index, counted),
+                "dataset": dataset and _use_of(dataset, plan.first_index, samples),
                 "load": self._load_record() if plan.is_loaded else None,
                 "samples": samples + session.sender.cut_off,
             }
         )
 
+    def _expected_requests(self) -> int:
+        workload = self.plan.workload
+        if not workload.duration:
+            return workload.requests
+        if workload.rate:
+            return round(workload.rate * workload.duration)
+        return workload.slots if workload.sweep else self._labels.usual_requests or workload.slots
+
+    @property
+    def _lost(self) -> str | None:
+        return self._load.lost if isinstance(self._load, Crew) else None
+
     def _load_record(self) -> Load:
-        load = Load(duration_s=self.plan.workload.duration, workers=self.plan.workers)
+        load = Load(
+            duration_s=self.plan.workload.duration,
+            workers=self.plan.workers,
+            lost_workers=bool(self._lost) or None,
+        )
         start, end = (self._load.full_from, self._load.full_until) if self._load else (None, None)
         if start is None or end is None or end <= start:
             return load
@@ -188,25 +210,35 @@ def _longest_s(workload: Workload) -> float:
     requests = (1 if workload.duration else workload.requests) + workload.warmup + MAX_RETUNINGS
     # Ten times the mean gap is ample for arrivals at random.
     arriving_s = 10 * requests / workload.rate if workload.rate else 0
-    return requests * workload.timeout + arriving_s + (workload.duration or 0) + MAX_RETRY_AFTER_S
+    return (
+        requests * workload.timeout + arriving_s + 2 * (workload.duration or 0) + MAX_RETRY_AFTER_S
+    )
 
 
-def _unsent(samples: list[Sample], workload: Workload) -> list[Sample]:
+def _hung(ended: list[Sample], cut_off: list[Sample]) -> bool:
+    """A server that answered as usual has not failed. Our limit was too short for it."""
+    good_ms = [sample.end_ms or 0 for sample in ended if not sample.error]
+    return not good_ms or any((sample.end_ms or 0) > 2 * max(good_ms) for sample in cut_off)
+
+
+def _unsent(samples: list[Sample], expected: int) -> list[Sample]:
     """Or a provider's outage would count for less, the sooner it made us give up."""
     cause = next((sample.error for sample in reversed(samples) if sample.error), None)
     if cause is None or cause.fault != "provider":
         return []
     error = failure(cause.kind, f"not sent, after: {cause.message}")
-    missing = workload.requests - sum(not sample.warmup for sample in samples)
+    missing = expected - sum(not sample.warmup for sample in samples)
     return [Sample(time=datetime.now(UTC), error=error)] * missing
 
 
-def _use_of(dataset: Dataset, first_index: int, requests: int) -> DatasetUse:
+def _use_of(dataset: Dataset, first_index: int, samples: list[Sample]) -> DatasetUse:
     rows = len(dataset.rows)
+    requests = sum(not sample.warmup and sample.sent_ms is not None for sample in samples)
     return DatasetUse(
         form=dataset.form,
         rows=rows,
         duplicates=dataset.duplicates,
         dropped=dataset.dropped,
+        sent=requests,
         repeats=min(max(first_index + requests - rows, 0), requests),
     )

@@ -102,6 +102,8 @@ class Sender:
         except Exception as error:
             if not deadline.expired():
                 return transfer_failure(error)
+            if (lag_s := self.lag.lag_at(perf_counter())) > min(1, self._timeout_s / 2):
+                return failure("stalled", f"we stood still for {lag_s:.1f} s before the timeout")
             # Stuck on our own resolver, or on the way to our proxy.
             if not request.extensions[EXTENSION].steps_ms:
                 kind = "proxy" if self._endpoint.proxy else "network"

@@ -35,7 +35,7 @@ class Session:
         self.allowance = plan.allowance
         self.learning = not plan.calibrated
         self._plan, self._progress = plan, progress
-        self._in_flight = self._hopeless = self._failures = 0
+        self.in_flight = self._hopeless = self._failures = 0
         self._not_before = 0.0
         self._primed_chars = 0
         self._silences: float = 0  # while nothing else has come back
@@ -53,9 +53,9 @@ class Session:
         self.allowance -= 1
         tuning, primed_chars = self.tuning, self._primed_chars
         call, asked = order(tuning)
-        self._in_flight += 1
+        self.in_flight += 1
         sample = await self.sender.send(call, warmup=warmup, asked=asked, due=due)
-        self._in_flight -= 1
+        self.in_flight -= 1
         # A request that served to tune or to prime was not the workload. Timing has no say here.
         if self.learning and self._learn(sample, tuning, primed_chars):
             sample = sample.model_copy(update={"warmup": True})
@@ -89,13 +89,13 @@ class Session:
         if not sample.warmup:
             self._hopeless = self._hopeless + 1 if kind in _HOPELESS else 0
             # Under load, requests that were sent together time out together.
-            enough = _HOPELESS_IN_A_ROW + (self._in_flight if kind == "timeout" else 0)
+            enough = _HOPELESS_IN_A_ROW + (self.in_flight if kind == "timeout" else 0)
             if self._hopeless >= enough:
                 self.gave_up = f"{self._hopeless} requests in a row failed ({kind})"
         self._silences = self._silences + 1 if kind == "timeout" and not sample.first else -math.inf
-        if self._silences > 1 and not (sample.warmup or self._in_flight):
+        if self._silences > 1 and not (sample.warmup or self.in_flight):
             self.gave_up = "no request was answered in time"
         # The collector is paused, and only a failure leaves cycles behind.
         self._failures += bool(kind)
-        if not self._in_flight or (kind and self._failures % _FAILURES_A_COLLECTION == 0):
+        if not self.in_flight or (kind and self._failures % _FAILURES_A_COLLECTION == 0):
             gc.collect(0)

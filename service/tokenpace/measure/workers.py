@@ -10,7 +10,7 @@ from time import perf_counter
 from tokenpace.errors import UsageError
 from tokenpace.measure.links import Link, ProcessLink
 from tokenpace.measure.plan import Plan
-from tokenpace.measure.session import Session
+from tokenpace.measure.session import ALLOWANCE_SPENT, Session
 from tokenpace.records import Sample
 
 LEAD_S = 0.1  # for the word to reach every worker before the load begins
@@ -110,6 +110,8 @@ class Crew:
     async def _listen(self, number: int) -> None:
         while not self._reports[number].final and await self._hear(number, SILENCE_S):
             self._session.gave_up = self._session.gave_up or self._reports[number].gave_up
+            if self._session.allowance < 0:  # requests were larger than the shares assumed
+                self._session.gave_up = self._session.gave_up or ALLOWANCE_SPENT
             if self._session.gave_up or all(report.done for report in self._reports):
                 self._over.set()
 

@@ -30,6 +30,11 @@ _CHORE_NAMES = {
     "inbox": "Taking in the probes' runs",
     "upload": "Uploading runs to the inbox",
 }
+_MENDED = {
+    "spend": "The spend is known again.",
+    "control_url": "The control URL answers again.",
+    "set_aside": "No file from the inbox is set aside any more.",
+}
 
 log = structlog.get_logger()
 
@@ -81,6 +86,8 @@ class Alerts:
 def _current(config: Config, status: Json, problem: str | None) -> Iterator[News]:
     if problem:
         yield News(key="storage", event="failure", text=problem, recovery="Runs are stored again.")
+    for key, text in status["warnings"].items():
+        yield News(key=key, event="warning", text=text, recovery=_MENDED[key])
     for job in status["jobs"]:
         if (count := job["failures_in_a_row"]) >= config.alerts.failures:
             run, names = job["last_run"], {name: job[name] for name in ("target", "workload")}
@@ -111,7 +118,7 @@ def _key(job: Json) -> str:
 def _unsaid(said: Said, current: dict[str, News], status: Json) -> list[News]:
     # What has left the config has not recovered, and neither has a job below a raised threshold.
     well = {_key(job) for job in status["jobs"] if job["last_run"] and job["last_run"]["ok"]}
-    well |= {"storage", *(chore for chore in CHORES if status[chore])}
+    well |= {"storage", *_MENDED, *(chore for chore in CHORES if status[chore])}
     recoveries = [
         news.model_copy(update={"event": "recovery", "text": news.recovery})
         for key, news in said.open.items()

@@ -1,7 +1,7 @@
 """Copies what cannot be made again to a backup, and back. Neither way is anything lost."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -60,7 +60,9 @@ def back_up(data_dir: Path, location: Location) -> Copied:
     def read(path: str) -> bytes | None:
         return read_if_there(data_dir / path)
 
-    return _copy(_own_files(data_dir), read, set(there), place.read, place.write)
+    own = _own_files(data_dir)
+    whole = there.keys() - _damaged(_of_another_size(data_dir, own, there), place.read, read)
+    return _copy(own, read, whole, place.read, place.write)
 
 
 def restore(data_dir: Path, location: Location) -> Copied:
@@ -78,12 +80,25 @@ def restore(data_dir: Path, location: Location) -> Copied:
         write_whole(data_dir / path, content, durable=True)
 
     own = _own_files(data_dir)
-    # A file of another size may be damaged here, and is then replaced.
-    suspect = {
-        path for path in own & there.keys() if (data_dir / path).stat().st_size != there[path]
-    }
-    whole = own - {path for path in suspect if not _is_whole(path, read(path))}
+    runs = {path for path in own & there.keys() if path.endswith(SUFFIX)}
+    whole = own - _damaged(runs | _of_another_size(data_dir, own, there), read, place.read)
     return _copy(set(filter(_belongs, there)), place.read, whole, read, write, fresher=False)
+
+
+def _of_another_size(data_dir: Path, own: set[str], there: Mapping[str, int]) -> set[str]:
+    return {path for path in own & there.keys() if (data_dir / path).stat().st_size != there[path]}
+
+
+def _damaged(suspects: set[str], read: Read, read_twin: Read) -> set[str]:
+    """A page cannot tell that it was cut short, but its twin can."""
+
+    def is_damaged(path: str) -> bool:
+        if not _is_whole(path, content := read(path) or b""):
+            return True
+        twin = b"" if path.endswith(SUFFIX) else read_twin(path) or b""
+        return len(twin) > len(content) and twin.startswith(content)
+
+    return set(filter(is_damaged, suspects))
 
 
 def _read_marker(place: Destination, location: Location) -> None:

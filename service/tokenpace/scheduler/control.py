@@ -2,17 +2,27 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import httpx
+import structlog
+from pydantic import BaseModel
 
 from tokenpace.failures import failure
+from tokenpace.history.state import remove_state, save_state
 from tokenpace.records import Run, Sample
 
 _TIMEOUT_S = 5.0
 _NEAR = timedelta(seconds=2 * _TIMEOUT_S)
 _SILENT_KINDS = ("connection", "timeout", "truncated", "empty")  # a dead network looks like these
+
+log = structlog.get_logger()
+
+
+class ControlState(BaseModel):
+    broken: bool = False  # it was silent while a provider answered
 
 
 async def answers(client: httpx.AsyncClient, url: str) -> bool:
@@ -25,8 +35,9 @@ async def answers(client: httpx.AsyncClient, url: str) -> bool:
 
 
 class Control:
-    def __init__(self, client: httpx.AsyncClient, url: str) -> None:
-        self._client, self._url = client, url
+    def __init__(self, client: httpx.AsyncClient, url: str, data_dir: Path) -> None:
+        self._client, self._url, self._data_dir = client, url, data_dir
+        self._answered = False
         self._dead_at: list[datetime] = []
         self._asking: asyncio.Task[None] | None = None
 
@@ -44,9 +55,16 @@ class Control:
 
     async def judged(self, run: Run) -> Run:
         """Failures near a moment at which the control URL did not answer are ours."""
-        if any(map(_is_doubtful, run.samples)):
+        if not self._answered or any(map(_is_doubtful, run.samples)):
             self.ask()
         await self.settled()
+        if self._answered:
+            remove_state(self._data_dir, "control")
+        elif run.measured and not run.measured[-1].error:
+            log.warning("control URL does not answer, though a provider does", target=run.target)
+            with suppress(OSError):
+                save_state(self._data_dir, "control", ControlState(broken=True))
+            return run
         return run.model_copy(update={"samples": list(map(self._judged, run.samples))})
 
     def _judged(self, sample: Sample) -> Sample:
@@ -62,19 +80,21 @@ class Control:
         return sample.model_copy(update={"error": failure("network", message)})
 
     async def _ask(self) -> None:
-        if not await answers(self._client, self._url):
+        if await answers(self._client, self._url):
+            self._answered = True
+        else:
             self._dead_at.append(datetime.now(UTC))
 
 
 @asynccontextmanager
-async def control_at(url: str | None) -> AsyncIterator[Control | None]:
+async def control_at(url: str | None, data_dir: Path) -> AsyncIterator[Control | None]:
     """It is asked before the run too: a network can be back by the time a request times out."""
     if not url:
         yield None
         return
     # No connection is kept, since an open one can outlive the route to its host.
     async with httpx.AsyncClient(limits=httpx.Limits(max_keepalive_connections=0)) as client:
-        control = Control(client, url)
+        control = Control(client, url, data_dir)
         control.ask()
         await control.settled()
         yield control

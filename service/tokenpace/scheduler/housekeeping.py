@@ -37,9 +37,13 @@ def chores_of(config: Config) -> list[Chore]:
 
 
 def backup_due(config: Config) -> datetime:
-    last = load_state(config.data_dir, "backup", Attempts).succeeded
     every = config.backup and config.backup.every
-    return last + timedelta(seconds=every) if last and every else _EPOCH
+    return _last_success(config, "backup") + timedelta(seconds=every) if every else _EPOCH
+
+
+def _last_success(config: Config, chore: Chore) -> datetime:
+    last = load_state(config.data_dir, chore, Attempts).succeeded or _EPOCH
+    return _EPOCH if last > datetime.now(UTC) else last  # the clock was wrong then
 
 
 class Housekeeping:
@@ -52,8 +56,7 @@ class Housekeeping:
 
     def dues(self, config: Config) -> Iterator[tuple[Chore, datetime]]:
         for chore in chores_of(config):
-            last = load_state(config.data_dir, chore, Attempts).succeeded or _EPOCH
-            last = _EPOCH if last > datetime.now(UTC) else last  # the clock was wrong then
+            last = _last_success(config, chore)
             changed = max(_last_change(config, chore), self.reloaded)
             if chore in self._retries:
                 failed, retry = self._retries[chore]

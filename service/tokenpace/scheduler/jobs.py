@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 
 import structlog
@@ -31,7 +30,8 @@ def prepare(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
     target, workload = config.targets[job.target], config.workload(job.workload)
     endpoint = Endpoint(config.providers[target.provider], target)
     # A simulator that is down cannot say that it is one, but the run before can.
-    before = next(iter(recent_outcomes(config.data_dir, *job, config.vantage)), None)
+    recent = recent_outcomes(config.data_dir, *job, config.vantage)
+    before = next(iter(recent), None)
     simulated = (
         before is not None
         and before.origin == "simulated"
@@ -39,11 +39,17 @@ def prepare(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
     )
     provider = config.provider_name(target.provider)
     private = not config.is_public(job.target)
-    return endpoint, workload, Labels(*job, config.vantage, provider, private, simulated)
+    usual = next((one.ok + one.failed for one in recent if one.status == "complete" and one.ok), 0)
+    return endpoint, workload, Labels(*job, config.vantage, provider, private, simulated, usual)
 
 
 def skipped_run(config: Config, job: Job, reason: str) -> Run:
     return new_run(*prepare(config, job), "skipped").model_copy(update={"reason": reason})
+
+
+def fatal_run(config: Config, job: Job, deaths: int) -> Run:
+    error = failure("internal", f"the process died in each of {deaths} tries. Check its memory")
+    return _failed(new_run(*prepare(config, job), "partial"), error)
 
 
 async def measure_job(
@@ -65,7 +71,7 @@ async def _runs(
     """Whatever goes wrong with one target becomes its failed run, and stops no other."""
     endpoint, workload, labels = parts = prepare(config, job)
     try:
-        async with control_at(config.service.control_url) as control:
+        async with control_at(config.service.control_url, config.data_dir) as control:
 
             def watch(sample: Sample) -> None:
                 progress(sample)
@@ -92,12 +98,14 @@ async def within_budget(
 
     def count(sample: Sample) -> None:
         account.add(sample)
+        runner.allow(account.requests_left)
         progress(sample)
 
-    runner = Runner(replace(plan, allowance=account.requests_left), labels, count)
+    runner = Runner(plan, labels, count)
     if not account.open():
         run = new_run(plan.endpoint, plan.workload, labels, "skipped")
         return run.model_copy(update={"reason": account.refuse()}), plan
+    runner.allow(account.requests_left)
     run = await runner.run(stop)
     with suppress(OSError, TokenpaceError):  # the run comes first, and what was booked stands
         for sample in run.samples:

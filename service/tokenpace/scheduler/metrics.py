@@ -50,7 +50,7 @@ def _values(status: Json) -> Iterator[Value]:
     for job in status["jobs"]:
         yield from _job_values(job)
     spend = status["spend"]
-    for period in ("day", "month"):
+    for period in ("day", "month") if spend else ():
         tokens, money = {"period": period}, {"period": period, "currency": spend["currency"]}
         yield "spent_tokens", tokens, spend[period]["tokens"]
         yield "spent_cost", money, spend[period]["cost"]

@@ -98,11 +98,13 @@ def _keep(config: Config, run: Run, path: str) -> bool:
         raise DamagedRunError(f"{path} holds the run {run.id} from {run.vantage}")
     if run.started > datetime.now(UTC) + _CLOCK_SLACK:
         raise DamagedRunError(f"{path} is from the future. Set the probe's clock")
-    if run.target not in config.targets:  # or a probe's config would decide what is public
-        run = run.model_copy(update={"private": True})
     files = RunFiles(config.data_dir)
     if files.path(run.target, run.workload, run.id).exists():
         return False
+    if not (target := config.targets.get(run.target)):
+        run = run.model_copy(update={"private": True})  # or a probe would decide what is public
+    elif run.setup.model != target.model:
+        raise DamagedRunError(f"{path} measured {run.setup.model}, and not {target.model}")
     heard = load_state(config.data_dir, "probes", Heard)
     heard.latest[run.vantage] = max(run.started, heard.latest.get(run.vantage, run.started))
     save_state(config.data_dir, "probes", heard)

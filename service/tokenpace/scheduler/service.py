@@ -17,7 +17,7 @@ from tokenpace.files import remove_old_scratch
 from tokenpace.history.safe_store import SafeStore
 from tokenpace.history.state import lock_on
 from tokenpace.measure.process import unless_stopped
-from tokenpace.scheduler.agenda import Appointment, appointments, recent_in
+from tokenpace.scheduler.agenda import Appointment, appointments, note_first_seen, recent_in
 from tokenpace.scheduler.alerts import Alerts, send_heartbeat
 from tokenpace.scheduler.housekeeping import Housekeeping, chores_of
 from tokenpace.scheduler.jobs import skipped_run
@@ -40,6 +40,7 @@ class Service:
         self._store = SafeStore(self._config.data_dir)
         self._housekeeping, self._alerts, self._listener = Housekeeping(), Alerts(), Listener()
         self._wake = asyncio.Event()
+        self._unproven = True  # a service that dies in each first pass must send no heartbeat
         # By default APScheduler drops a job that is one second late.
         self._timers = AsyncIOScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
@@ -52,6 +53,9 @@ class Service:
             while not stop.is_set():
                 self._wake.clear()
                 wake_at = await self._attend(turns, stop)
+                if self._unproven:
+                    self._unproven = False
+                    self._timers.modify_job("heartbeat", next_run_time=datetime.now(UTC))
                 self._timers.add_job(
                     self._ring, "date", run_date=wake_at, id="wake", replace_existing=True
                 )
@@ -71,6 +75,8 @@ class Service:
         if hasattr(signal, "SIGHUP"):
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload)
         remove_old_scratch(config.data_dir)
+        if (config.data_dir / "runs").exists():  # the config may have changed while we were down
+            self._housekeeping.reloaded = self._since
         if config.service.listen:
             server = await self._listener.open(*config.service.listen)
             stack.callback(server.close)
@@ -84,10 +90,11 @@ class Service:
             self._beat,
             "interval",
             seconds=self._config.alerts.heartbeat_every,
-            next_run_time=datetime.now(UTC),
             id="heartbeat",
             replace_existing=True,
         )
+        self._unproven = True
+        note_first_seen(self._config, self._since)
         for one in self._appointments():
             log.info("scheduled", **one.job._asdict(), next=iso(max(one.at, datetime.now(UTC))))
 
@@ -111,6 +118,7 @@ class Service:
         try:
             self._refresh()
             await self._measure(turns, stop)
+            self._refresh()
             for chore in chores_of(config := self._config):
                 due = dict(self._housekeeping.dues(config)).get(chore)
                 if due and due <= datetime.now(UTC) and not stop.is_set():

@@ -7,13 +7,19 @@ from filelock import Timeout
 
 from tokenpace.analysis.published import Json, iso
 from tokenpace.config.model import Config, Job
-from tokenpace.failures import KINDS
+from tokenpace.errors import TokenpaceError
 from tokenpace.history.recent import Outcome
 from tokenpace.history.spending import Ledger
 from tokenpace.history.state import CHORES, Attempts, Chore, load_state, lock_on
 from tokenpace.scheduler.agenda import appointments, recent_in
+from tokenpace.scheduler.control import ControlState
 from tokenpace.scheduler.housekeeping import chores_of
 from tokenpace.scheduler.probes import SET_ASIDE, Heard
+
+_CONTROL_BROKEN = (
+    "The control URL does not answer, though a provider does. Until it is mended, an outage can "
+    "pass for our own dead network."
+)
 
 
 def is_serving(config: Config) -> bool:
@@ -30,15 +36,26 @@ def status_of(config: Config, now: datetime, since: datetime | None = None) -> J
     recent = recent_in(config)
     due = {one.job: one.at for one in appointments(config, recent, since or now)}
     heard = load_state(config.data_dir, "probes", Heard).latest
+    set_aside = len(list((config.data_dir / SET_ASIDE).glob("*")))
+    warnings, spend = {}, None
+    try:
+        spend = _spend(config, now)
+    except TokenpaceError as error:
+        warnings["spend"] = str(error)
+    if config.service.control_url and load_state(config.data_dir, "control", ControlState).broken:
+        warnings["control_url"] = _CONTROL_BROKEN
+    if set_aside:
+        warnings["set_aside"] = f"{set_aside:,} file(s) from the inbox are in data_dir/{SET_ASIDE}."
     return {
         "time": iso(now),
         "serving": is_serving(config),
         "vantage": config.vantage,
         "jobs": [_job(job, recent(job), due.get(job)) for job in config.all_jobs()],
-        "spend": _spend(config, now),
+        "spend": spend,
         **{chore: _chore(config, chore) for chore in CHORES},
         "probes": {vantage: iso(time) for vantage, time in sorted(heard.items())},
-        "set_aside": len(list((config.data_dir / SET_ASIDE).glob("*"))),
+        "set_aside": set_aside,
+        "warnings": warnings,
     }
 
 
@@ -56,12 +73,11 @@ def _job(job: Job, recent: list[Outcome], due: datetime | None) -> Json:
 
 
 def _run(outcome: Outcome) -> Json:
-    kind = KINDS.get(outcome.error or "")
     return {
         "id": outcome.id,
         "time": iso(outcome.started),
         **{name: getattr(outcome, name) for name in ("origin", "status", "ok", "failed", "error")},
-        "fault": kind and kind.fault,
+        "fault": outcome.fault,
         "client_p50": outcome.p50,
     }
 

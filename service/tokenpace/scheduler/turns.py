@@ -2,20 +2,23 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from time import monotonic
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from tokenpace.config.model import Config, Job
 from tokenpace.history.recent import recent_outcomes
 from tokenpace.history.safe_store import SafeStore
-from tokenpace.history.state import lock_on
+from tokenpace.history.state import load_state, lock_on, remove_state, save_state
 from tokenpace.records import Run, Sample
-from tokenpace.scheduler.jobs import measure_job, store_and_log
+from tokenpace.scheduler.jobs import fatal_run, measure_job, store_and_log
 
 _LOOK_AGAIN_S = 0.2
+_MOST_DEATHS = 3
 
 
 class Turns:
@@ -51,7 +54,11 @@ class Turns:
 
         async def measure() -> None:
             try:
-                await measure_job(config, job, slot, self._stop, self.keep, notice)
+                with _counting_deaths(config, job) as deaths:
+                    if deaths < _MOST_DEATHS:
+                        await measure_job(config, job, slot, self._stop, self.keep, notice)
+                    else:
+                        self.keep(fatal_run(config, job, deaths).model_copy(update={"slot": slot}))
             finally:
                 lock.release()
                 del self.running[job]
@@ -79,6 +86,23 @@ class Turns:
     def keep(self, run: Run) -> None:
         store_and_log(run, self._store)
         self._kept(run)
+
+
+class _Begun(BaseModel):
+    times: int = 0  # without an end
+
+
+@contextmanager
+def _counting_deaths(config: Config, job: Job) -> Iterator[int]:
+    """A job that kills the process would be due again at each start, and paid for each time."""
+    name = "/".join(("begun", *job))
+    deaths = load_state(config.data_dir, name, _Begun).times
+    with suppress(OSError):
+        save_state(config.data_dir, name, _Begun(times=deaths + 1))
+    try:
+        yield deaths
+    finally:
+        remove_state(config.data_dir, name)
 
 
 def provider_lock(config: Config, job: Job) -> FileLock:
