@@ -10,7 +10,7 @@ from tokenpace.analysis.goodput import derived, goodput_of
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.search import MAX_STEPS, next_step
 from tokenpace.config.workloads import Sweep
-from tokenpace.records import Hardware, Load, Slo, Text
+from tokenpace.records import Hardware, Load, Slo, Text, Usage
 
 
 @given(start=st.floats(0, 30_000), seconds=st.integers(1, 3))
@@ -71,6 +71,40 @@ def test_our_own_lag_is_never_the_providers_miss(ttft, lag_ms, verdict):
         return sample.model_copy(update={"first": late}) if number < 10 else sample
 
     assert level_of(make_level(edit=edit)).verdict == verdict
+
+
+def test_a_burst_after_a_stall_of_ours_is_not_the_providers_miss():
+    def after_a_stall(number, sample):
+        if number == 0:
+            return sample.model_copy(update={"queued_ms": 900, "late_ms": 900})
+        slow = sample.first.model_copy(update={"ms": 2_500})
+        return sample.model_copy(update={"first": slow}) if number < 10 else sample
+
+    level = level_of(make_level(edit=after_a_stall, method={"rate": 1, "arrivals": "constant"}))
+    assert (level.verdict, level.by_provider) == ("inconclusive", False)
+
+
+def test_slots_that_stood_idle_while_we_stalled_give_no_throughput():
+    def stalled(number, sample):
+        late = sample.last.model_copy(update={"lag_ms": 3_000})
+        return sample.model_copy(update={"last": late}) if number < 10 else sample
+
+    assert level_of(make_level(edit=stalled)).total_tps is None
+
+
+def test_a_lost_worker_leaves_no_throughput():
+    run = make_level()
+    lost = run.load.model_copy(update={"lost_workers": True})
+    assert level_of(run.model_copy(update={"load": lost})).total_tps is None
+
+
+def test_replies_too_short_for_a_speed_are_still_judged_by_their_pace():
+    def short(number, sample):
+        ten = Text(chars=50, events=10, estimated_tokens=10)
+        return sample.model_copy(update={"usage": Usage(input=10_000, output=10), "answer": ten})
+
+    level = level_of(make_level(edit=short))
+    assert (level.verdict, level.causes, level.per_user_tps) == ("missed", ("tpot_ms",), None)
 
 
 def test_a_speed_that_cannot_be_known_does_not_pass():

@@ -9,6 +9,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.servers import measure, serving
+from tests.support.streams import delta
 from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
 
@@ -51,12 +52,11 @@ def test_a_rate_keeps_its_deadlines_when_each_request_costs_time(simulator):
     assert summarise(run)["load"]["achieved_rate"] == pytest.approx(100, rel=0.15)
 
 
-def test_a_timed_run_credits_tokens_by_arrival_and_cuts_off_apart(simulator):
+def test_a_timed_run_credits_tokens_by_arrival_and_waits_for_its_requests(simulator):
     shape = {"concurrency": 4, "duration": 1, "requests": None, "output_tokens": 80}
     run, load, sent = run_on(simulator, "tps=100+ttft_ms=10", **shape)
     assert (run.status, load["failed"], load["window_s"]) == ("complete", 0, pytest.approx(1))
-    assert load["ok"] >= 1
-    assert load["cut_off"] >= 2
+    assert (load["ok"] >= 4, load["cut_off"]) == (True, 0)
     real = next(
         1000 * e["streamed_tokens"] / e["last_ms"] for e in sent if e["ending"] == "complete"
     )
@@ -67,7 +67,52 @@ def test_a_backlog_that_never_got_a_slot_misses_the_slo(simulator):
     shape = {"rate": 50, "concurrency": 1, "duration": 0.6, "requests": None}
     _, load, _ = run_on(simulator, "plain", **shape, slo={"ttft_ms": 300})
     assert load["ok"] + load["cut_off"] in (29, 30)
-    assert (load["verdict"], load["causes"]) == ("missed", ["ttft_ms"])
+    assert (load["verdict"], load["causes"]) == ("missed", ["ttft_ms", "cap"])
+    assert not load["by_provider"]
+
+
+def test_streams_that_outlast_a_timed_run_miss_the_slo_and_the_quick_ones_give_no_figure():
+    def every_other_crawls(request):
+        if len(request.server.seen) % 2:
+            request.stream()
+            return
+        request.reply(200, content_type="text/event-stream")
+        for _ in range(40):
+            request.wfile.write(delta(content=" word"))
+            time.sleep(0.2)
+
+    shape = {"rate": 20, "duration": 0.5, "requests": None, "slo": {"tpot_ms": 10}}
+    with serving(every_other_crawls) as server:
+        summary = summarise(measure(server.url, **shape))
+    load = summary["load"]
+    assert (load["verdict"], load["causes"], load["by_provider"]) == ("missed", ["tpot_ms"], True)
+    assert (load["ok"], load["cut_off"]) == pytest.approx((5, 5), abs=1)
+    assert (summary["client"]["output_tps"], summary["flags"]["cut_off"]) == (None, load["ok"])
+
+
+@pytest.mark.parametrize(("pause_s", "errors"), [(0, {}), (5, {"timeout": 1})])
+def test_our_limit_on_a_run_is_a_failure_only_if_the_server_hung(pause_s, errors):
+    def answer(request):
+        time.sleep(0.2 + pause_s * (len(request.server.seen) > 2))
+        request.stream()
+
+    with serving(answer) as server:
+        run = measure(server.url, requests=100, run_timeout=1.5)
+    assert (run.status, summarise(run)["errors"]) == ("partial", errors)
+
+
+def test_a_timeout_while_we_stood_still_is_ours():
+    def stop_the_client(request):
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        time.sleep(1)
+
+    previous = signal.signal(signal.SIGALRM, lambda *_: time.sleep(0.5))
+    try:
+        with serving(stop_the_client) as server:
+            run = measure(server.url, requests=1, warmup=0, timeout=0.3)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert [(s.error.kind, s.error.fault) for s in run.measured] == [("stalled", "ours")]
 
 
 def test_a_server_that_hangs_under_a_timed_run_has_failed():

@@ -10,8 +10,9 @@ import pytest
 from tests.support.history import NOW
 from tokenpace.errors import UsageError
 from tokenpace.history.recent import Outcome
-from tokenpace.scheduler.agenda import appointments, recent_in
+from tokenpace.scheduler.agenda import appointments, note_first_seen, recent_in
 from tokenpace.scheduler.forecast import runs_a_month
+from tokenpace.scheduler.status import status_of
 from tokenpace.scheduler.turns import in_order
 
 START, END = (datetime(year, 1, 1, tzinfo=UTC) for year in (2026, 2027))
@@ -107,6 +108,38 @@ def test_what_is_due_follows_from_the_run_files(project, timing, hours_ago, hour
         project.add(at=NOW - timedelta(hours=hours_ago))
     (one,) = appointments(project.config, recent_in(project.config), NOW)
     assert max(one.at, NOW) == NOW + timedelta(hours=hours_ahead)
+
+
+def test_a_first_slot_that_passed_while_the_service_was_down_runs_once(project):
+    project.configure(rest='[schedules.s]\nevery = "monthly"')
+    for now in (NOW, NOW + timedelta(days=3)):
+        note_first_seen(project.config, now)
+    (one,) = appointments(project.config, recent_in(project.config), now)
+    assert one.at == datetime(2026, 7, 1, tzinfo=UTC) < now
+
+
+@pytest.mark.parametrize(
+    ("runs", "is_done"),
+    [
+        ({"hours": 9}, True),
+        ({"hours": 9, "ok": 0, "errors": ["overloaded"]}, True),
+        ({"hours": 9, "ok": 0, "errors": ["auth"]}, False),
+        ({"hours": 0.1}, False),
+    ],
+)
+def test_a_quarter_needs_eight_runs_that_lie_apart_and_tell_of_the_provider(project, runs, is_done):
+    project.configure(rest='[schedules.s]\nevery = "quarterly"')
+    project.add_runs(end=NOW - timedelta(days=30), **runs)
+    (one,) = appointments(project.config, recent_in(project.config), NOW)
+    assert (one.at > NOW) == is_done
+
+
+def test_a_long_outage_does_not_hide_the_last_success(project):
+    project.add(at=NOW - timedelta(days=30))
+    project.add_runs(count=30, ok=0, errors=["timeout"])
+    project.add_runs(count=3, vantage="oslo")
+    (job,) = status_of(project.config, NOW)["jobs"]
+    assert (job["failures_in_a_row"], job["last_success"][:10]) == (30, "2026-05-31")
 
 
 def test_after_a_kill_in_mid_pass_only_the_rest_is_due(project):

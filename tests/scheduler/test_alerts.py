@@ -1,11 +1,14 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import pytest
 from structlog.testing import capture_logs
 
+from tests.support.command_line import tokenpace
 from tests.support.history import NOW
 from tests.support.servers import serving
+from tokenpace.files import write_whole
 from tokenpace.history.state import save_state
 from tokenpace.scheduler.alerts import Alerts
 from tokenpace.scheduler.budget import Refusal
@@ -67,6 +70,19 @@ def test_failed_publishing_and_its_recovery(project, hook):
     assert hook.news() == []
     assert do_chore(project.config, "publish")
     assert (events(hook.news()), hook.news()) == (["recovery"], [])
+
+
+def test_a_file_that_was_set_aside_is_said_once(project, hook):
+    write_whole(aside := project.data / "set-aside" / "file", b"rot")
+    assert (events(hook.news()), hook.news()) == (["warning"], [])
+    aside.unlink()
+    assert events(hook.news()) == ["recovery"]
+
+
+def test_run_says_that_it_cannot_store(project, hook):
+    with patch("tokenpace.history.safe_store.write_whole", side_effect=OSError("No space left")):
+        assert tokenpace("run", "--config", project.file).returncode == 1
+    assert "Runs cannot be stored" in hook.seen[0].body["text"]
 
 
 def test_the_budget_is_said_once_a_period(project, hook):

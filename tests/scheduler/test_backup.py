@@ -9,6 +9,8 @@ from tests.support.history import NOW, TO_FOLDER, Project
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.notes import Note
 from tokenpace.history.spending import Ledger, Spent
+from tokenpace.history.state import Attempts, save_state
+from tokenpace.scheduler.housekeeping import backup_due
 
 TO_KEPT = '[backup]\nto = "kept"\n'
 
@@ -74,6 +76,27 @@ def test_an_empty_or_damaged_machine_cannot_spoil_its_backup(project):
     assert [path for path in good if after[path] != good[path]] == ["tokenpace-backup.json"]
     assert command(project, "restore").returncode == 0
     assert run_file.read_bytes() == good[run_file.relative_to(project.data).as_posix()]
+
+
+@pytest.mark.parametrize(("side", "mend"), [("kept", "backup"), ("data", "restore")])
+def test_a_copy_that_was_cut_short_is_mended_from_its_twin(project, side, mend):
+    project.configure(rest=TO_FOLDER + TO_KEPT)
+    project.add()
+    project.publish()
+    command(project, "backup")
+    root = project.folder / side
+    good = {p: p.read_bytes() for p in (*root.glob("runs/*/*/*"), *root.glob("archive/**/*.html"))}
+    for path, content in good.items():
+        path.write_bytes(content[:-20])
+    assert command(project, mend).returncode == 0
+    assert len(good) > 1
+    assert [path for path, content in good.items() if path.read_bytes() != content] == []
+
+
+def test_a_backup_that_a_wrong_clock_dated_ahead_puts_off_no_other(project):
+    project.configure(rest=TO_KEPT + 'every = "24h"')
+    save_state(project.data, "backup", Attempts(succeeded=NOW + timedelta(days=10**5)))
+    assert backup_due(project.config) < NOW
 
 
 def test_another_sites_backup_is_refused_both_ways(project, tmp_path_factory):

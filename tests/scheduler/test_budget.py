@@ -6,19 +6,16 @@ import pytest
 from tests.support import command_line
 from tests.support.processes import TOKENPACE, running, tokenpace, wait_for
 from tests.support.servers import serving
-from tests.support.service import configure, stored
-from tokenpace.history.safe_store import SafeStore
+from tests.support.service import configure, one_pass, stored
+from tests.support.streams import delta, ending, usage
+from tokenpace.config.model import Job
+from tokenpace.files import write_whole
 from tokenpace.history.spending import Ledger, Spent
-from tokenpace.measure.process import run_until_stopped
-from tokenpace.scheduler.turns import Turns
+from tokenpace.measure.runner import first_plan
+from tokenpace.scheduler.budget import Account
+from tokenpace.scheduler.jobs import prepare
 
 PRICE = "price = { input = 1000, output = 5000, date = 2026-01-01 }\n"  # 0.70 a request
-
-
-def one_pass(project):
-    config = project.config
-    store = SafeStore(config.data_dir)
-    run_until_stopped(lambda stop: Turns(store, stop).take_all(config, config.all_jobs()))
 
 
 def spent(project):
@@ -68,6 +65,36 @@ def test_a_run_of_unknown_length_stops_when_the_budget_is_spent(project, more):
     assert (run.status, "the budget of 10,000 tokens a day" in run.reason) == ("partial", True)
     assert 8_000 < 540 * len(server.seen) <= 10_000
     assert 8_000 < spent(project).tokens <= 10_000
+
+
+def test_requests_that_are_larger_than_planned_do_not_overrun_the_budget(project):
+    def talk_on(request):
+        request.reply(200, content_type="text/event-stream")
+        request.wfile.write(delta(content="word") + ending(usage(1_500, 500)))
+
+    with serving(talk_on) as server:
+        configure(project, "[budget]\ndaily_tokens = 10_000", a=(server.url, "m", ""))
+        project.file.write_text(project.file.read_text().replace("requests = 2", "requests = 15"))
+        one_pass(project)
+    assert (len(server.seen), spent(project).tokens) == (5, 10_000)
+
+
+def test_two_runs_at_once_cannot_spend_the_same_room(project):
+    configure(project, "[budget]\ndaily_tokens = 3_000", a=("http://127.0.0.1:1", "m", ""))
+    plan = first_plan(*prepare(project.config, Job("a", "standard"))[:2])
+    accounts = [Account(project.config, plan) for _ in range(2)]
+    assert [account.open() for account in accounts] == [True, False]
+
+
+@pytest.mark.parametrize(("budget", "requests"), [("", 3), ("[budget]\ndaily_tokens = 9_000", 0)])
+def test_a_damaged_record_of_the_spend_stops_only_what_has_a_budget(project, budget, requests):
+    write_whole(project.data / "spend" / f"{datetime.now(UTC).date()}.json", b"{")
+    with serving() as server:
+        configure(project, budget, a=(server.url, "m", ""))
+        one_pass(project)
+    status = command_line.tokenpace("status", "--config", project.file)
+    assert (len(server.seen), status.returncode) == (requests, 0)
+    assert "the spend is not known" in " ".join(status.stdout.split())
 
 
 def test_a_killed_run_stays_booked(project):

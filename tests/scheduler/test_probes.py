@@ -90,6 +90,13 @@ def test_a_probe_cannot_make_a_target_public(project, deliver):
     assert not [path for path, content in project.build().items() if b"unreleased" in content]
 
 
+def test_a_probe_that_measured_another_model_is_not_shown_as_the_target(project, deliver):
+    run = make_run(vantage="oslo")
+    deliver(run.model_copy(update={"setup": run.setup.model_copy(update={"model": "older"})}))
+    do_chore(project.config, "inbox")
+    assert (stored(project), len(list(project.data.glob("set-aside/*")))) == ([], 1)
+
+
 def test_a_probe_needs_a_name(project):
     project.configure(rest='[probe]\nto = "inbox"')
     assert "A probe needs a name" in command(project, "run").stderr

@@ -15,10 +15,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.conftest import KEY
 from tests.support import command_line
-from tests.support.processes import free_port, running, tokenpace, wait_for
-from tests.support.servers import serving
-from tests.support.service import configure, service, stored
+from tests.support.processes import TOKENPACE, free_port, running, tokenpace, wait_for
+from tests.support.servers import Handler, serving
+from tests.support.service import configure, one_pass, service, stored
 from tokenpace.history.run_files import RunFiles
+from tokenpace.scheduler.chores import do_chore
+from tokenpace.scheduler.status import status_of
 
 
 def test_one_failing_target_stops_no_other_and_is_shown(project, simulator):
@@ -149,7 +151,7 @@ def test_while_serving(project, simulator):
             values = {family.name: family.samples[0].value for family in families}
             assert values["tokenpace_last_run_requests"] == 2
             assert values["tokenpace_spent_tokens"] > 3 * 500
-            assert watcher.seen[0].path == "/beat"
+            assert wait_for(lambda: watcher.seen)[0].path == "/beat"
 
             project.file.write_text("[broken")
             process.send_signal(signal.SIGHUP)
@@ -217,3 +219,38 @@ def test_our_own_dead_network_is_no_outage(project, control_is_up, kind):
     entry = project.latest()["a"]
     assert (entry["latest_run_error"], entry["error_rate"]) == (kind, 1 if control_is_up else None)
     assert ("Outage" in project.page()) == control_is_up
+
+
+def test_a_control_url_that_never_answers_hides_no_failure_and_is_reported(project):
+    with serving(lambda r: None if len(r.server.seen) == 2 else r.stream()) as server:
+        rest = f'[service]\ncontrol_url = "http://127.0.0.1:{free_port()}"'
+        configure(project, rest, a=(server.url, "m", ""))
+        one_pass(project)
+    (run,) = stored(project)
+    assert [s.error.fault for s in run.samples if s.error] == ["provider"]
+    assert list(status_of(project.config, datetime.now(UTC))["warnings"]) == ["control_url"]
+
+
+def test_a_job_that_kills_the_process_is_given_up_on_after_three_tries(project):
+    with serving(lambda request: request.rfile.read(1)) as server:
+        configure(project, a=(server.url, "m", ""))
+        for tries in range(3):
+            with running([*TOKENPACE, "run", "--config", project.file]) as process:
+                wait_for(lambda tries=tries: len(server.seen) > tries)
+                process.kill()
+        one_pass(project)
+        (run,) = stored(project)
+        assert (len(server.seen), run.samples[0].error.fault) == (3, "ours")
+        server.respond = Handler.stream
+        one_pass(project)
+    assert stored(project)[-1].status == "complete"
+
+
+def test_a_config_that_changed_while_the_service_was_down_is_published(project):
+    project.configure(rest='[schedules.s]\nevery = "1h"\n[publish]\nto = "public"')
+    project.add(at=datetime.now(UTC))
+    assert do_chore(project.config, "publish")
+    project.configure('title = "Renamed"', '[schedules.s]\nevery = "1h"\n[publish]\nto = "public"')
+    with service(project) as (_, events):
+        wait_for(lambda: events("site published"))
+    assert "Renamed" in (project.public / "index.html").read_text()

@@ -15,7 +15,7 @@ from tests.support.sweeps import add_sweep, make_level
 from tokenpace.analysis.estimate import estimate
 from tokenpace.cli import app
 from tokenpace.history.exclusions import Exclusion
-from tokenpace.records import Hardware, Usage
+from tokenpace.records import DatasetUse, Hardware, Usage
 from tokenpace.site.methods import measure_command, sweep_command
 
 HARDWARE = Hardware(gpus=4, hourly_price=7.2, watts=800, bandwidth_gbs=500, params_b=1)
@@ -100,6 +100,24 @@ def test_verify_recomputes_sweeps(built, path, old, new):
     assert (result.returncode, "/capacity/sweep" in result.stdout) == (1, True)
 
 
+def test_an_interrupted_sweep_does_not_displace_a_result(project):
+    add_sweep(project, LEVELS, at=NOW - timedelta(days=2), requests=8)
+    add_sweep(project, {1: 1_000}, requests=8, final=False)
+    project.build()
+    page = text_of(project.page("targets/a/index.html"))
+    for words in ("came at 4 streams", "A later sweep, on 30 Jun 2026", "--levels 1,4,5"):
+        assert words in page
+
+
+def test_every_row_of_a_dataset_is_accounted_for(project):
+    use = DatasetUse(form="csv", rows=7, duplicates=2, dropped={"empty": 3}, sent=10, repeats=3)
+    project.add(workload="own", dataset=use, method={"prompts": "dataset-0123456789ab"})
+    project.build()
+    page = text_of(project.page("targets/a/index.html"))
+    for words in ("7 usable", "3 other rows", "2 prompts equal", "sent 7 of", "3 further requests"):
+        assert words in page
+
+
 def test_an_excluded_level_leaves_the_sweep(project):
     runs = add_sweep(project, LEVELS, requests=8)
     Exclusion(time=NOW, reason="Swapping", runs=[runs[1].id]).save(project.data)
@@ -108,7 +126,7 @@ def test_an_excluded_level_leaves_the_sweep(project):
     assert (sweep["goodput"]["level"], len(sweep["levels"])) == (1, 2)
 
 
-@pytest.mark.parametrize("command", [measure_command, sweep_command])
+@pytest.mark.parametrize("command", [measure_command, lambda run: sweep_command([run])])
 def test_published_commands_use_flags_that_exist(command):
     from typer.main import get_command
 

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 
 from tests.support.processes import TOKENPACE, running
 from tokenpace.history.run_files import RunFiles
+from tokenpace.history.safe_store import SafeStore
+from tokenpace.measure.process import run_until_stopped
+from tokenpace.scheduler.turns import Turns
 
 SMALL = "[workloads.standard]\ninput_tokens = 500\noutput_tokens = 40\nrequests = 2\n"
 
@@ -18,6 +21,12 @@ def configure(project, rest="", **targets):
         for name, (url, model, more) in targets.items()
     ]
     project.file.write_text("".join(tables) + SMALL + rest)
+
+
+def one_pass(project):
+    config = project.config
+    store = SafeStore(config.data_dir)
+    run_until_stopped(lambda stop: Turns(store, stop).take_all(config, config.all_jobs()))
 
 
 def stored(project):

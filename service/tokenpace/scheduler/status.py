@@ -45,7 +45,7 @@ def status_of(config: Config, now: datetime, since: datetime | None = None) -> J
     if config.service.control_url and load_state(config.data_dir, "control", ControlState).broken:
         warnings["control_url"] = _CONTROL_BROKEN
     if set_aside:
-        warnings["set_aside"] = f"{set_aside:,} file(s) from the inbox are in data_dir/{SET_ASIDE}."
+        warnings["set_aside"] = f"{set_aside:,} damaged file(s) are in data_dir/{SET_ASIDE}."
     return {
         "time": iso(now),
         "serving": is_serving(config),
