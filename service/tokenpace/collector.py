@@ -18,3 +18,9 @@ def collector_paused() -> Iterator[None]:
         _pauses.pop()
         if not _pauses:
             gc.enable()
+
+
+def collect_between_runs() -> None:
+    """Python seldom looks at old objects, and a run's leftovers hold megabytes of certificates."""
+    if not _pauses:
+        gc.collect()

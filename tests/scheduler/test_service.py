@@ -1,8 +1,10 @@
 """`run` and `serve` as real processes."""
 
+import gc
 import json
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -254,3 +256,14 @@ def test_a_config_that_changed_while_the_service_was_down_is_published(project):
     with service(project) as (_, events):
         wait_for(lambda: events("site published"))
     assert "Renamed" in (project.public / "index.html").read_text()
+
+
+def test_runs_leave_no_certificates_in_memory(project):
+    def contexts_after_a_pass():
+        one_pass(project)
+        return sum(type(thing) is ssl.SSLContext for thing in gc.get_objects())
+
+    with serving() as server, serving(lambda request: request.reply(200)) as control:
+        configure(project, f'[service]\ncontrol_url = "{control.origin}"', a=(server.url, "m", ""))
+        counts = [contexts_after_a_pass() for _ in range(4)]
+    assert counts[-1] <= counts[0]

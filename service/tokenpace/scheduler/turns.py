@@ -10,6 +10,7 @@ from time import monotonic
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from tokenpace.collector import collect_between_runs
 from tokenpace.config.model import Config, Job
 from tokenpace.history.recent import recent_outcomes
 from tokenpace.history.safe_store import SafeStore
@@ -60,6 +61,7 @@ class Turns:
                     else:
                         self.keep(fatal_run(config, job, deaths).model_copy(update={"slot": slot}))
             finally:
+                collect_between_runs()
                 lock.release()
                 del self.running[job]
                 self._ended()
