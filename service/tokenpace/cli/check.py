@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,9 +12,9 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.text import printable
 
 if TYPE_CHECKING:
+    from tokenpace.analysis.published import Json
     from tokenpace.config.model import Config
 
-Json = dict[str, Any]
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
@@ -65,10 +65,10 @@ def check(
         raise typer.Exit(1)
 
 
-def _print_forecast(config: "Config", forecast: Json) -> None:
+def _print_forecast(config: "Config", forecast: "Json") -> None:
     from tokenpace.cli.tables import plain_console, plain_table
 
-    def cells(row: Json) -> list[str]:
+    def cells(row: "Json") -> list[str]:
         tokens, cost = row["tokens"], row["cost"]
         return [
             "unknown" if tokens is None else f"{tokens:,}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tokenpace.cli.options import (
     DEFAULT_CONFIG,
@@ -15,9 +15,9 @@ from tokenpace.cli.options import (
 from tokenpace.text import printable
 
 if TYPE_CHECKING:
+    from tokenpace.analysis.published import Json
     from tokenpace.config.model import Config
 
-Json = dict[str, Any]
 _CHORES = {"publish": "Publish", "backup": "Backup", "inbox": "Inbox", "upload": "Upload"}
 
 
@@ -53,7 +53,7 @@ def _time(moment: str | None) -> str:
     return moment[:16].replace("T", " ") if moment else "never"
 
 
-def _result(job: Json) -> str:
+def _result(job: "Json") -> str:
     run, parts = job["last_run"], []
     if run:
         parts.append(f"{run['ok']:,} ok" + " (simulated)" * (run["origin"] == "simulated"))
@@ -66,7 +66,7 @@ def _result(job: Json) -> str:
     return ", ".join(parts)
 
 
-def _facts(found: Json, config: "Config") -> Iterator[tuple[str, str]]:
+def _facts(found: "Json", config: "Config") -> Iterator[tuple[str, str]]:
     for period, name in (("day", "Today"), ("month", "This month")) if found["spend"] else ():
         spend, parts = found["spend"][period], []
         for unit, limit in (("tokens", spend["token_limit"]), ("cost", spend["cost_limit"])):

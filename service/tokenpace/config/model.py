@@ -74,6 +74,9 @@ class Config(Table):
         prices = {name: one.price for name, one in self.targets.items() if not one.retired}
         return [name for name, p in prices.items() if not p or p.currency != self.budget.currency]
 
+    def schedules_of(self, job: Job) -> list[Schedule]:
+        return [schedule for schedule in self.schedules.values() if job in self.jobs_of(schedule)]
+
     def jobs_of(self, schedule: Schedule) -> list[Job]:
         return [
             Job(target, workload)

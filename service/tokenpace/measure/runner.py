@@ -218,7 +218,8 @@ def _longest_s(workload: Workload) -> float:
 def _hung(ended: list[Sample], cut_off: list[Sample]) -> bool:
     """A server that answered as usual has not failed. Our limit was too short for it."""
     good_ms = [sample.end_ms or 0 for sample in ended if not sample.error]
-    return not good_ms or any((sample.end_ms or 0) > 2 * max(good_ms) for sample in cut_off)
+    waited_ms = max((sample.end_ms or 0 for sample in cut_off), default=0)
+    return not good_ms or waited_ms > 2 * max(good_ms)
 
 
 def _unsent(samples: list[Sample], expected: int) -> list[Sample]:

@@ -10,7 +10,7 @@ import orjson
 
 from tokenpace.config.locations import Location
 from tokenpace.errors import TokenpaceError
-from tokenpace.files import files_below, read_if_there, write_whole
+from tokenpace.files import files_below, reader_of, write_whole
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, NewerFormatError, decode_run
 from tokenpace.history.spending import read_spent
 from tokenpace.publish.destination import Destination, in_parallel, open_location
@@ -57,10 +57,7 @@ def back_up(data_dir: Path, location: Location) -> Copied:
             "messages. Nothing was copied. Use a private bucket."
         )
 
-    def read(path: str) -> bytes | None:
-        return read_if_there(data_dir / path)
-
-    own = _own_files(data_dir)
+    own, read = _own_files(data_dir), reader_of(data_dir)
     whole = there.keys() - _damaged(_of_another_size(data_dir, own, there), place.read, read)
     return _copy(own, read, whole, place.read, place.write)
 
@@ -73,13 +70,10 @@ def restore(data_dir: Path, location: Location) -> Copied:
         raise TokenpaceError(f"{location.to} holds no backup. Check the address.")
     _read_marker(place, location)
 
-    def read(path: str) -> bytes | None:
-        return read_if_there(data_dir / path)
-
     def write(path: str, content: bytes) -> None:
         write_whole(data_dir / path, content, durable=True)
 
-    own = _own_files(data_dir)
+    own, read = _own_files(data_dir), reader_of(data_dir)
     runs = {path for path in own & there.keys() if path.endswith(SUFFIX)}
     whole = own - _damaged(runs | _of_another_size(data_dir, own, there), read, place.read)
     return _copy(set(filter(_belongs, there)), place.read, whole, read, write, fresher=False)

@@ -73,7 +73,7 @@ def _date_of(news: News) -> datetime:
 def _has_its_runs(result: QuarterResult, config: Config) -> bool:
     """A quarterly schedule will add no more to its quarter."""
     job = Job(result.series.line.target, result.series.line.workload)
-    schedules = [one for one in config.schedules.values() if job in config.jobs_of(one)]
+    schedules = config.schedules_of(job)
     quarterly = bool(schedules) and all(one.is_quarterly for one in schedules)
     return quarterly and result.runs >= RUNS_A_QUARTER
 

@@ -49,9 +49,7 @@ def over_budget(config: Config, forecast: Json) -> Iterator[str]:
 
 def runs_a_month(config: Config, job: Job, now: datetime) -> float:
     """This errs on the high side where several schedules name a job, since a run serves all."""
-    return sum(
-        _slots_a_month(s, now) for s in config.schedules.values() if job in config.jobs_of(s)
-    )
+    return sum(_slots_a_month(schedule, now) for schedule in config.schedules_of(job))
 
 
 def _slots_a_month(schedule: Schedule, now: datetime) -> float:

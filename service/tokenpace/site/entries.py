@@ -117,7 +117,7 @@ def _read(queries: Queries, series: Series, end: datetime, window: timedelta) ->
 
 def _next_due(config: Config, series: Series, queries: Queries) -> datetime | None:
     job = Job(series.latest.target, series.latest.workload)
-    schedules = [s for s in config.schedules.values() if job in config.jobs_of(s)]
+    schedules = config.schedules_of(job)
     counts = any(schedule.is_quarterly for schedule in schedules)
     done = queries.latest_starts(series.line, RUNS_A_QUARTER) if counts else []
     dues = [(one, one.due_after(series.last, done)) for one in schedules]
