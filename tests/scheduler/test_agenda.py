@@ -1,5 +1,6 @@
 """What is due, on a fake clock."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -132,6 +133,16 @@ def test_a_quarter_needs_eight_runs_that_lie_apart_and_tell_of_the_provider(proj
     project.add_runs(end=NOW - timedelta(days=30), **runs)
     (one,) = appointments(project.config, recent_in(project.config), NOW)
     assert (one.at > NOW) == is_done
+
+
+def test_runs_by_hand_do_not_make_a_finished_quarter_look_late(project):
+    project.configure(rest='[schedules.s]\nevery = "quarterly"')
+    project.add_runs(hours=9, end=NOW - timedelta(days=30))
+    project.add_runs(count=3, hours=0.1, end=NOW - timedelta(days=20))
+    project.build()
+    (one,) = appointments(project.config, recent_in(project.config), NOW)
+    assert one.at == datetime(2026, 7, 2, tzinfo=UTC)
+    assert "Next due 2 Jul 2026" in " ".join(re.sub("<[^>]+>", " ", project.page()).split())
 
 
 def test_a_long_outage_does_not_hide_the_last_success(project):

@@ -13,7 +13,8 @@ from tokenpace.failures import KINDS
 from tokenpace.history.run_files import SUFFIX, RunFiles, decode_run, may_be_from
 from tokenpace.records import Fault, Origin, Run, Status
 
-_FEWEST, _MOST = 24, 2_000  # and in between, back to the last success
+RECENT_RUNS = 24  # that a schedule looks at
+_MOST = 2_000  # on the way back to the last success
 _CLOCK_TICK_S = 2
 
 
@@ -63,7 +64,7 @@ def recent_outcomes(data_dir: Path, target: str, workload: str, vantage: str) ->
         known, seen.files, seen.outcomes = seen.files, {}, []
         succeeded = False
         for name in sorted(os.listdir(folder), reverse=True):  # noqa: PTH208  (far faster)
-            if len(seen.outcomes) >= (_FEWEST if succeeded else _MOST):
+            if len(seen.outcomes) >= (RECENT_RUNS if succeeded else _MOST):
                 break
             one = known[name] if name in known else _readable(folder / name, vantage)
             seen.files[name] = one

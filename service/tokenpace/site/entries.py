@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from tokenpace.analysis.figures import Metric, SideName
 from tokenpace.analysis.headline import Figure, Headline, headline
 from tokenpace.config.model import Config, Job
-from tokenpace.config.schedules import RUNS_A_QUARTER
 from tokenpace.history.queries import Queries, Series
+from tokenpace.history.recent import RECENT_RUNS
 from tokenpace.site.subjects import Subject
 
 _MIN_GRACE = timedelta(minutes=30)
@@ -119,7 +119,7 @@ def _next_due(config: Config, series: Series, queries: Queries) -> datetime | No
     job = Job(series.latest.target, series.latest.workload)
     schedules = config.schedules_of(job)
     counts = any(schedule.is_quarterly for schedule in schedules)
-    done = queries.latest_starts(series.line, RUNS_A_QUARTER) if counts else []
+    done = queries.latest_starts(series.line, RECENT_RUNS) if counts else []
     dues = [(one, one.due_after(series.last, done)) for one in schedules]
     # By the end of its jitter, so that a run is never called late while it may still come.
     return min((due + timedelta(seconds=one.jitter or 0) for one, due in dues), default=None)
