@@ -119,3 +119,16 @@ def test_a_quarterly_schedule_says_its_verdict_after_its_eight_runs(project, hoo
         told.append([body["text"] for body in hook.news()])
     assert [len(texts) for texts in told] == [0, 1, 0]
     assert "in 2026-Q2: Output speed (server-side) is worse: −29.9% against 2026-Q1." in told[1][0]
+
+
+def test_runs_by_hand_do_not_bring_a_quarters_verdict_forward(project, hook):
+    project.configure(rest=hook.table + '[schedules.s]\nevery = "quarterly"')
+    ends = [datetime(2026, month, 4, 15, tzinfo=UTC) for month in (1, 4)]
+    for end, tps in zip(ends, (713, 500), strict=True):
+        project.add_runs(hours=9, end=end, tps=tps, spread=0.002, ok=2)
+    project.add(at=ends[1] - timedelta(hours=8), tps=500, ok=2)
+    told = []
+    for now in (ends[1] - timedelta(hours=1), ends[1]):
+        note_drift(project.config, now)
+        told.append(len(hook.news()))
+    assert told == [0, 1]

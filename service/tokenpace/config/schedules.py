@@ -81,14 +81,18 @@ class Schedule(Table):
         """The slot after `last`. A quarterly schedule also counts the runs that were `done`."""
         if self.every is not None:
             return last + timedelta(seconds=self.every)
+        if self.is_quarterly and not self.fills_quarter(last, done):
+            return last + _QUARTERLY_GAP
+        return self._cron_after(last)
+
+    def fills_quarter(self, last: datetime, done: Sequence[datetime]) -> bool:
+        """Whether a quarterly schedule will add no more to the quarter of `last`."""
         following = self._cron_after(last)
-        if not self.is_quarterly:
-            return following
         apart: list[datetime] = []  # eight runs by hand in one hour are no quarter's worth
         for slot in sorted(slot for slot in done if self._cron_after(slot) == following):
             if not apart or slot - apart[-1] >= _QUARTERLY_GAP / 2:
                 apart.append(slot)
-        return following if len(apart) >= RUNS_A_QUARTER else last + _QUARTERLY_GAP
+        return len(apart) >= RUNS_A_QUARTER
 
     def jittered(self, slot: datetime, vantage: str) -> datetime:
         """The same for one slot at every start, and another from each vantage point."""

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.config.model import Config, Job
-from tokenpace.config.schedules import RUNS_A_QUARTER
 from tokenpace.drift.series import Drift, FoundShift, QuarterResult, drift_of, side_of
 from tokenpace.history.database import open_history
 from tokenpace.history.queries import Queries, Series
+from tokenpace.history.recent import RECENT_RUNS
 from tokenpace.history.state import load_state, save_state
 from tokenpace.scheduler.alerts import Drifts, News
 from tokenpace.site import drift_words
@@ -26,7 +26,10 @@ def note_drift(config: Config, now: datetime) -> None:
         current = [one for one in queries.all_series() if _is_watched(one, config, now)]
         threshold = config.drift.threshold
         drifts = [drift_of(queries, one, [], [side_of(one, config)], threshold) for one in current]
-    found = [news for drift in drifts for news in _news(drift, config, now, known, language)]
+        found = [news for drift in drifts for news in _shift_news(drift, now, known, language)]
+        for result in (result for drift in drifts for result in drift.quarters):
+            if result.last > now - _OLD_NEWS and _has_its_runs(result, config, queries):
+                found += _quarter_news(result, language)
     # What was once confirmed stays, so that a shift whose date wanders is not told twice.
     kept = {news.key: news for news in (*found, *known) if _date_of(news) > now - 2 * _OLD_NEWS}
     save_state(config.data_dir, "drift", Drifts(confirmed=list(kept.values())))
@@ -37,45 +40,52 @@ def _is_watched(series: Series, config: Config, now: datetime) -> bool:
     return target is not None and not target.retired and series.last > now - _OLD_NEWS
 
 
-def _news(
-    drift: Drift, config: Config, now: datetime, known: list[News], language: Language
+def _shift_news(
+    drift: Drift, now: datetime, known: list[News], language: Language
 ) -> Iterator[News]:
-    series, line = drift.series, drift.series.line
-    name = f"{line.target}/{line.workload}/{line.vantage}/{series.method.hash}"
-    marks = [line.workload, line.vantage, *["simulated"] * (line.origin == "simulated")]
-    who = f"{line.target} ({', '.join(mark for mark in marks if mark != 'default')})"
-    about = {"event": "drift", "target": line.target, "workload": line.workload}
-
+    series, kind = drift.series, f"shift {_name_of(drift.series)} "
     shifts = [s for s in drift.shifts if now - _OLD_NEWS < s.time <= series.last - CONFIRMED_AFTER]
-    told = [_date_of(news) for news in known if news.key.startswith(f"shift {name} ")]
+    told = [_date_of(news) for news in known if news.key.startswith(kind)]
     for first in shifts:
         if all(abs(first.time - day) > CONFIRMED_AFTER / 2 for day in told):
             told.append(first.time)
             together = [s for s in shifts if abs(s.time - first.time) <= CONFIRMED_AFTER / 2]
-            text = f"{who}, around {first.time:%Y-%m-%d}: {_shift_words(together, language)}"
-            yield News(key=f"shift {name} {first.time.isoformat()}", text=text, **about)
+            text = f"around {first.time:%Y-%m-%d}: {_shift_words(together, language)}"
+            yield _news(series, kind + first.time.isoformat(), text)
 
-    for result in drift.quarters:
-        settled = not result.partial or _has_its_runs(result, config)
-        if (
-            settled
-            and result.last > now - _OLD_NEWS
-            and (words := _quarter_words(result, language))
-        ):
-            key = f"quarter {name} {result.quarter.start.isoformat()}"
-            yield News(key=key, text=f"{who}, in {result.quarter}: {words}", **about)
+
+def _quarter_news(result: QuarterResult, language: Language) -> Iterator[News]:
+    if words := _quarter_words(result, language):
+        key = f"quarter {_name_of(result.series)} {result.quarter.start.isoformat()}"
+        yield _news(result.series, key, f"in {result.quarter}: {words}")
+
+
+def _news(series: Series, key: str, text: str) -> News:
+    line = series.line
+    marks = [line.workload, line.vantage, *["simulated"] * (line.origin == "simulated")]
+    text = f"{line.target} ({', '.join(mark for mark in marks if mark != 'default')}), {text}"
+    return News(key=key, event="drift", text=text, target=line.target, workload=line.workload)
+
+
+def _name_of(series: Series) -> str:
+    line = series.line
+    return f"{line.target}/{line.workload}/{line.vantage}/{series.method.hash}"
 
 
 def _date_of(news: News) -> datetime:
     return datetime.fromisoformat(news.key.rpartition(" ")[2])
 
 
-def _has_its_runs(result: QuarterResult, config: Config) -> bool:
-    """A quarterly schedule will add no more to its quarter."""
-    job = Job(result.series.line.target, result.series.line.workload)
-    schedules = config.schedules_of(job)
-    quarterly = bool(schedules) and all(one.is_quarterly for one in schedules)
-    return quarterly and result.runs >= RUNS_A_QUARTER
+def _has_its_runs(result: QuarterResult, config: Config, queries: Queries) -> bool:
+    """The quarter is over, or its quarterly schedule will add no more to it."""
+    if not result.partial:
+        return True
+    line = result.series.line
+    schedules = config.schedules_of(Job(line.target, line.workload))
+    done = [at for at in queries.latest_starts(line, RECENT_RUNS) if at >= result.first]
+    return bool(schedules) and all(
+        one.is_quarterly and one.fills_quarter(result.last, done) for one in schedules
+    )
 
 
 def _shift_words(shifts: list[FoundShift], language: Language) -> str:
