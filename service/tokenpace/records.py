@@ -31,20 +31,9 @@ Status = Literal["complete", "partial", "skipped"]
 Arrivals = Literal["constant", "uniform", "poisson"]
 Distribution = Literal["normal", "lognormal", "uniform"]
 
-_FIELD_SETS: dict[frozenset[str], set[str]] = {}
-
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    def compacted(self) -> Self:
-        """Each record has its own set of the fields that were given, which is half of its size."""
-        shared = _FIELD_SETS.setdefault(frozenset(self.model_fields_set), self.model_fields_set)
-        object.__setattr__(self, "__pydantic_fields_set__", shared)
-        for value in vars(self).values():
-            if Record in type(value).__bases__:  # isinstance is slow for models
-                value.compacted()
-        return self
 
 
 class Method(Record):

@@ -34,6 +34,14 @@ def test_a_run_file_holds_the_whole_run():
     assert decode_run(encode_run(run), "run") == run
 
 
+@pytest.mark.parametrize("samples", [0, 1, 3])
+def test_a_run_file_has_the_bytes_of_one_plain_json_document(samples):
+    run = make_run()
+    run = run.model_copy(update={"samples": run.samples[:samples]})
+    document = run.model_dump_json(exclude_none=True).encode()
+    assert gzip.decompress(encode_run(run)) == document
+
+
 def test_taking_a_run_in_twice_or_under_another_name_changes_nothing(project):
     run = project.add()
     before = query(project)

@@ -1,6 +1,5 @@
 """Run files. A run is safe once its file is written, whatever state the database is in."""
 
-import gzip
 import os
 import re
 import zlib
@@ -29,9 +28,18 @@ class NewerFormatError(TokenpaceError):
 def encode_run(run: Run) -> bytes:
     if run.method.is_dataset:  # a provider's error may quote the prompt
         run = run.without_messages()
-    # As bytes at once, since a long run's text would be large.
-    document = run.__pydantic_serializer__.to_json(run, exclude_none=True)
-    return gzip.compress(document, compresslevel=6, mtime=0)
+    deflater = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
+    parts = (deflater.compress(part.encode()) for part in _json_parts(run))
+    return b"".join([*filter(None, parts), deflater.flush()])
+
+
+def _json_parts(run: Run) -> Iterator[str]:
+    """A sample at a time, since a long run's whole text would be large."""
+    head = run.model_dump_json(exclude_none=True, exclude={"samples"})
+    yield head.removesuffix("}") + ',"samples":['
+    for index, sample in enumerate(run.samples):
+        yield "," * bool(index) + sample.model_dump_json(exclude_none=True)
+    yield "]}"
 
 
 def decode_run(content: bytes, name: str) -> Run:

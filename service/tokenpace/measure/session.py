@@ -7,6 +7,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from tokenpace.measure.calls import Order
+from tokenpace.measure.compact import compact
 from tokenpace.measure.plan import Plan
 from tokenpace.measure.sender import Due, Sender
 from tokenpace.measure.tuning import Tuning
@@ -64,7 +65,8 @@ class Session:
         return sample
 
     def keep(self, sample: Sample) -> None:
-        self.samples.append(sample.compacted())
+        compact(sample)
+        self.samples.append(sample)
         self._progress(sample)
 
     def _learn(self, sample: Sample, tuning: Tuning, primed_chars: int) -> bool:
