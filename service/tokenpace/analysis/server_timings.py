@@ -8,7 +8,7 @@ Queue = Literal["included", "excluded", "unknown"]
 Reported = Mapping[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ServerTiming:
     source: str
     queue: Queue  # whether time spent waiting in the provider's queue is inside TTFT
