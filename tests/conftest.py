@@ -113,6 +113,20 @@ def llama():
 
 
 @pytest.fixture(scope="session")
+def ollama(tmp_path_factory):
+    program = _require(real_parts.ollama(), "Ollama")
+    _require(real_parts.MODEL.exists(), "The test model")
+    home, url = tmp_path_factory.mktemp("ollama"), f"http://127.0.0.1:{free_port()}"
+    env = {"HOME": home, "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NUM_PARALLEL": "1"}
+    quiet = {"env": env, "cwd": home, "stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+    (home / "Modelfile").write_text(f'FROM "{real_parts.MODEL}"\nPARAMETER num_thread 1\n')
+    with running([program, "serve"], **quiet):
+        wait_for(lambda: answers(url))
+        subprocess.run([program, "create", "smol"], check=True, **quiet)
+        yield url
+
+
+@pytest.fixture(scope="session")
 def minio(tmp_path_factory):
     program = _require(real_parts.minio(), "MinIO")
     with serving_minio(program, tmp_path_factory.mktemp("minio")) as url:

@@ -1,4 +1,4 @@
-// A reply's figures and flags, by formula 1 of tokenpace's `analysis` package, which gives the
+// A reply's figures and flags, by the formulas of tokenpace's `analysis` package, which gives the
 // reasons for each threshold. Unknown is null. The tests put the same streams through both.
 
 const METRICS = ["ttft_ms", "first_answer_ms", "output_tps", "e2e_ms"];

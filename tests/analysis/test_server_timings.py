@@ -50,7 +50,9 @@ def test_ollama_counts_in_nanoseconds():
     last = {"done": True, "eval_count": 100, "prompt_eval_count": 1000, "load_duration": 5e7}
     last |= {"prompt_eval_duration": 1e8, "eval_duration": 9.9e8, "total_duration": 1.14e9}
     reads = [(0.2 + i / 100, line) for i in range(100)]
-    server = replay([*reads, (1.2, json.dumps(last).encode())], api="ollama")[1].server
+    figures = replay([*reads, (1.2, json.dumps(last).encode())], api="ollama")[1]
+    server = figures.server
+    assert figures.timing.queue == "excluded"
     assert (server.ttft_ms, server.output_tps, server.e2e_ms) == approx((150, 100, 1140))
 
 

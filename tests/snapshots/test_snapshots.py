@@ -127,6 +127,17 @@ def test_figures_that_do_not_follow_from_the_run_files_are_not_published(project
     assert names(project) == []
 
 
+def test_a_new_formula_corrects_the_site_and_leaves_old_snapshots_whole(project):
+    shutil.unpack_archive(Path(__file__).with_name("formula-1.zip"), project.folder)
+    project.publish(NOW + HOUR)
+    results = [verify(reader_of(project.public), name) for name in names(project)]
+    assert [(result.manifest.formula, result.problems) for result in results] == [(1, []), (2, [])]
+    old, new = (result.latest["targets"][0] for result in results)
+    assert (old["server_queue"], new["server_queue"]) == ("included", "excluded")
+    assert old["server"]["ttft_ms"]["p50"] == new["server"]["ttft_ms"]["p50"] == 388
+    assert "Without queue time" in project.page()
+
+
 def test_a_snapshot_of_format_1_still_verifies(tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path)
     result = verify(reader_of(tmp_path), None)

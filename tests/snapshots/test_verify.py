@@ -230,7 +230,7 @@ def test_a_manifest_cannot_point_elsewhere(site, path):
 @pytest.mark.parametrize("key", ["format", "formula"])
 def test_a_newer_format_or_formula_asks_for_an_upgrade(site, key):
     file = newest(site) / "manifest.json"
-    file.write_text(editing(lambda d: d.update({key: 2}))(file.read_text()))
+    file.write_text(editing(lambda d: d.update({key: d[key] + 1}))(file.read_text()))
     assert "Upgrade" in problems(site)[0]
 
 

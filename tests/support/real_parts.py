@@ -1,4 +1,4 @@
-"""Installs llama.cpp, a small model, MinIO and Chromium where it can.
+"""Installs llama.cpp, Ollama, a small model, MinIO and Chromium where it can.
 
 `make test` runs this before the tests, which themselves download nothing.
 """
@@ -22,6 +22,10 @@ def llama_server():
     return program("llama-server", "llama")
 
 
+def ollama():
+    return program("ollama", "ollama")
+
+
 def minio():
     return program("minio", "minio")
 
@@ -43,6 +47,10 @@ def _install_llama():
     _from_conda_forge("llama", "llama.cpp=9222=cpu*" if sys.platform == "linux" else "llama.cpp")
 
 
+def _install_ollama():
+    _from_conda_forge("ollama", "ollama=0.24.0=cpu*" if sys.platform == "linux" else "ollama")
+
+
 def _install_chromium():
     if not (shutil.which("apt-get") and os.geteuid() == 0):
         raise RuntimeError("it needs apt-get and root; or install it and set CHROMIUM")
@@ -54,8 +62,8 @@ def _install_chromium():
 def _make_model():
     from tests.support.tiny_model import write_model
 
-    if not llama_server():
-        raise RuntimeError("it is of no use without llama.cpp")
+    if not (llama_server() or ollama()):
+        raise RuntimeError("it is of no use without llama.cpp or Ollama")
     write_model(MODEL)
 
 
@@ -63,6 +71,7 @@ def main():
     CACHE.mkdir(parents=True, exist_ok=True)
     for name, present, install in (
         ("llama.cpp", llama_server, _install_llama),
+        ("Ollama", ollama, _install_ollama),
         ("the test model", MODEL.exists, _make_model),
         ("MinIO", minio, lambda: _from_conda_forge("minio", "minio-server")),
         ("Chromium", chromium, _install_chromium),

@@ -10,7 +10,7 @@ from tokenpace.protocols.decoder import reached_cap
 from tokenpace.records import BURST_WINDOW_MS, Asked, Method, Read, Run, Sample, Stated
 
 # Raise this when a figure or flag changes for the same facts; the history then recomputes.
-FORMULA_VERSION = 1
+FORMULA_VERSION = 2
 
 Metric = Literal["ttft_ms", "first_answer_ms", "output_tps", "tpot_ms", "e2e_ms"]
 SideName = Literal["client", "server"]

@@ -125,7 +125,8 @@ def _ollama(fields: Reported) -> ServerTiming:
         _ms(fields.get(f"ollama.{name}_duration"), 1e-6)
         for name in ("load", "prompt_eval", "eval", "total")
     )
-    return ServerTiming("ollama", "included", _sum(prompt, load or 0), decode, total)
+    # The wait for a free slot is in the total alone. So is sampling, so it cannot be told apart.
+    return ServerTiming("ollama", "excluded", _sum(prompt, load or 0), decode, total)
 
 
 def _bedrock(fields: Reported) -> ServerTiming:

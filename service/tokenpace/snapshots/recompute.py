@@ -19,11 +19,20 @@ _SECOND = timedelta(seconds=1)  # published times are cut to whole seconds
 
 
 def _formula_1(runs: list[Run]) -> Headline:
+    """It takes Ollama's TTFT to include queue time."""
+    rows = measured_rows(runs)
+    for row, sample in zip(rows, (one for run in runs for one in run.measured), strict=True):
+        if row["server_source"] == "ollama" and not sample.stated:
+            row["server_queue"] = "included"
+    return headline(rows)
+
+
+def _formula_2(runs: list[Run]) -> Headline:
     return headline(measured_rows(runs))
 
 
 # Old snapshots must go on verifying. A release that changes a formula keeps the old one here.
-FORMULAS: dict[int, Callable[[list[Run]], Headline]] = {1: _formula_1}
+FORMULAS: dict[int, Callable[[list[Run]], Headline]] = {1: _formula_1, 2: _formula_2}
 
 
 @dataclass(frozen=True)
