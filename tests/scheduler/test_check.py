@@ -4,6 +4,7 @@ import pytest
 
 from tests.scheduler.test_backup import in_bucket
 from tests.support.command_line import tokenpace
+from tests.support.history import TO_FOLDER
 from tests.support.processes import free_port
 from tests.support.servers import serving
 from tests.support.service import configure
@@ -69,6 +70,13 @@ def test_a_sweep_is_forecast_to_its_top_and_a_timed_run_not_at_all(project):
     forecast = check(project, "--offline")[2]
     assert [job["tokens"] for job in forecast["jobs"]] == [round(8 / 3 * 69 * 11_000), None]
     assert (forecast["tokens"], forecast["cost"]) == (None, None)
+
+
+@pytest.mark.parametrize(("window", "warned"), [("72h", True), ("24h", False)])
+def test_schedules_that_would_outgrow_a_snapshot_are_named(project, window, warned):
+    tables = '[workloads.w]\nrequests = 20_000\n[schedules.s]\nevery = "3h"\nworkloads = ["w"]\n'
+    project.configure(f'window = "{window}"', tables + TO_FOLDER)
+    assert ("480,024 requests" in check(project, "--offline")[1].get("snapshots", "")) == warned
 
 
 def test_the_webhook_is_tried_only_when_asked(project):

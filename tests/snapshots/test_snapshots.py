@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import KEY
-from tests.support.history import NOW, TO_FOLDER
+from tests.support.history import NOW, TO_FOLDER, Project
 from tests.support.processes import tokenpace
 from tests.support.servers import Handler, serving
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
 from tokenpace.history.run_files import RunFiles
+from tokenpace.snapshots import source
 from tokenpace.snapshots.verify import verify
 
 HOUR = timedelta(hours=1)
@@ -127,7 +128,20 @@ def test_figures_that_do_not_follow_from_the_run_files_are_not_published(project
     assert names(project) == []
 
 
-def test_a_new_formula_corrects_the_site_and_leaves_old_snapshots_whole(project):
+def test_a_snapshot_that_is_too_large_for_verify_is_not_published(project, monkeypatch):
+    monkeypatch.setattr(source, "MAX_TOTAL_BYTES", 300_000)
+    project.add("a", at=NOW - 10 * HOUR, ok=400)
+    with pytest.raises(TokenpaceError, match=r"Shorten \[site\] window"):
+        project.publish()
+    assert names(project) == []
+    project.configure('window = "6h"', TO_FOLDER, a="", b="")
+    project.publish()
+    with source.open_site(str(project.public)) as site:
+        assert verify(site.read, None).problems == []
+
+
+def test_a_new_formula_corrects_the_site_and_leaves_old_snapshots_whole(tmp_path):
+    project = Project(tmp_path)
     shutil.unpack_archive(Path(__file__).with_name("formula-1.zip"), project.folder)
     project.publish(NOW + HOUR)
     results = [verify(reader_of(project.public), name) for name in names(project)]

@@ -28,7 +28,7 @@ def check(
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.scheduler import checks
     from tokenpace.scheduler.checks import Finding
-    from tokenpace.scheduler.forecast import month_ahead, over_budget
+    from tokenpace.scheduler.forecast import month_ahead, over_budget, too_large_to_publish
 
     config, findings = open_config(config_file), list[Finding]()
 
@@ -56,6 +56,8 @@ def check(
     forecast = month_ahead(config, datetime.now(UTC))
     for text in over_budget(config, forecast):
         tell(Finding("budget", "warning", text))
+    for text in too_large_to_publish(config, datetime.now(UTC)):
+        tell(Finding("snapshots", "warning", text))
     failed = any(finding.outcome == "failed" for finding in findings)
     if as_json:
         print_json({"ok": not failed, "checks": list(map(asdict, findings)), "forecast": forecast})

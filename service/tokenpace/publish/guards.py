@@ -14,7 +14,7 @@ from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.extent import EXTENT, Extent, missing_from
 from tokenpace.history.queries import Queries
 from tokenpace.publish.destination import Destination
-from tokenpace.snapshots import formats
+from tokenpace.snapshots import formats, source
 from tokenpace.snapshots.formats import BadFileError, Listed
 from tokenpace.snapshots.verify import verify_contents
 
@@ -65,8 +65,20 @@ def require_sound_figures(site: Path, listing: list[Listed]) -> None:
             "No snapshot could be made, since a run file is missing. Nothing was uploaded. "
             "The warning above names the file and the way out."
         )
+    _require_readable_size(site, listing[-1])
     if problems := verify_contents(reader_of(site), listing[-1]).problems:
         raise TokenpaceError(
             f"The site does not follow from its run files: {problems[0]}. Nothing was uploaded. "
             "Move history.duckdb aside so that it is rebuilt, and check any template overrides."
+        )
+
+
+def _require_readable_size(site: Path, listed: Listed) -> None:
+    files = (site / path for path in formats.read_manifest(reader_of(site), listed).hashes)
+    size = sum(file.stat().st_size for file in files if file.exists())
+    if size > source.MAX_TOTAL_BYTES:
+        raise TokenpaceError(
+            f"The snapshot has {size:,} bytes, and `verify` reads up to "
+            f"{source.MAX_TOTAL_BYTES:,}. Nothing was uploaded. Shorten [site] window, or take "
+            "the longest runs out with `tokenpace exclude`."
         )

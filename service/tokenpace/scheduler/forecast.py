@@ -1,4 +1,4 @@
-"""What the schedules will spend in an average month."""
+"""What the schedules will spend in an average month, and how much they will publish."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,9 +16,11 @@ from tokenpace.measure.runner import first_plan
 from tokenpace.measure.sweep import planned_levels
 from tokenpace.scheduler.budget import spent_on
 from tokenpace.scheduler.jobs import prepare
+from tokenpace.snapshots.source import MAX_TOTAL_BYTES
 
 _MONTH = timedelta(days=365.25) / 12
 _ENOUGH_SLOTS = 2_000
+_BYTES_A_SAMPLE = 1_300
 
 
 def month_ahead(config: Config, now: datetime) -> Json:
@@ -47,6 +49,22 @@ def over_budget(config: Config, forecast: Json) -> Iterator[str]:
             yield f"The schedules need {wanted} a {period}, over {allowed}. Runs will be skipped."
 
 
+def too_large_to_publish(config: Config, now: datetime) -> Iterator[str]:
+    """A snapshot holds every request of a window, and of each latest sweep."""
+    requests, months = 0.0, config.site.window / _MONTH.total_seconds()
+    for job in config.all_jobs():
+        if config.publish and config.is_public(job.target):
+            with suppress(TokenpaceError):
+                plan = first_plan(*prepare(config, job)[:2])
+                runs = 1 if plan.workload.sweep else months * runs_a_month(config, job, now)
+                requests += max(runs, 1) * (_requests_of_a_run(plan) or 0)
+    if requests > (most := MAX_TOTAL_BYTES / _BYTES_A_SAMPLE):
+        yield (
+            f"A snapshot would hold {requests:,.0f} requests, and about {round(most, -5):,.0f} can "
+            "be published. Shorten [site] window, or schedule fewer requests."
+        )
+
+
 def runs_a_month(config: Config, job: Job, now: datetime) -> float:
     """This errs on the high side where several schedules name a job, since a run serves all."""
     return sum(_slots_a_month(schedule, now) for schedule in config.schedules_of(job))
@@ -67,6 +85,12 @@ def _slots_a_month(schedule: Schedule, now: datetime) -> float:
 
 
 def _spend_of_a_run(plan: Plan) -> Spent | None:
+    if (requests := _requests_of_a_run(plan)) is None:
+        return None
+    return Spent().plus(spent_on(*usual_size(plan), plan.endpoint.target.price), requests)
+
+
+def _requests_of_a_run(plan: Plan) -> int | None:
     """With its warm-up. None where only the server's speed decides how many requests there are."""
     workload = plan.workload
     by_rate = workload.sweep.by == "rate" if workload.sweep else bool(workload.rate)
@@ -74,5 +98,4 @@ def _spend_of_a_run(plan: Plan) -> Spent | None:
     if is_open_ended:
         return None
     levels = [replace(plan, workload=one, calibrated=True) for one in planned_levels(plan)]
-    requests = sum(level.fewest_requests for level in levels) + workload.warmup
-    return Spent().plus(spent_on(*usual_size(plan), plan.endpoint.target.price), requests)
+    return sum(level.fewest_requests for level in levels) + workload.warmup

@@ -13,11 +13,13 @@ import httpx
 from tokenpace import __version__
 from tokenpace.config.fields import web_url
 from tokenpace.errors import TokenpaceError, UsageError
+from tokenpace.history.run_files import MAX_RUN_BYTES
 from tokenpace.snapshots.formats import ID_PATTERN, BadFileError, Read
 
-MAX_FILE_BYTES = 64 * 2**20
+MAX_FILE_BYTES = MAX_RUN_BYTES
 MAX_TOTAL_BYTES = 512 * 2**20
-_FILE_DEADLINE_S = 120
+_FILE_DEADLINE_S = 120  # and one more for each of these that has come:
+_BYTES_A_SECOND = 250_000
 _PAGE = re.compile(
     r"/manifest\.json$|/data/latest\.json$|(/(targets/[^/]+|method|snapshots|try))?/index\.html$"
 )
@@ -96,8 +98,8 @@ def _download(client: httpx.Client, root: str, path: str) -> bytes | None:
                 content += chunk
                 if len(content) > MAX_FILE_BYTES:
                     break
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout(f"not done after {_FILE_DEADLINE_S} s")
+                if time.monotonic() > deadline + len(content) / _BYTES_A_SECOND:
+                    raise httpx.ReadTimeout("it comes too slowly")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).rstrip(".") or type(error).__name__
         raise TokenpaceError(f"Cannot fetch {url}: {cause}. Check the address.") from None
