@@ -71,6 +71,7 @@ def test_workloads_of_every_kind_run_from_the_config(simulator, project):
         "seen": 'like = "vision"',
         "own": 'dataset = "own.txt"',
         "paced": 'rate = 30\narrivals = "poisson"',
+        "busy": "concurrency = 2",
         "cached": "shared_prefix = 0.8",
         "capacity": "sweep = { levels = [1, 2], search = false }",
     }
@@ -81,8 +82,8 @@ def test_workloads_of_every_kind_run_from_the_config(simulator, project):
     assert tokenpace("run", "--config", project.file).returncode == 0
     page = project.page("targets/a/index.html")
     titles = ("Mixed lengths", "With an image", "Our own prompts", "At a fixed load")
-    for title in (*titles, "Shared prefix", "Under load"):
-        assert f"<h2>{title}</h2>" in page
+    for title in (*titles, "At a request rate", "Shared prefix", "Under load"):
+        assert page.count(f"<h2>{title}</h2>") == 1
     assert not [name for name, content in project.files().items() if b"confidential" in content]
     assert command_line.tokenpace("verify", project.site).returncode == 0
     exported = command_line.tokenpace("export", "--config", project.file, "--format", "jsonl")

@@ -25,11 +25,13 @@ class Prefixes:
 def kind_of(reading: Reading) -> str | None:
     """Which section of its own it has, if any."""
     method = reading.series.method
+    loaded = method.is_loaded and not method.is_imported and not method.shared_prefix
     kinds = {
         "dataset": method.is_dataset,
         "image": method.image_size,
         "drawn": method.distribution,
-        "loaded": method.is_loaded and not method.is_imported and not method.shared_prefix,
+        "rate": loaded and method.rate,
+        "loaded": loaded,
     }
     return next((kind for kind, applies in kinds.items() if applies), None)
 
