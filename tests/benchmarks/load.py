@@ -80,7 +80,11 @@ def main():
     for name in ("guidellm", "aiperf"):
         parser.add_argument(f"--{name}", type=Path, help="its program, in its own environment")
     parser.add_argument("--tokenizer", type=Path, help="a folder with one, which those two need")
+    parser.add_argument("--longest", action="store_true", help="only a run of 100,000 requests")
     given = parser.parse_args()
+    if given.longest:
+        one_run(Tokenpace(steady_s=900), 1_000)
+        return
     peers = ((Guidellm, given.guidellm), (Aiperf, given.aiperf))
     tools = [(kind(path.absolute(), given.tokenizer.absolute()), 1) for kind, path in peers if path]
     tools += [(Tokenpace(), given.rounds), (Tokenpace("tokenpace, padded", "padded"), 1)]

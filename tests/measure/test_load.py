@@ -12,6 +12,7 @@ from tests.support.servers import measure, serving
 from tests.support.streams import delta
 from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
+from tokenpace.measure import pacing
 
 pytestmark = pytest.mark.timed
 
@@ -69,6 +70,19 @@ def test_a_backlog_that_never_got_a_slot_misses_the_slo(simulator):
     assert load["ok"] + load["cut_off"] in (29, 30)
     assert (load["verdict"], load["causes"]) == ("missed", ["ttft_ms", "cap"])
     assert not load["by_provider"]
+
+
+def test_one_slow_request_is_given_only_so_many_to_keep_the_load_up(monkeypatch):
+    def one_dawdles(request):
+        if request.server.seen.index(request) == 4:
+            time.sleep(1.5)
+        request.stream()
+
+    monkeypatch.setattr(pacing, "MAX_HOLDS", 3)
+    with serving(one_dawdles) as server:
+        run = measure(server.url, concurrency=2, duration=1, requests=None)
+    last_ms = max(sample.sent_ms for sample in run.measured)
+    assert sum(sample.sent_ms > last_ms for sample in run.samples) == 3
 
 
 def test_streams_that_outlast_a_timed_run_miss_the_slo_and_the_quick_ones_give_no_figure():

@@ -17,6 +17,7 @@ from tokenpace.measure.sender import Due
 from tokenpace.measure.session import Session
 from tokenpace.records import Arrivals, Sample
 
+MAX_HOLDS = 25_000  # so that the longest run's file stays small enough to be read
 _LEAST_STAGGER_S = 0.001  # so that we do not hold up our own requests
 _PAUSE_AFTER_FAILURE_S = 0.1  # or a server that fails at once would be flooded
 
@@ -50,7 +51,7 @@ class Pacer:
         self._warmups = len(range(plan.worker, plan.warmups_left, plan.workers))
         # One slow request must not keep the whole load running, and paid for, until it times out.
         # For a timed run the time bounds that: it waits for one more duration at most.
-        self._holds = self._unsent if plan.holds_load else 0
+        self._holds = min(self._unsent, MAX_HOLDS // plan.workers) if plan.holds_load else 0
         self._measuring = 0
         self._ramp_end, self._end = 0.0, math.inf
 
