@@ -28,7 +28,12 @@ def check(
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.scheduler import checks
     from tokenpace.scheduler.checks import Finding
-    from tokenpace.scheduler.forecast import month_ahead, over_budget, too_large_to_publish
+    from tokenpace.scheduler.forecast import (
+        month_ahead,
+        outlooks_of,
+        over_budget,
+        too_large_to_publish,
+    )
 
     config, findings = open_config(config_file), list[Finding]()
 
@@ -53,10 +58,11 @@ def check(
     run_until_stopped(try_all)
     for finding in () if offline else checks.check_places(config):
         tell(finding)
-    forecast = month_ahead(config, datetime.now(UTC))
+    outlooks = list(outlooks_of(config, datetime.now(UTC)))
+    forecast = month_ahead(config, outlooks)
     for text in over_budget(config, forecast):
         tell(Finding("budget", "warning", text))
-    for text in too_large_to_publish(config, datetime.now(UTC)):
+    for text in too_large_to_publish(config, outlooks):
         tell(Finding("snapshots", "warning", text))
     failed = any(finding.outcome == "failed" for finding in findings)
     if as_json:

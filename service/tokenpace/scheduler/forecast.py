@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from tokenpace.analysis.published import Json
@@ -23,16 +23,32 @@ _ENOUGH_SLOTS = 2_000
 _BYTES_A_SAMPLE = 1_300
 
 
-def month_ahead(config: Config, now: datetime) -> Json:
-    jobs, currency = [], config.budget.currency
+@dataclass(frozen=True)
+class Outlook:
+    job: Job
+    runs: float  # in a month
+    requests: int | None = None  # of one run, like the spend
+    spend: Spent | None = None
+
+
+def outlooks_of(config: Config, now: datetime) -> Iterator[Outlook]:
+    """Each job is planned once, since that reads its whole dataset."""
     for job in config.all_jobs():
-        if runs := runs_a_month(config, job, now):
-            each = None
+        outlook = Outlook(job, runs_a_month(config, job, now))
+        if outlook.runs or _is_published(config, job):
             with suppress(TokenpaceError):  # the checks say why
-                each = _spend_of_a_run(first_plan(*prepare(config, job)[:2]))
+                outlook = _planned(outlook, first_plan(*prepare(config, job)[:2]))
+            yield outlook
+
+
+def month_ahead(config: Config, outlooks: list[Outlook]) -> Json:
+    jobs, currency = [], config.budget.currency
+    for outlook in outlooks:
+        if runs := outlook.runs:
+            each = outlook.spend
             cost = each and each.costs.get(currency)
             spend = {"tokens": each and round(runs * each.tokens), "cost": cost and runs * cost}
-            jobs.append({**job._asdict(), "runs": round(runs, 1), **spend})
+            jobs.append({**outlook.job._asdict(), "runs": round(runs, 1), **spend})
     totals = {
         key: None if any(job[key] is None for job in jobs) else sum(job[key] for job in jobs)
         for key in ("tokens", "cost")
@@ -49,15 +65,13 @@ def over_budget(config: Config, forecast: Json) -> Iterator[str]:
             yield f"The schedules need {wanted} a {period}, over {allowed}. Runs will be skipped."
 
 
-def too_large_to_publish(config: Config, now: datetime) -> Iterator[str]:
+def too_large_to_publish(config: Config, outlooks: list[Outlook]) -> Iterator[str]:
     """A snapshot holds every request of a window, and of each latest sweep."""
     requests, months = 0.0, config.site.window / _MONTH.total_seconds()
-    for job in config.all_jobs():
-        if config.publish and config.is_public(job.target):
-            with suppress(TokenpaceError):
-                plan = first_plan(*prepare(config, job)[:2])
-                runs = 1 if plan.workload.sweep else months * runs_a_month(config, job, now)
-                requests += max(runs, 1) * (_requests_of_a_run(plan) or 0)
+    for outlook in outlooks:
+        if _is_published(config, outlook.job):
+            runs = 1 if config.workload(outlook.job.workload).sweep else months * outlook.runs
+            requests += max(runs, 1) * (outlook.requests or 0)
     if requests > (most := MAX_TOTAL_BYTES / _BYTES_A_SAMPLE):
         yield (
             f"A snapshot would hold {requests:,.0f} requests, and about {round(most, -5):,.0f} can "
@@ -84,10 +98,15 @@ def _slots_a_month(schedule: Schedule, now: datetime) -> float:
     return count * _MONTH / timedelta(weeks=weeks)
 
 
-def _spend_of_a_run(plan: Plan) -> Spent | None:
+def _is_published(config: Config, job: Job) -> bool:
+    return bool(config.publish) and config.is_public(job.target)
+
+
+def _planned(outlook: Outlook, plan: Plan) -> Outlook:
     if (requests := _requests_of_a_run(plan)) is None:
-        return None
-    return Spent().plus(spent_on(*usual_size(plan), plan.endpoint.target.price), requests)
+        return outlook
+    spend = Spent().plus(spent_on(*usual_size(plan), plan.endpoint.target.price), requests)
+    return replace(outlook, requests=requests, spend=spend)
 
 
 def _requests_of_a_run(plan: Plan) -> int | None:
