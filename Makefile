@@ -13,7 +13,8 @@ PYTEST := $(BIN)/python -m pytest -o tmp_path_retention_policy=failed
 UNTIMED := $(PYTEST) -m 'not timed' --dist loadfile --no-loadscope-reorder
 # These run at the lowest priority while the timed tests wait. So they may have no short
 # deadline, and no Chromium, which raises its own priority.
-PATIENT := tests/analysis tests/config tests/datasets tests/drift tests/importing tests/protocols \
+PATIENT := tests/analysis tests/config tests/measure/datasets tests/history/drift \
+	tests/history/importers tests/protocols \
 	tests/site/test_comparing.py tests/site/test_headlines.py tests/site/test_output.py \
 	tests/snapshots/test_verify.py
 

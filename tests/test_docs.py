@@ -9,11 +9,11 @@ import pytest
 from pydantic import BaseModel
 from typer.main import get_command
 
-from tokenpace.analysis.figures import SPOILS
 from tokenpace.cli import app
 from tokenpace.config.model import Config
 from tokenpace.config.presets import PRESETS
 from tokenpace.failures import KINDS
+from tokenpace.flags import FLAG_ADVICE
 from tokenpace.simulator.behaviours import NAMED
 
 ROOT = Path(__file__).parents[1]
@@ -78,7 +78,7 @@ def test_every_config_key_is_listed_and_no_other():
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("method", [*SPOILS, *KINDS]), ("providers", list(PRESETS)), ("simulator", list(NAMED))],
+    [("method", [*FLAG_ADVICE, *KINDS]), ("providers", list(PRESETS)), ("simulator", list(NAMED))],
 )
 def test_every_name_is_explained(name, words):
     assert [word for word in words if f"`{word}`" not in page(name)] == []

@@ -5,9 +5,8 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "service" / "tokenpace"
 ORDER = [
-    *("protocols", "config", "datasets", "analysis", "simulator", "measure", "history"),
-    *("snapshots", "importing", "drift", "site", "reproduce", "publish", "scheduler"),
-    *("demo", "cli"),
+    *("protocols", "config", "analysis", "measure", "history", "snapshots", "site"),
+    *("reproduce", "publish", "scheduler", "simulator", "cli"),
 ]
 
 
@@ -22,7 +21,7 @@ def test_no_part_uses_a_later_one():
     backwards = [
         f"{part}/{path.name} uses {used}"
         for place, part in enumerate(ORDER)
-        for path in (PACKAGE / part).glob("*.py")
+        for path in (PACKAGE / part).rglob("*.py")
         for used in parts_used_by(path)
         if used in ORDER[place + 1 :]
     ]

@@ -11,3 +11,7 @@ class UsageError(TokenpaceError):
     """Wrong usage or config."""
 
     exit_code = 2
+
+
+class NewerFormatError(TokenpaceError):
+    """A stored file is from a later release, and was left untouched."""

@@ -1,6 +1,7 @@
 """File helpers that several parts share."""
 
 import codecs
+import hashlib
 import os
 import re
 import secrets
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tokenpace.errors import UsageError
+from tokenpace.errors import NewerFormatError, UsageError
 
 MAX_USER_FILE_BYTES = 1_000_000
 _SCRATCH, _SCRATCH_AGE_S = re.compile(r"\.[0-9a-f]{12}\.tmp"), 3_600
@@ -61,6 +62,19 @@ def _sync(path: Path, mode: int) -> None:
 def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
     with replacing(path, durable=durable) as scratch:
         scratch.write_bytes(content)
+
+
+def require_format(name: object, found: int, newest: int) -> None:
+    """Refuses a stored file whose format version is newer than this release can read."""
+    if found > newest:
+        raise NewerFormatError(
+            f"{name} is from a newer tokenpace: it has format {found}, and this one reads up to "
+            f"{newest}. Upgrade tokenpace. Nothing was changed."
+        )
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def read_if_there(path: Path) -> bytes | None:

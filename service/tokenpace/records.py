@@ -9,13 +9,14 @@ import hashlib
 import json
 import secrets
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from tokenpace import __version__
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 BURST_WINDOW_MS = 25.0
 # The `api` of another tool's method. `prompts` then names the tool, and 0 means not recorded.
 IMPORTED_API = "imported"
@@ -30,6 +31,14 @@ Origin = Literal["measured", "imported", "simulated"]
 Status = Literal["complete", "partial", "skipped"]
 Arrivals = Literal["constant", "uniform", "poisson"]
 Distribution = Literal["normal", "lognormal", "uniform"]
+
+
+class StopReason(StrEnum):
+    """Why a run is partial or skipped. `Run.reason` says the same in words, with details."""
+
+    SIGNAL = "signal"
+    BUDGET = "budget"
+    OTHER = "other"
 
 
 class Record(BaseModel):
@@ -128,7 +137,7 @@ class Connection(Record):
     tls_ms: float | None = None
 
 
-class Stated(Record):
+class ImportedFigures(Record):
     """An imported request's figures. Its file has no facts to derive them from."""
 
     ttft_ms: float | None = None
@@ -144,7 +153,7 @@ class Stated(Record):
     flags: str = ""
 
 
-class Asked(Record):
+class RequestedTokens(Record):
     """One request's own sizes, where the method does not fix them. Input is its text alone."""
 
     input: int | None = None
@@ -162,7 +171,7 @@ class Sample(Record):
     queued_ms: float | None = None  # at a rate: from its scheduled time until it was begun
     late_ms: float | None = None  # the part of that wait that was this process's own
     prompt_chars: int = 0
-    asked: Asked | None = None
+    asked: RequestedTokens | None = None
     connection: Connection = Connection()
     http_status: int | None = None
     retry_after_s: float | None = None
@@ -187,7 +196,7 @@ class Sample(Record):
     fingerprint: str | None = None
     upstream: str | None = None
     error: Failure | None = None
-    stated: Stated | None = None
+    stated: ImportedFigures | None = None
 
 
 class Setup(Record):
@@ -278,6 +287,7 @@ class Run(Record):
     origin: Origin
     status: Status
     reason: str | None = None  # why it is partial or skipped
+    reason_code: StopReason | None = None
     started: Moment
     ended: Moment
     method: Method
@@ -298,6 +308,15 @@ class Run(Record):
     @property
     def measured(self) -> list[Sample]:
         return [sample for sample in self.samples if not sample.warmup]
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        """Run files before format 3 have only the words, from which the code follows."""
+        if self.reason_code or not self.reason:
+            return self.reason_code
+        if self.reason.startswith("the budget "):
+            return StopReason.BUDGET
+        return StopReason.SIGNAL if self.reason == "stopped by a signal" else StopReason.OTHER
 
     def without_messages(self) -> "Run":
         """Failures keep their kind and fault, and lose the provider's own words."""

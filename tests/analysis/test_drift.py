@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.benchmarks.drift import dated, false_alarms, ours, quarters
 from tests.support.noisy_series import FIRST_DAY, USUAL, series
-from tokenpace.analysis.change import Estimate, change_between, over_days
-from tokenpace.analysis.levels import DAY_S, Levels, medians_by
+from tokenpace.analysis.change import MedianEstimate, change_between, over_days
+from tokenpace.analysis.run_medians import DAY_S, RunMedians, medians_by
 from tokenpace.analysis.shifts import find_shifts
 
 
@@ -17,7 +17,7 @@ def daily(*stretches, hours=(0,)):
     values = np.concatenate([np.full(days * len(hours), float(level)) for days, level in stretches])
     days = FIRST_DAY + np.arange(len(values)) // len(hours)
     time = days * DAY_S + 3_600 * np.resize(hours, len(values))
-    return Levels(time, values, np.ones(len(values), np.int64))
+    return RunMedians(time, values, np.ones(len(values), np.int64))
 
 
 def found(levels):
@@ -55,7 +55,7 @@ def test_cycles_are_no_shift_even_when_the_schedule_moves():
     levels = daily((90, 100), hours=(3, 15))
     busy = (levels.time % DAY_S > 40_000) * 0.3 + np.isin(levels.time // DAY_S % 7, (2, 3)) * 0.2
     kept = (np.arange(180) < 120) | (levels.time % DAY_S > 40_000)
-    assert found(Levels(levels.time[kept], (100 * (1 + busy))[kept], levels.n[kept])) == []
+    assert found(RunMedians(levels.time[kept], (100 * (1 + busy))[kept], levels.n[kept])) == []
 
 
 @given(st.integers(0, 10**6), st.floats(0.01, 1e4))
@@ -67,7 +67,7 @@ def test_the_unit_makes_no_difference(seed, factor):
 @given(st.lists(st.tuples(st.integers(0, 60 * DAY_S), st.floats(1e-3, 1e9)), max_size=90))
 def test_any_runs_give_finite_results(runs):
     time, p50 = (np.array([run[n] for run in sorted(runs)], kind) for n, kind in enumerate("lf"))
-    levels = Levels(time, p50.astype(float), np.ones(len(runs), np.int64))
+    levels = RunMedians(time, p50.astype(float), np.ones(len(runs), np.int64))
     assert all(np.isfinite(shift.change) for shift in find_shifts(levels))
     assert np.isfinite(over_days(1, levels).margin or 0)
 
@@ -98,7 +98,7 @@ def test_quarterly_intervals_cover_the_truth(days):
     ],
 )
 def test_verdicts_on_a_time(new, margin, basis, verdict):
-    estimates = Estimate(100, 0.01, "weeks"), Estimate(new, margin, basis)
+    estimates = MedianEstimate(100, 0.01, "weeks"), MedianEstimate(new, margin, basis)
     change = change_between(*estimates, 0.05, higher_is_better=False)
     assert (change.verdict, change.basis) == (verdict, basis)
     assert change.change == pytest.approx(new / 100 - 1)

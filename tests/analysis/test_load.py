@@ -9,7 +9,7 @@ from tokenpace.analysis.estimate import estimate
 from tokenpace.analysis.goodput import derived, goodput_of
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.search import MAX_STEPS, next_step
-from tokenpace.config.workloads import Sweep
+from tokenpace.config.workloads import SweepConfig
 from tokenpace.records import Hardware, Load, Slo, Text, Usage
 
 
@@ -156,7 +156,7 @@ def search(sweep, holds):
 
 @given(capacity=st.integers(1, 255), by=st.sampled_from(["concurrency", "rate"]))
 def test_the_search_finds_the_limit_within_a_tenth_and_confirms_it(capacity, by):
-    levels = search(Sweep(by=by), lambda level, _: level <= capacity)
+    levels = search(SweepConfig(by=by), lambda level, _: level <= capacity)
     found = goodput_of(levels)
     assert capacity / 1.1 <= found.best.level <= capacity
     assert (found.provisional, found.at_least, len(levels) <= 14) == (False, False, True)
@@ -164,13 +164,13 @@ def test_the_search_finds_the_limit_within_a_tenth_and_confirms_it(capacity, by)
 
 @given(luck=st.lists(st.booleans(), min_size=MAX_STEPS, max_size=MAX_STEPS))
 def test_the_search_ends_whatever_it_meets(luck):
-    levels = search(Sweep(), lambda _, step: luck[step])
+    levels = search(SweepConfig(), lambda _, step: luck[step])
     assert len(levels) < MAX_STEPS
     assert max(level.level for level in levels) <= 256
 
 
 def test_listed_levels_are_all_measured_and_no_others_without_a_search():
-    levels = search(Sweep(levels=[16, 2, 64], search=False), lambda level, _: level < 10)
+    levels = search(SweepConfig(levels=[16, 2, 64], search=False), lambda level, _: level < 10)
     assert [level.level for level in levels] == [2, 16, 64]
 
 

@@ -18,9 +18,9 @@ from time import perf_counter
 
 from tests.support.history import NOW, TO_FOLDER, Project, make_run
 from tests.support.processes import TOKENPACE
-from tokenpace.demo.invented import invented_sample
 from tokenpace.history.database import open_history
 from tokenpace.history.run_files import RunFiles
+from tokenpace.simulator.demo.invented import invented_sample
 
 ROUNDS = 5
 

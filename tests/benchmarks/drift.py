@@ -10,9 +10,9 @@ import numpy as np
 
 from tests.support.noisy_series import DAYS, FIRST_DAY, RUNS_A_DAY, USUAL, series
 from tokenpace.analysis.change import change_between, over_days
-from tokenpace.analysis.levels import DAY_S, Levels
+from tokenpace.analysis.run_medians import DAY_S, RunMedians
 from tokenpace.analysis.shifts import find_shifts
-from tokenpace.scheduler.drift_news import CONFIRMED_AFTER
+from tokenpace.scheduler.drift_alerts import CONFIRMED_AFTER
 
 NOISES = {
     "Usual": USUAL,
@@ -62,7 +62,7 @@ def quarters(trials, noise=USUAL, kept=lambda time: time >= 0, change=0.0):
         for start, factor in ((0, 1), (91, 1 + change)):
             part = whole.between((FIRST_DAY + start) * DAY_S, (FIRST_DAY + start + 90) * DAY_S)
             keep = kept(part.time - part.time[0])
-            part = Levels(part.time[keep], factor * part.p50[keep], part.n[keep])
+            part = RunMedians(part.time[keep], factor * part.p50[keep], part.n[keep])
             estimates.append(over_days(float(np.median(part.p50)), part))
         results.append(change_between(*estimates, 0.05, higher_is_better=False))
     shares = {"covered": statistics.fmean(one.low <= change <= one.high for one in results)}

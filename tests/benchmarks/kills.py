@@ -12,7 +12,7 @@ from tests.support.kills import STAGES, Victim
 from tests.support.processes import serving_minio, simulating, wait_for
 from tests.support.real_parts import minio
 from tests.support.service import configure, service
-from tokenpace.publish.destination import open_location
+from tokenpace.publish.destinations import open_location
 
 KILLS = int(sys.argv[1]) if sys.argv[1:] else 200
 LONGEST_DELAY_S = {"measuring": 0.3, "storing": 0.002, "building": 2.5, "uploading": 1.5}

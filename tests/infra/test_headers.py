@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.history import Project
 from tests.support.servers import serving
-from tokenpace.publish.destination import content_type
+from tokenpace.publish.destinations.base import content_type
 
 TERRAFORM = Path(__file__).parents[2] / "infra" / "terraform"
 HEADERS = json.loads((TERRAFORM / "headers.json").read_text())

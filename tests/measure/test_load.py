@@ -12,7 +12,7 @@ from tests.support.servers import measure, serving
 from tests.support.streams import delta
 from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
-from tokenpace.measure import pacing
+from tokenpace.measure.load import pacing
 
 pytestmark = pytest.mark.timed
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.servers import measure, serving
 from tokenpace.analysis.summary import summarise
-from tokenpace.measure import prose
-from tokenpace.measure.prompts import Prompts
+from tokenpace.measure.workloads import prose
+from tokenpace.measure.workloads.prompts import Prompts
 from tokenpace.records import Method
 
 METHOD = Method(api="openai-chat", prompts=prose.VERSION, input_tokens=10_000, output_tokens=1_000)

@@ -11,8 +11,8 @@ from tokenpace.analysis.summary import summarise
 from tokenpace.config.presets import PRESETS
 from tokenpace.config.providers import Provider, Target
 from tokenpace.errors import UsageError
-from tokenpace.measure.credentials import Credentials as EndpointCredentials
-from tokenpace.measure.endpoint import Endpoint
+from tokenpace.measure.http.credentials import Credentials as EndpointCredentials
+from tokenpace.measure.http.endpoint import Endpoint
 
 
 def first_request(path="/v1", model="m", target=None, **provider):

@@ -10,7 +10,7 @@ from tests.support.processes import free_port
 from tests.support.servers import measure, serving, tunnel
 from tests.support.streams import DONE, delta
 from tokenpace.errors import UsageError
-from tokenpace.measure.network_errors import transfer_failure
+from tokenpace.measure.http.network_errors import transfer_failure
 
 
 def only_error(url, provider=None, **workload):

@@ -10,7 +10,7 @@ import pytest
 from tests.support.processes import TOKENPACE, running, wait_for
 from tests.support.servers import measure
 from tokenpace.analysis.summary import summarise
-from tokenpace.measure import workers
+from tokenpace.measure.load import worker_pool
 
 
 def descendants(pid):
@@ -24,13 +24,17 @@ def descendants(pid):
 
 def workers_below(pid):
     commands = {child: Path(f"/proc/{child}/cmdline").read_text() for child in descendants(pid)}
-    return [child for child, command in commands.items() if "tokenpace.measure.worker" in command]
+    return [
+        child for child, command in commands.items() if "tokenpace.measure.load.worker" in command
+    ]
 
 
 @pytest.mark.parametrize("load", [{"concurrency": 5}, {"rate": 40}])
 def test_workers_share_one_load_and_their_samples_are_merged(simulator, load):
     model, mix = uuid.uuid4().hex, {"output_stddev": 10, "shared_prefix": 0.8}
-    run = measure(simulator.url, model, workers=2, requests=23, input_tokens=2_000, **load, **mix)
+    run = measure(
+        simulator.url, model, worker_pool=2, requests=23, input_tokens=2_000, **load, **mix
+    )
     alone = measure(simulator.url, requests=23, input_tokens=2_000, **load, **mix)
     assert (run.status, run.load.workers, run.method) == ("complete", 2, alone.method)
     assert len(simulator.sent(model)) == len(run.samples)
@@ -47,10 +51,10 @@ def test_a_lost_worker_gives_a_partial_result(simulator, monkeypatch, way):
     def lose_one(sample):
         seen.append(sample)
         if len(seen) == 12:
-            monkeypatch.setattr(workers, "SILENCE_S", 2)
+            monkeypatch.setattr(worker_pool, "SILENCE_S", 2)
             os.kill(workers_below(os.getpid())[0], way)
 
-    run = measure(simulator.url, workers=2, concurrency=4, requests=10_000, progress=lose_one)
+    run = measure(simulator.url, worker_pool=2, concurrency=4, requests=10_000, progress=lose_one)
     assert (run.status, "of 2 was lost" in run.reason) == ("partial", True)
     summary = summarise(run)
     assert (summary["errors"], 4 <= summary["requests"]["ok"] < 100) == ({}, True)

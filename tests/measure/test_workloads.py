@@ -16,9 +16,9 @@ from tokenpace.analysis.summary import summarise
 from tokenpace.config.workloads import BUILT_IN, Workload
 from tokenpace.errors import UsageError
 from tokenpace.history.run_files import decode_run, encode_run
-from tokenpace.measure.images import new_image
-from tokenpace.measure.lengths import lengths_of, longest
-from tokenpace.measure.pacing import arrival_times
+from tokenpace.measure.load.pacing import arrival_times
+from tokenpace.measure.workloads.images import new_image
+from tokenpace.measure.workloads.lengths import lengths_of, longest
 from tokenpace.protocols import PROTOCOLS, base
 
 WITH_IMAGES = [api for api in PROTOCOLS if api != "openai-completions"]

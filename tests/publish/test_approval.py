@@ -7,7 +7,7 @@ from tests.support.command_line import tokenpace
 from tests.support.history import NOW, TO_FOLDER
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.publish.review import Approval
-from tokenpace.scheduler.chores import release
+from tokenpace.scheduler.background_tasks import release
 
 MANUAL = f'{TO_FOLDER}approval = "manual"\n'
 HOUR = timedelta(hours=1)

@@ -15,11 +15,10 @@ from tests.support.history import NOW, Project
 from tests.support.processes import TOKENPACE, running, tokenpace, wait_for
 from tokenpace.errors import TokenpaceError
 from tokenpace.history.exclusions import Exclusion
-from tokenpace.publish import destination as destinations
-from tokenpace.publish import lease
-from tokenpace.publish.destination import open_location
-from tokenpace.publish.folder import Folder
-from tokenpace.publish.s3 import Bucket
+from tokenpace.publish.destinations import base as destinations
+from tokenpace.publish.destinations import lease, open_location
+from tokenpace.publish.destinations.folder import Folder
+from tokenpace.publish.destinations.s3 import Bucket
 from tokenpace.snapshots.formats import read_listing
 from tokenpace.snapshots.verify import verify
 

@@ -11,8 +11,8 @@ from tests.support.servers import serving
 from tokenpace.config.model import Publish
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
-from tokenpace.publish.destination import open_location
-from tokenpace.publish.folder import Folder
+from tokenpace.publish.destinations import open_location
+from tokenpace.publish.destinations.folder import Folder
 from tokenpace.publish.upload import LEDGER, plan_upload
 from tokenpace.publish.upload import upload as carry_out
 from tokenpace.snapshots.archive import Archive

@@ -10,10 +10,10 @@ from tests.support.history import NOW
 from tests.support.servers import serving
 from tokenpace.files import write_whole
 from tokenpace.history.state import save_state
-from tokenpace.scheduler.alerts import Alerts
+from tokenpace.scheduler.alerts import AlertSender
+from tokenpace.scheduler.background_tasks import run_task
 from tokenpace.scheduler.budget import Refusal
-from tokenpace.scheduler.chores import do_chore
-from tokenpace.scheduler.drift_news import note_drift
+from tokenpace.scheduler.drift_alerts import note_drift
 from tokenpace.scheduler.status import status_of
 
 
@@ -27,7 +27,7 @@ def hook(project):
         def news(now=NOW):
             """What a service that has just restarted sends."""
             before, config = len(server.seen), project.config
-            asyncio.run(Alerts().send_news(config, status_of(config, now)))
+            asyncio.run(AlertSender().send_news(config, status_of(config, now)))
             return [request.body for request in server.seen[before:]]
 
         server.news = news
@@ -63,12 +63,12 @@ def test_failed_publishing_and_its_recovery(project, hook):
     project.configure('title = "<!channel> & co"', hook.table + '[publish]\nto = "public"')
     project.add()
     project.public.write_text("a file in the way")
-    assert not any(do_chore(project.config, "publish") for _ in range(2))
+    assert not any(run_task(project.config, "publish") for _ in range(2))
     (body,) = hook.news()
     assert body["text"].startswith("&lt;!channel&gt; &amp; co: Publishing failed: ")
     project.public.unlink()
     assert hook.news() == []
-    assert do_chore(project.config, "publish")
+    assert run_task(project.config, "publish")
     assert (events(hook.news()), hook.news()) == (["recovery"], [])
 
 

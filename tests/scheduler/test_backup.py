@@ -9,8 +9,8 @@ from tests.support.history import NOW, TO_FOLDER, Project
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.notes import Note
 from tokenpace.history.spending import Ledger, Spent
-from tokenpace.history.state import Attempts, save_state
-from tokenpace.scheduler.housekeeping import backup_due
+from tokenpace.history.state import TaskState, save_state
+from tokenpace.scheduler.task_runner import backup_due
 
 TO_KEPT = '[backup]\nto = "kept"\n'
 
@@ -95,7 +95,7 @@ def test_a_copy_that_was_cut_short_is_mended_from_its_twin(project, side, mend):
 
 def test_a_backup_that_a_wrong_clock_dated_ahead_puts_off_no_other(project):
     project.configure(rest=TO_KEPT + 'every = "24h"')
-    save_state(project.data, "backup", Attempts(succeeded=NOW + timedelta(days=10**5)))
+    save_state(project.data, "backup", TaskState(succeeded=NOW + timedelta(days=10**5)))
     assert backup_due(project.config) < NOW
 
 

@@ -9,7 +9,7 @@ from tests.support.history import NOW, TO_FOLDER, Project, make_run
 from tests.support.processes import tokenpace, wait_for
 from tests.support.service import configure, service, stored
 from tokenpace.history.run_files import encode_run
-from tokenpace.scheduler.chores import do_chore
+from tokenpace.scheduler.background_tasks import run_task
 
 
 def test_probes_upload_and_the_publisher_shows_regions_apart(
@@ -56,7 +56,7 @@ def test_a_run_that_is_delivered_twice_counts_once(project, deliver):
     run = make_run(vantage="oslo")
     for _ in range(2):
         path = deliver(run)
-        assert (do_chore(project.config, "inbox"), path.exists()) == (True, False)
+        assert (run_task(project.config, "inbox"), path.exists()) == (True, False)
     assert stored(project) == [run]
 
 
@@ -66,7 +66,7 @@ def test_a_file_that_cannot_be_trusted_is_set_aside_and_stops_no_other(project, 
     deliver(cut, encode_run(cut)[:-9])
     deliver(make_run(vantage="tokyo"), folder="oslo")
     deliver(make_run(vantage="oslo", at=NOW + timedelta(days=10**5)))
-    assert do_chore(project.config, "inbox")
+    assert run_task(project.config, "inbox")
     aside = [path.read_bytes() for path in project.data.glob("set-aside/*")]
     assert (stored(project), len(aside), encode_run(cut)[:-9] in aside) == ([good], 3, True)
     assert not list(project.folder.glob("inbox/*/*"))
@@ -76,7 +76,7 @@ def test_a_file_that_cannot_be_trusted_is_set_aside_and_stops_no_other(project, 
 def test_a_newer_probes_file_waits_for_an_upgrade(project, deliver):
     newer = deliver(make_run(vantage="oslo"), gzip.compress(b'{"format": 999}'))
     deliver(make_run(vantage="oslo"))
-    assert (do_chore(project.config, "inbox"), newer.exists(), len(stored(project))) == (
+    assert (run_task(project.config, "inbox"), newer.exists(), len(stored(project))) == (
         False,
         True,
         1,
@@ -86,14 +86,14 @@ def test_a_newer_probes_file_waits_for_an_upgrade(project, deliver):
 
 def test_a_probe_cannot_make_a_target_public(project, deliver):
     deliver(make_run("unreleased", vantage="oslo"))
-    do_chore(project.config, "inbox")
+    run_task(project.config, "inbox")
     assert not [path for path, content in project.build().items() if b"unreleased" in content]
 
 
 def test_a_probe_that_measured_another_model_is_not_shown_as_the_target(project, deliver):
     run = make_run(vantage="oslo")
     deliver(run.model_copy(update={"setup": run.setup.model_copy(update={"model": "older"})}))
-    do_chore(project.config, "inbox")
+    run_task(project.config, "inbox")
     assert (stored(project), len(list(project.data.glob("set-aside/*")))) == ([], 1)
 
 

@@ -21,7 +21,7 @@ from tests.support.processes import TOKENPACE, free_port, running, tokenpace, wa
 from tests.support.servers import Handler, serving
 from tests.support.service import configure, one_pass, service, stored
 from tokenpace.history.run_files import RunFiles
-from tokenpace.scheduler.chores import do_chore
+from tokenpace.scheduler.background_tasks import run_task
 from tokenpace.scheduler.status import status_of
 
 
@@ -251,7 +251,7 @@ def test_a_job_that_kills_the_process_is_given_up_on_after_three_tries(project):
 def test_a_config_that_changed_while_the_service_was_down_is_published(project):
     project.configure(rest='[schedules.s]\nevery = "1h"\n[publish]\nto = "public"')
     project.add(at=datetime.now(UTC))
-    assert do_chore(project.config, "publish")
+    assert run_task(project.config, "publish")
     project.configure('title = "Renamed"', '[schedules.s]\nevery = "1h"\n[publish]\nto = "public"')
     with service(project) as (_, events):
         wait_for(lambda: events("site published"))

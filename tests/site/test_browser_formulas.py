@@ -11,9 +11,9 @@ import pytest
 from tests.analysis import test_figures, test_server_timings
 from tests.protocols import test_errors
 from tests.support import streams
-from tokenpace.analysis.figures import SIDES
 from tokenpace.files import shipped
-from tokenpace.site.try_page import shared_tables
+from tokenpace.metrics import SIDES
+from tokenpace.site.pages.try_page import shared_tables
 
 METRICS = ("ttft_ms", "first_answer_ms", "output_tps", "e2e_ms")
 PLAY = """({ reads, status, asked, endMs, rules }) => {

@@ -16,7 +16,7 @@ from tokenpace.analysis.estimate import estimate
 from tokenpace.cli import app
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.records import DatasetUse, Hardware, Usage
-from tokenpace.site.methods import measure_command, sweep_command
+from tokenpace.site.text.methods import measure_command, sweep_command
 
 HARDWARE = Hardware(gpus=4, hourly_price=7.2, watts=800, bandwidth_gbs=500, params_b=1)
 LEVELS = {1: 1_000, 4: 1_000, 5: 2_500}

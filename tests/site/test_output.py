@@ -17,15 +17,15 @@ from hypothesis import strategies as st
 
 from tests.support.history import NOW
 from tests.support.processes import tokenpace
-from tokenpace.analysis.figures import SPOILS
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
+from tokenpace.flags import FLAG_ADVICE
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.notes import Note
 from tokenpace.records import Method
-from tokenpace.site.axes import time_axis, value_axis
-from tokenpace.site.language import Language, catalogue
-from tokenpace.site.methods import parameters
+from tokenpace.site.charts.axes import time_axis, value_axis
+from tokenpace.site.text.language import Language, catalogue
+from tokenpace.site.text.methods import parameters
 
 DAY = timedelta(days=1)
 ENGLISH, GERMAN = Language("en"), Language("de")
@@ -240,7 +240,7 @@ def test_the_languages_are_complete():
             assert fields(text) == fields(
                 other[key] if key in other else other[key[: -len("_one")]]
             )
-    assert {f"cause.{name}" for name in (*KINDS, *SPOILS)} <= set(english)
+    assert {f"cause.{name}" for name in (*KINDS, *FLAG_ADVICE)} <= set(english)
     drawn = {"distribution": "normal", "input_stddev": 1, "output_stddev": 1, "image_size": 64}
     optional = drawn | {"rate": 1, "arrivals": "poisson", "verbatim": True}
     method = Method(api="a", prompts="p", input_tokens=1, output_tokens=1, **optional)

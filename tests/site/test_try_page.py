@@ -13,7 +13,7 @@ from tests.support.history import make_run
 from tests.support.servers import serving
 from tests.support.streams import delta, ending, usage
 from tokenpace.history.run_files import RunFiles
-from tokenpace.publish.destination import content_type
+from tokenpace.publish.destinations.base import content_type
 
 CORS = {"access_control_allow_origin": "*", "access_control_allow_headers": "*, authorization"}
 

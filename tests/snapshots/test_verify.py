@@ -13,10 +13,10 @@ from tests.support.forging import editing, forge, newest
 from tests.support.history import NOW, TO_FOLDER, Project
 from tests.support.processes import free_port
 from tests.support.servers import serving
-from tokenpace.files import files_below, reader_of
-from tokenpace.site.language import Language
+from tokenpace.files import files_below, reader_of, sha256
+from tokenpace.site.text.language import Language
 from tokenpace.snapshots import source
-from tokenpace.snapshots.formats import BadFileError, sha256
+from tokenpace.snapshots.formats import BadFileError
 from tokenpace.snapshots.page_marks import Page
 from tokenpace.snapshots.verify import verify
 

@@ -2,7 +2,8 @@
 
 import json
 
-from tokenpace.snapshots.formats import run_path, sha256
+from tokenpace.files import sha256
+from tokenpace.snapshots.formats import run_path
 
 
 def newest(site):

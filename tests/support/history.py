@@ -5,11 +5,11 @@ import tempfile
 from datetime import UTC, datetime, timedelta
 
 from tokenpace.config.load import load_config
-from tokenpace.demo.invented import invented_sample
 from tokenpace.failures import failure
 from tokenpace.history.run_files import RunFiles
 from tokenpace.publish.publisher import Publisher
 from tokenpace.records import Method, Run, Sample, Setup, new_id
+from tokenpace.simulator.demo.invented import invented_sample
 from tokenpace.site.build import build_site
 
 NOW = datetime(2026, 6, 30, 12, tzinfo=UTC)

@@ -1,7 +1,7 @@
 from tokenpace.history.database import open_history
+from tokenpace.history.importers.importer import import_files
+from tokenpace.history.importers.options import ImportContext, Options
 from tokenpace.history.sql import rows
-from tokenpace.importing.importer import import_files
-from tokenpace.importing.options import Intake, Options
 
 
 def write(project, name, content):
@@ -13,7 +13,7 @@ def write(project, name, content):
 
 def take(project, *paths, **options):
     """Gives the number of rows that were added."""
-    result = import_files(list(paths), Intake(project.config, Options(**options)))
+    result = import_files(list(paths), ImportContext(project.config, Options(**options)))
     return sum(series["rows"] for series in result.series)
 
 

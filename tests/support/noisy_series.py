@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenpace.analysis.levels import DAY_S, Levels
+from tokenpace.analysis.run_medians import DAY_S, RunMedians
 
 FIRST_DAY = 20_454  # 1 January 2026
 DAYS, RUNS_A_DAY = 181, 4
@@ -44,4 +44,4 @@ def series(seed, shift=0.0, noise=USUAL, ramp=0.0, days=DAYS, ramp_days=None):
     logs = np.repeat(of_day, RUNS_A_DAY) + rng.normal(0, noise.run, len(time))
     logs += noise.daily_cycle * np.cos(2 * np.pi * (time % DAY_S / DAY_S - 0.6))
     logs += (rng.random(len(time)) < noise.tail) * rng.exponential(0.3, len(time))
-    return Levels(time, 400 * np.exp(logs), np.full(len(time), 10)), FIRST_DAY + at
+    return RunMedians(time, 400 * np.exp(logs), np.full(len(time), 10)), FIRST_DAY + at

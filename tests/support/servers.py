@@ -12,7 +12,7 @@ from tests.support.streams import delta, ending, usage
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.workloads import Workload
 from tokenpace.measure import runner
-from tokenpace.measure.endpoint import Endpoint
+from tokenpace.measure.http.endpoint import Endpoint
 from tokenpace.measure.process import run_until_stopped
 
 

@@ -8,7 +8,7 @@ from tests.support.processes import TOKENPACE, running
 from tokenpace.history.run_files import RunFiles
 from tokenpace.history.safe_store import SafeStore
 from tokenpace.measure.process import run_until_stopped
-from tokenpace.scheduler.turns import Turns
+from tokenpace.scheduler.job_queue import JobQueue
 
 SMALL = "[workloads.standard]\ninput_tokens = 500\noutput_tokens = 40\nrequests = 2\n"
 
@@ -26,7 +26,7 @@ def configure(project, rest="", **targets):
 def one_pass(project):
     config = project.config
     store = SafeStore(config.data_dir)
-    run_until_stopped(lambda stop: Turns(store, stop).take_all(config, config.all_jobs()))
+    run_until_stopped(lambda stop: JobQueue(store, stop).take_all(config, config.all_jobs()))
 
 
 def stored(project):

@@ -9,9 +9,9 @@ import httpx
 from tokenpace.analysis.figures import figures_of
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.workloads import Workload
-from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.exchange import EXTENSION
-from tokenpace.measure.sender import Sender
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.http.exchange import EXTENSION
+from tokenpace.measure.http.sender import Sender
 from tokenpace.protocols.base import Call
 
 DONE = b"data: [DONE]\n\n"

@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from tests.support.history import NOW, make_run
-from tokenpace.demo.invented import invented_level
 from tokenpace.failures import failure
 from tokenpace.history.run_files import RunFiles
 from tokenpace.records import Sample, Slo, SweepStep
+from tokenpace.simulator.demo.invented import invented_level
 
 SLO = Slo(percentile=99, ttft_ms=2_000, tpot_ms=50)
 

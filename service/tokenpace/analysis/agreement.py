@@ -23,7 +23,7 @@ _ERROR_OF_A_MEDIAN = 1.2533 * 1.4826  # in median absolute deviations, for one s
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Agreement:
     verdict: Verdict
     change: float  # as a fraction of the published p50, after any allowance for the network
     margin: float  # how large a change the spread alone can explain
@@ -38,15 +38,15 @@ def judge(
     is_time: bool,
     network_ms: tuple[float, float] = (0, 0),
     unseen_ms: float = 0,
-) -> Judgement:
+) -> Agreement:
     """For a client-side time: your distance adds `network_ms`, and may add `unseen_ms` more."""
     theirs, ours = (median([value for run in side for value in run]) for side in (published, yours))
     ours -= min(max(ours - theirs, min(network_ms)), max(network_ms))
     ratio = max(ours / theirs, 1e-9)
     gap, allowed, margin = abs(math.log(ratio)), math.log1p(tolerance), _margin(published, yours)
 
-    def judged(verdict: Verdict, reason: str) -> Judgement:
-        return Judgement(verdict, ratio - 1, math.expm1(min(margin, 10)), reason)
+    def judged(verdict: Verdict, reason: str) -> Agreement:
+        return Agreement(verdict, ratio - 1, math.expm1(min(margin, 10)), reason)
 
     if sum(map(len, yours)) < MIN_SAMPLES:
         return judged("inconclusive", "too few samples")

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from tokenpace.analysis.agreement import DAY_SPREAD
-from tokenpace.analysis.levels import DAY_S, Floats, Levels, Whole
+from tokenpace.analysis.run_medians import DAY_S, Floats, Integers, RunMedians
 from tokenpace.analysis.statistics import MIN_FOR_INTERVAL
 
 Verdict = Literal["better", "worse", "steady", "inconclusive"]
@@ -21,7 +21,7 @@ _Z = 1.96
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MedianEstimate:
     p50: float
     margin: float | None = None  # half of its 95% interval, in logarithms
     basis: Basis | None = None
@@ -36,38 +36,40 @@ class Change:
     basis: Basis | None = None
 
 
-def over_days(p50: float, levels: Levels) -> Estimate:
+def over_days(p50: float, levels: RunMedians) -> MedianEstimate:
     """Stands for its whole period, so it needs several days."""
     day = levels.time // DAY_S
     days = len(np.unique(day))
     if days < MIN_DAYS or len(day) < MIN_FOR_INTERVAL:
-        return Estimate(p50)
+        return MedianEstimate(p50)
     week = (day - day[0]) // 7
     if len(np.unique(week)) >= MIN_FOR_INTERVAL:
-        return Estimate(p50, _margin(levels.p50, levels.n, week), "weeks")
+        return MedianEstimate(p50, _margin(levels.p50, levels.n, week), "weeks")
     # Neighbouring days share their luck, and cannot show how much another week would differ.
     unseen = _Z * DAY_SPREAD / math.sqrt(math.ceil(days / 7))
     seen = _margin(levels.p50, levels.n, day)
-    return Estimate(p50, max(seen, math.hypot(seen * _Z / _student_975(days - 1), unseen)), "days")
+    return MedianEstimate(
+        p50, max(seen, math.hypot(seen * _Z / _student_975(days - 1), unseen)), "days"
+    )
 
 
-def over_runs(p50: float, levels: Levels) -> Estimate:
+def over_runs(p50: float, levels: RunMedians) -> MedianEstimate:
     """Describes these runs, and no other days."""
     if len(levels.p50) < MIN_FOR_INTERVAL:
-        return Estimate(p50)
-    return Estimate(p50, _margin(levels.p50, levels.n, np.arange(len(levels.n))), "runs")
+        return MedianEstimate(p50)
+    return MedianEstimate(p50, _margin(levels.p50, levels.n, np.arange(len(levels.n))), "runs")
 
 
-def over_requests(p50: float, values: Floats) -> Estimate:
+def over_requests(p50: float, values: Floats) -> MedianEstimate:
     """Describes these requests, which share their runs' luck."""
     if len(values) < MIN_FOR_INTERVAL:
-        return Estimate(p50)
+        return MedianEstimate(p50)
     blocks = np.arange(len(values)) * min(len(values), 1_000) // len(values)
-    return Estimate(p50, _margin(values, np.ones(len(values), np.int64), blocks), "requests")
+    return MedianEstimate(p50, _margin(values, np.ones(len(values), np.int64), blocks), "requests")
 
 
 def change_between(
-    old: Estimate, new: Estimate, threshold: float, *, higher_is_better: bool
+    old: MedianEstimate, new: MedianEstimate, threshold: float, *, higher_is_better: bool
 ) -> Change:
     ratio = new.p50 / old.p50
     if old.margin is None or new.margin is None:
@@ -83,7 +85,7 @@ def change_between(
     return Change(change, low, high, verdict, basis)
 
 
-def _margin(values: Floats, weights: Whole, block: Whole) -> float:
+def _margin(values: Floats, weights: Integers, block: Integers) -> float:
     """Student's t times the spread of the weighted median over resamples of whole blocks."""
     logs = np.log(values)
     blocks, row = np.unique(block, return_inverse=True)

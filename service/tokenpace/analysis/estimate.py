@@ -9,7 +9,7 @@ _OPERATIONS_A_PARAMETER = 2  # a multiplication and an addition, for each token
 
 
 @dataclass(frozen=True)
-class Estimate:
+class HardwareEstimate:
     total_tps: float  # all streams together
     per_user_tps: float
     weights_read_gb: float  # for each token
@@ -18,7 +18,9 @@ class Estimate:
     cost_per_request: float | None
 
 
-def estimate(hardware: Hardware, batch: float, tokens_in: int, tokens_out: int) -> Estimate | None:
+def estimate(
+    hardware: Hardware, batch: float, tokens_in: int, tokens_out: int
+) -> HardwareEstimate | None:
     """None unless the model's size and the bandwidth are declared."""
     active_b, gpus = hardware.active_params_b or hardware.params_b, hardware.gpus or 1
     if not (active_b and hardware.bandwidth_gbs):
@@ -27,7 +29,7 @@ def estimate(hardware: Hardware, batch: float, tokens_in: int, tokens_out: int) 
     total_tps = gpus * hardware.bandwidth_gbs / read_gb * batch**hardware.exponent
     per_user_tps = total_tps / batch
     if not hardware.tflops:
-        return Estimate(total_tps, per_user_tps, read_gb, None, None, None)
+        return HardwareEstimate(total_tps, per_user_tps, read_gb, None, None, None)
     operations = _OPERATIONS_A_PARAMETER * active_b * 1e9 * tokens_in
     prefill_s = operations / (gpus * hardware.tflops * 1e12 * hardware.utilization)
     decode_s = (tokens_out - 1) / per_user_tps
@@ -35,10 +37,10 @@ def estimate(hardware: Hardware, batch: float, tokens_in: int, tokens_out: int) 
     price = hardware.hourly_price
     cost = price and price / 3_600 * (prefill_s + decode_s / batch)
     e2e_ms = 1000 * (prefill_s + decode_s)
-    return Estimate(total_tps, per_user_tps, read_gb, 1000 * prefill_s, e2e_ms, cost)
+    return HardwareEstimate(total_tps, per_user_tps, read_gb, 1000 * prefill_s, e2e_ms, cost)
 
 
-def estimate_for(run: Run, level: Level | None) -> Estimate | None:
+def estimate_for(run: Run, level: Level | None) -> HardwareEstimate | None:
     """At the load that the run really had."""
     streams = level.mean_in_flight if level else None if run.method.rate else run.method.concurrency
     if not (run.hardware and streams):

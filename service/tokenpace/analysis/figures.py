@@ -1,21 +1,24 @@
 """The one place where a sample's facts become figures and flags."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
 
 from tokenpace.analysis.cut_offs import too_many_cut_off
 from tokenpace.analysis.server_timings import ServerTiming, server_timing
 from tokenpace.analysis.tokens import Streamed, streamed
+from tokenpace.metrics import METRICS, MetricName, Side, SideFigures
 from tokenpace.protocols.decoder import reached_cap
-from tokenpace.records import BURST_WINDOW_MS, Asked, Method, Read, Run, Sample, Stated
+from tokenpace.records import (
+    BURST_WINDOW_MS,
+    ImportedFigures,
+    Method,
+    Read,
+    RequestedTokens,
+    Run,
+    Sample,
+)
 
 # Raise this when a figure or flag changes for the same facts; the history then recomputes.
 FORMULA_VERSION = 2
-
-Metric = Literal["ttft_ms", "first_answer_ms", "output_tps", "tpot_ms", "e2e_ms"]
-SideName = Literal["client", "server"]
-METRICS: tuple[Metric, ...] = get_args(Metric)
-SIDES: tuple[SideName, ...] = get_args(SideName)
 
 MIN_TOKENS_FOR_SPEED = 20
 BURST_SHARE = 0.8
@@ -29,78 +32,23 @@ _OPENING_SHARE = 0.1
 _MAX_STRETCH = 20
 MIN_LAG_MS = 25.0
 LAG_SHARE = 0.02
+_NO_FIGURES = SideFigures()
 _FEWEST_IMAGE_TOKENS = 16
 _DRAWN_SLACK = 25  # tokens: a drawn length is not calibrated on its own
-
-FLAG_ADVICE = {
-    "buffered": "The reply came in a burst, not as it was generated, so client speed is withheld "
-    "and TTFT includes the wait for the burst. Turn off buffering in any proxy or content filter.",
-    "short_output": "The reply was under 90% of the length asked for, so end-to-end latency is "
-    "withheld. Ask for fewer tokens, or use ignore_eos where the server has it.",
-    "long_output": "The reply was over 110% of the length asked for, so end-to-end latency is "
-    "withheld. The server may ignore the cap: try the other cap_field.",
-    "input_mismatch": "The server counted over 5% more or fewer input tokens than asked for, so "
-    "all figures are withheld. It may be cutting the prompt or dropping its image: raise its "
-    "context size, or use a model that takes images.",
-    "cached": "Over 5% of the prompt hit a cache that was not asked for, so TTFT and end-to-end "
-    "latency are withheld. Turn prompt caching off, or use a longer prompt.",
-    "client_bound": "This process lagged enough to move a figure, so client figures are withheld. "
-    "Use a quieter machine, more workers or less load.",
-    "cut_off": "Over a fifth of the run's requests had not ended one more duration later. Those "
-    "that had are only the quick ones, so their figures are withheld. Use a longer duration, or "
-    "less load.",
-    "server_mismatch": "The server's timings are impossible by this machine's clock, so server "
-    "figures are withheld. Rely on the client figures, and tell the provider.",
-    "hidden_reasoning": "Reasoning was hidden or summarised: TTFT includes unseen reasoning, and "
-    "client speed covers the answer only, or is withheld where reasoning was not counted. Lower "
-    "the reasoning effort to compare with other models.",
-    "estimated_tokens": "The server sent no token counts, so they are estimated from the text. "
-    "Turn on usage reporting for exact figures.",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Side:
-    ttft_ms: float | None = None
-    first_answer_ms: float | None = None
-    output_tps: float | None = None
-    e2e_ms: float | None = None
-
-    @property
-    def tpot_ms(self) -> float | None:
-        return 1000 / self.output_tps if self.output_tps else None
 
 
 @dataclass(frozen=True, slots=True)
 class Figures:
-    client: Side = Side()
-    server: Side = Side()
+    client: SideFigures = _NO_FIGURES
+    server: SideFigures = _NO_FIGURES
     flags: tuple[str, ...] = ()
     chars_per_s: float | None = None
     tokens: Streamed | None = None
     timing: ServerTiming | None = None
     speed_as_read: float | None = None  # even if a flag withholds it, or the reply was too short
 
-    def value(self, side: SideName, metric: Metric) -> float | None:
-        value: float | None = getattr(getattr(self, side), metric)
-        return value
-
-
-_WAITS = ("ttft_ms", "first_answer_ms", "e2e_ms")
-_ALL = (*_WAITS, "output_tps")
-# A flag takes a sample out of the figures that it spoils (client, server), and no others.
-SPOILS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "buffered": (("output_tps",), ()),
-    "short_output": (("e2e_ms",), ("e2e_ms",)),
-    "long_output": (("e2e_ms",), ("e2e_ms",)),
-    "input_mismatch": (_ALL, _ALL),
-    "cached": (_WAITS, _WAITS),
-    "client_bound": (_ALL, ()),
-    "cut_off": (_ALL, _ALL),
-    "server_mismatch": ((), _ALL),
-    "hidden_reasoning": ((), ()),
-    "estimated_tokens": ((), ()),
-}
+    def value(self, side: Side, metric: MetricName) -> float | None:
+        return METRICS[metric].of(self.client if side == "client" else self.server)
 
 
 def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) -> Figures:
@@ -112,8 +60,8 @@ def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) 
     tokens = streamed(sample)
     timing = server_timing(sample.reported)
     answer_ms = sample.first_answer.ms if sample.first_answer else None
-    client = Side(first.ms, answer_ms, _client_speed(tokens, last), last.ms)
-    server = _server_side(timing, sample.usage.output) if timing else Side()
+    client = SideFigures(first.ms, answer_ms, _client_speed(tokens, last), last.ms)
+    server = _server_side(timing, sample.usage.output) if timing else SideFigures()
 
     impossible = timing is not None and (
         _impossible(timing, server, sample, first) or _too_fast(timing, server, client, sample)
@@ -142,12 +90,17 @@ def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) 
         server = replace(server, output_tps=None)
     if waited := sample.queued_ms:  # at a rate, latency counts from the scheduled time
         answer_ms = answer_ms and answer_ms + waited
-        client = Side(first.ms + waited, answer_ms, client.output_tps, last.ms + waited)
-    for flag in flags:
-        client = replace(client, **dict.fromkeys(SPOILS[flag][0]))
-        server = replace(server, **dict.fromkeys(SPOILS[flag][1]))
+        client = SideFigures(first.ms + waited, answer_ms, client.output_tps, last.ms + waited)
+    if flags:
+        client, server = _unspoiled(client, "client", flags), _unspoiled(server, "server", flags)
     chars_per_s = _chars_per_s(sample, tokens, last) if client.output_tps else None
     return Figures(client, server, flags, chars_per_s, tokens, timing, speed_as_read)
+
+
+def _unspoiled(figures: SideFigures, side: Side, flags: tuple[str, ...]) -> SideFigures:
+    """A flag withholds the figures that it spoils, and no others."""
+    spoiled = [m.name for m in METRICS.values() if not m.derive and m.spoiling(side, flags)]
+    return replace(figures, **dict.fromkeys(spoiled))
 
 
 def measured_figures(run: Run) -> list[Figures]:
@@ -155,9 +108,9 @@ def measured_figures(run: Run) -> list[Figures]:
     return [figures_of(sample, run.method, others_cut_off=cut_off) for sample in run.measured]
 
 
-def _as_stated(said: Stated) -> Figures:
-    client = Side(said.ttft_ms, said.first_answer_ms, said.output_tps, said.e2e_ms)
-    server = Side(said.server_ttft_ms, None, said.server_output_tps, said.server_e2e_ms)
+def _as_stated(said: ImportedFigures) -> Figures:
+    client = SideFigures(said.ttft_ms, said.first_answer_ms, said.output_tps, said.e2e_ms)
+    server = SideFigures(said.server_ttft_ms, None, said.server_output_tps, said.server_e2e_ms)
     source = said.server_source
     timing = ServerTiming(source, said.server_queue or "unknown") if source else None
     return Figures(client, server, tuple(said.flags.split()), said.chars_per_s, None, timing)
@@ -165,7 +118,7 @@ def _as_stated(said: Stated) -> Figures:
 
 def stated_client_figures(
     ttft_ms: float | None, e2e_ms: float | None, tokens: float | None, asked: int
-) -> tuple[Side, list[str]]:
+) -> tuple[SideFigures, list[str]]:
     """From all that other tools keep of a request. The first read is taken for one token."""
     speed, flags = None, []
     if ttft_ms and e2e_ms and tokens and tokens >= MIN_TOKENS_FOR_SPEED:
@@ -176,7 +129,7 @@ def stated_client_figures(
             speed = 1000 * (tokens - 1) / span_ms
     if tokens and tokens < _SHORT * asked:
         flags.append("short_output")
-    return Side(ttft_ms, None, speed, None if "short_output" in flags else e2e_ms), flags
+    return SideFigures(ttft_ms, None, speed, None if "short_output" in flags else e2e_ms), flags
 
 
 def _client_speed(tokens: Streamed, last: Read) -> float | None:
@@ -193,15 +146,15 @@ def _chars_per_s(sample: Sample, tokens: Streamed, last: Read) -> float | None:
     return 1000 * (chars - tokens.start.chars) / (last.ms - tokens.start.ms)
 
 
-def _server_side(timing: ServerTiming, output_tokens: int | None) -> Side:
+def _server_side(timing: ServerTiming, output_tokens: int | None) -> SideFigures:
     speed = timing.stated_tps
     if speed is None and output_tokens and output_tokens > 1 and timing.decode_ms:
         speed = 1000 * (output_tokens - 1) / timing.decode_ms
     # A zero is a field that the server left unfilled.
-    return Side(timing.ttft_ms or None, None, speed, timing.e2e_ms or None)
+    return SideFigures(timing.ttft_ms or None, None, speed, timing.e2e_ms or None)
 
 
-def _impossible(timing: ServerTiming, server: Side, sample: Sample, first: Read) -> bool:
+def _impossible(timing: ServerTiming, server: SideFigures, sample: Sample, first: Read) -> bool:
     """The server's work lies inside the client's wait, so it cannot have taken longer."""
 
     def exceeds(claimed: float | None, waited: float) -> bool:
@@ -219,7 +172,9 @@ def _impossible(timing: ServerTiming, server: Side, sample: Sample, first: Read)
     )
 
 
-def _too_fast(timing: ServerTiming, server: Side, client: Side, sample: Sample) -> bool:
+def _too_fast(
+    timing: ServerTiming, server: SideFigures, client: SideFigures, sample: Sample
+) -> bool:
     """By the server's own other timings, or by a stream that the client watched trickle in."""
     speed, later_tokens = server.output_tps or 0, (sample.usage.output or 1) - 1
     if later_tokens and speed * (timing.decode_ms or 0) > 3 * 1000 * later_tokens:
@@ -237,7 +192,7 @@ def _client_lagged(first: Read, start: Read, last: Read, late_ms: float) -> bool
     )
 
 
-def _burst(sample: Sample, tokens: Streamed, client: Side, server_tps: float | None) -> bool:
+def _burst(sample: Sample, tokens: Streamed, client: SideFigures, server_tps: float | None) -> bool:
     if (tokens.tokens or tokens.output_tokens) < 2:
         return False
     if sample.reads < 2:
@@ -253,7 +208,7 @@ def _burst(sample: Sample, tokens: Streamed, client: Side, server_tps: float | N
     return ratio > 2 or (crowded and not 0.8 < ratio < 1.25)
 
 
-def _drained(sample: Sample, tokens: Streamed, client: Side) -> bool:
+def _drained(sample: Sample, tokens: Streamed, client: SideFigures) -> bool:
     """A held reply, or its held start, came in several reads."""
     wait_ms, streamed_tokens = client.ttft_ms or 0, tokens.tokens or 0
     span_ms = (client.e2e_ms or 0) - wait_ms
@@ -267,7 +222,7 @@ def _drained(sample: Sample, tokens: Streamed, client: Side) -> bool:
 
 
 def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str, bool]:
-    asked = sample.asked or Asked(input=method.input_tokens, output=method.output_tokens)
+    asked = sample.asked or RequestedTokens(input=method.input_tokens, output=method.output_tokens)
     share = tokens.output_tokens / asked.output
     # An estimate is too rough to contradict a server that says it reached the cap.
     low, high = (

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from tokenpace.analysis.figures import SIDES, SPOILS, Metric, SideName
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.statistics import (
     MIN_FOR_P95,
@@ -18,15 +17,12 @@ from tokenpace.analysis.statistics import (
     window_interval,
 )
 from tokenpace.analysis.tokens import cached_share
+from tokenpace.flags import FLAG_ADVICE
+from tokenpace.metrics import HEADLINE_METRICS, METRICS, SIDES, MetricName, Side, column
 
-HEADLINE_METRICS: tuple[Metric, ...] = ("output_tps", "ttft_ms", "e2e_ms")
 FEW_SAMPLES = 5
 
 Withheld = Literal["no_attempts", "not_reported", "not_imported", "too_few_valid"]
-
-
-def column(side: SideName, metric: Metric) -> str:
-    return metric if side == "client" else f"server_{metric}"
 
 
 def headline_key(target: str, vantage: str, workload: str) -> str:
@@ -41,8 +37,8 @@ def error_rate(ok: int, attempts: int, *, imported: bool, any_failed: bool) -> f
 @dataclass(frozen=True)
 class Figure:
     key: str  # its headline's
-    side: SideName
-    metric: Metric
+    side: Side
+    metric: MetricName
     n: int
     attempts: int
     runs: int
@@ -65,7 +61,7 @@ class Headline:
     attempts: int  # without our faults and the account's
     ok: int
     left_out: int
-    figures: dict[tuple[SideName, Metric], Figure]
+    figures: dict[tuple[Side, MetricName], Figure]
     flags: dict[str, int]
     input_tokens: float | None
     output_tokens: float | None
@@ -87,10 +83,10 @@ class Headline:
         any_failed = self.ok < self.attempts + self.left_out
         return error_rate(self.ok, self.attempts, imported=self.imported, any_failed=any_failed)
 
-    def shows(self, side: SideName) -> set[Metric]:
+    def shows(self, side: Side) -> set[MetricName]:
         return {m for m in HEADLINE_METRICS if self.figures[side, m].p50 is not None}
 
-    def best_side(self) -> SideName:
+    def best_side(self) -> Side:
         """The server's, unless it would show less than the client's. Sides are never mixed."""
         server = self.shows("server")
         return "server" if server and server >= self.shows("client") else "client"
@@ -143,7 +139,7 @@ def _median_of(samples: Sequence[Row], name: str) -> float | None:
 
 
 def _figure(
-    key: str, attempts: list[Row], side: SideName, metric: Metric, queue: str | None
+    key: str, attempts: list[Row], side: Side, metric: MetricName, queue: str | None
 ) -> Figure:
     name = column(side, metric)
     by_run: dict[str, list[float]] = defaultdict(list)
@@ -163,7 +159,7 @@ def _figure(
             (side == "server" or imported) and not values and any(s["ok"] for s in attempts)
         )
         why: Withheld = "too_few_valid" if attempts else "no_attempts"
-        if unreported and not causes.keys() & SPOILS.keys():
+        if unreported and not causes.keys() & FLAG_ADVICE.keys():
             return Figure(*counts, withheld="not_imported" if imported else "not_reported")
         return Figure(*counts, withheld=why, causes=tuple(c for c, _ in causes.most_common(3)))
 
@@ -179,18 +175,18 @@ def _figure(
     return Figure(*counts, p50, low, high, worst_5, worst_1, caveats=caveats)
 
 
-def _causes(sample: Row, side: SideName, metric: Metric) -> list[str]:
+def _causes(sample: Row, side: Side, metric: MetricName) -> list[str]:
     if sample["error"]:
         return [sample["error"]]
     flags = sample["flags"].split()
-    spoiling = [flag for flag in flags if metric in SPOILS[flag][SIDES.index(side)]]
+    spoiling = METRICS[metric].spoiling(side, flags)
     if spoiling or (side, metric) != ("client", "output_tps"):
         return spoiling
     return [flag for flag in flags if flag in ("hidden_reasoning", "short_output")]
 
 
 def caveats_of(
-    side: SideName, metric: Metric, flags: set[str], queue: str | None, n: int
+    side: Side, metric: MetricName, flags: set[str], queue: str | None, n: int
 ) -> tuple[str, ...]:
     applies = {
         "few_samples": n < FEW_SAMPLES,

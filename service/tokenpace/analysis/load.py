@@ -5,10 +5,11 @@ from dataclasses import asdict
 from typing import Literal
 
 from tokenpace.analysis.cut_offs import cut_off_in
-from tokenpace.analysis.figures import Figures, Metric, measured_figures
+from tokenpace.analysis.figures import Figures, measured_figures
 from tokenpace.analysis.slo import Verdict, judge
 from tokenpace.analysis.statistics import enough_valid, median, percentile
 from tokenpace.analysis.throughput import throughput_of
+from tokenpace.metrics import MetricName
 from tokenpace.records import Record, Run
 
 
@@ -51,7 +52,7 @@ def level_of(run: Run, figures: list[Figures] | None = None) -> Level:
     figures = figures or measured_figures(run)
     good = [one for sample, one in zip(samples, figures, strict=True) if not sample.error]
 
-    def at(metric: Metric, percent: float) -> float | None:
+    def at(metric: MetricName, percent: float) -> float | None:
         values = [v for one in good if (v := one.value("client", metric)) is not None]
         return percentile(values, percent) if enough_valid(len(values), len(good)) else None
 

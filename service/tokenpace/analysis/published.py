@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from tokenpace.analysis.figures import SIDES
 from tokenpace.analysis.headline import Figure, Headline
+from tokenpace.metrics import SIDES
 
 Json = dict[str, Any]
 

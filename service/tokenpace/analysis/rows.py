@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenpace.analysis.cut_offs import too_many_cut_off
-from tokenpace.analysis.figures import METRICS, Figures, figures_of
+from tokenpace.analysis.figures import Figures, figures_of
 from tokenpace.analysis.server_timings import acceptance
+from tokenpace.metrics import METRICS
 from tokenpace.records import Run, Sample
 
 Row = dict[str, Any]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tokenpace.analysis.goodput import goodput_of, standing
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.slo import requests_needed
-from tokenpace.config.workloads import Sweep
+from tokenpace.config.workloads import SweepConfig
 
 MAX_STEPS = 60
 _CLOSE_ENOUGH = 0.1  # of the level
@@ -15,33 +15,33 @@ _MISSES_IN_A_ROW = 2  # one may be bad luck, and a second shows how the curve be
 _HALVINGS = 3  # of a rate that is too high from the start
 
 
-class Step(NamedTuple):
+class NextLevel(NamedTuple):
     level: float
     requests: int = 0  # at least
 
 
-def next_step(sweep: Sweep, levels: Sequence[Level], *, confirm: bool) -> Step | None:
+def next_step(sweep: SweepConfig, levels: Sequence[Level], *, confirm: bool) -> NextLevel | None:
     if len(levels) >= MAX_STEPS:
         return None
     if level := _next_on_the_ladder(sweep, levels):
-        return Step(level)
+        return NextLevel(level)
     if not sweep.search:
         return None
     if level := _between(sweep, standing(levels)):
-        return Step(level)
+        return NextLevel(level)
     best = goodput_of(levels).best
     if confirm and best and not best.enough:
-        return Step(best.level, requests_needed(best.tail))
+        return NextLevel(best.level, requests_needed(best.tail))
     return None
 
 
-def ladder(sweep: Sweep) -> list[float]:
+def ladder(sweep: SweepConfig) -> list[float]:
     """The listed levels, or else each twice the one before."""
     doubled = takewhile(lambda level: level < sweep.max_level, (2.0**n for n in count()))
     return sorted({*sweep.levels}) or [*doubled, sweep.max_level]
 
 
-def _next_on_the_ladder(sweep: Sweep, levels: Sequence[Level]) -> float | None:
+def _next_on_the_ladder(sweep: SweepConfig, levels: Sequence[Level]) -> float | None:
     verdicts, misses = {one.level: one.verdict for one in reversed(levels)}, 0  # as they first were
     for level in ladder(sweep):
         if level not in verdicts:
@@ -52,7 +52,7 @@ def _next_on_the_ladder(sweep: Sweep, levels: Sequence[Level]) -> float | None:
     return None
 
 
-def _between(sweep: Sweep, ordered: list[Level]) -> float | None:
+def _between(sweep: SweepConfig, ordered: list[Level]) -> float | None:
     """Halves the gap above the highest level that kept the SLO."""
     held = max((one.level for one in ordered if one.verdict == "met"), default=None)
     if held is None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tokenpace.analysis.levels import DAY_S, Floats, Levels, Whole, medians_by
+from tokenpace.analysis.run_medians import DAY_S, Floats, Integers, RunMedians, medians_by
 
 MIN_DAYS = 7
 MIN_CHANGE = 0.04
@@ -36,7 +36,7 @@ class Shift:
         return self.after / self.before - 1
 
 
-def find_shifts(levels: Levels) -> list[Shift]:
+def find_shifts(levels: RunMedians) -> list[Shift]:
     if len(np.unique(levels.time // DAY_S)) < 2 * MIN_DAYS:
         return []
     days, daily = _daily(levels)
@@ -55,11 +55,11 @@ def find_shifts(levels: Levels) -> list[Shift]:
     ]
 
 
-def _cuts(days: Whole, values: Floats) -> list[int]:
+def _cuts(days: Integers, values: Floats) -> list[int]:
     return _sift(days, values, _candidates(values, 0, len(values)))
 
 
-def _against_a_slope(days: Whole, values: Floats) -> dict[int, tuple[float, float]]:
+def _against_a_slope(days: Integers, values: Floats) -> dict[int, tuple[float, float]]:
     """A slow decline and its sudden repair have the same mean before and after."""
     reach = 2 * MIN_DAYS
     if len(values) < 4 * reach:
@@ -87,7 +87,7 @@ def _level(logs: Floats) -> float:
     return math.exp(np.sort(logs)[trimmed : len(logs) - trimmed].mean())
 
 
-def _daily(levels: Levels) -> tuple[Whole, Floats]:
+def _daily(levels: RunMedians) -> tuple[Integers, Floats]:
     """Each day's level in logarithms, without the effects of the hour and the weekday."""
     days, day = np.unique(levels.time // DAY_S, return_inverse=True)
     values = np.log(levels.p50)
@@ -101,7 +101,7 @@ def _daily(levels: Levels) -> tuple[Whole, Floats]:
     return days, daily - _effects(days % 7, daily - _running_median(daily))
 
 
-def _effects(kind: Whole, rest: Floats) -> Floats:
+def _effects(kind: Integers, rest: Floats) -> Floats:
     """Each value's share of a cycle. An effect that rests on few values is shrunk toward none."""
     _, group, counts = np.unique(kind, return_inverse=True, return_counts=True)
     effects = (medians_by(group, rest) * (counts - 1) / counts)[group]
@@ -149,7 +149,7 @@ def _candidates(values: Floats, start: int, end: int) -> list[int]:
     return [*_candidates(values, start, cut), cut, *_candidates(values, cut, end)]
 
 
-def _sift(days: Whole, values: Floats, cuts: list[int]) -> list[int]:
+def _sift(days: Integers, values: Floats, cuts: list[int]) -> list[int]:
     """Drops the weakest cut until all that remain are certain, large and sudden."""
     while cuts:
         edges = [0, *cuts, len(values)]
@@ -181,7 +181,7 @@ def _long_run_variance(values: Floats, edges: list[int]) -> float:
     return variance * (1 + correlation) / (1 - correlation) * (1 + _CERTAIN**2 / (2 * freedom))
 
 
-def _strength(days: Whole, values: Floats, cut: int, variance: float) -> float:
+def _strength(days: Integers, values: Floats, cut: int, variance: float) -> float:
     """At least 1 for a shift."""
     if min(cut, len(values) - cut) < MIN_DAYS:
         return 0
@@ -197,7 +197,7 @@ def _strength(days: Whole, values: Floats, cut: int, variance: float) -> float:
     )
 
 
-def _of_a_ramp(days: Whole, values: Floats) -> float:
+def _of_a_ramp(days: Integers, values: Floats) -> float:
     """The most error that a ramp between two flat parts removes, near day 0."""
     widths, centres = np.meshgrid(_RAMP_DAYS, (-0.25, -0.12, 0, 0.12, 0.25))
     shapes = np.clip(days / widths.reshape(-1, 1) - centres.reshape(-1, 1), -0.5, 0.5)

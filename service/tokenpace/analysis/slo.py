@@ -7,7 +7,6 @@ from typing import Literal
 
 from tokenpace.analysis.figures import MIN_LAG_MS, Figures
 from tokenpace.analysis.slo_bounds import (
-    LIMITED,
     UNKNOWN,
     Bounds,
     bounds_of,
@@ -16,6 +15,7 @@ from tokenpace.analysis.slo_bounds import (
     spoils,
 )
 from tokenpace.analysis.statistics import percentile
+from tokenpace.metrics import SLO_METRICS
 from tokenpace.records import Run, Slo
 
 Verdict = Literal["met", "missed", "inconclusive"]
@@ -25,7 +25,7 @@ _AT_LEAST, _AT_MOST = 0, 1
 
 
 @dataclass(frozen=True)
-class Judgement:
+class SloResult:
     verdict: Verdict
     causes: tuple[str, ...]  # the figures over their limit, and the failures and flags to blame
     by_provider: bool  # it is a miss even without our own failures and cap, and the account's
@@ -39,9 +39,9 @@ def requests_needed(percent: float) -> int:
     return math.ceil(round(100 / (100 - percent), 6))
 
 
-def judge(run: Run, slo: Slo, figures: Sequence[Figures]) -> Judgement:
+def judge(run: Run, slo: Slo, figures: Sequence[Figures]) -> SloResult:
     """`figures` are those of the measured requests, failures too."""
-    limits = {name: limit for name in LIMITED if (limit := getattr(slo, name))}
+    limits = {name: limit for name in SLO_METRICS if (limit := getattr(slo, name))}
     samples, stall_ms = run.measured, longest_stall_ms(run)
 
     def all_bounds(*, queued: bool) -> list[Bounds]:
@@ -56,7 +56,7 @@ def judge(run: Run, slo: Slo, figures: Sequence[Figures]) -> Judgement:
         return [name for name in limits if rows and worst(name) > limits[name]]
 
     if not (bounds := all_bounds(queued=True)):
-        return Judgement("inconclusive", (), False, 0, 0, False)
+        return SloResult("inconclusive", (), False, 0, 0, False)
     uncapped = all_bounds(queued=False) if run.method.rate else bounds
     cut_off = len(bounds) - len(samples)
     errors = [sample.error for sample in samples] + [None] * cut_off
@@ -75,7 +75,7 @@ def judge(run: Run, slo: Slo, figures: Sequence[Figures]) -> Judgement:
         UNKNOWN if error and error.fault != "provider" else row
         for row, error in zip(uncapped, errors, strict=True)
     ]
-    return Judgement(
+    return SloResult(
         verdict=verdict,
         causes=tuple(dict.fromkeys(causes)),
         by_provider=bool(over(providers)),

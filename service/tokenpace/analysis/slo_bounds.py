@@ -3,22 +3,23 @@
 import math
 
 from tokenpace.analysis.cut_offs import cut_off_in
-from tokenpace.analysis.figures import SPOILS, Figures
+from tokenpace.analysis.figures import Figures
+from tokenpace.metrics import METRICS, SLO_METRICS
 from tokenpace.records import Run, Sample
 
 Bounds = dict[str, tuple[float, float]]  # for each of LIMITED
 
-LIMITED = ("ttft_ms", "tpot_ms", "e2e_ms")
 _OPEN = (0.0, math.inf)
-UNKNOWN: Bounds = dict.fromkeys(LIMITED, _OPEN)
-_MISS: Bounds = dict.fromkeys(LIMITED, (math.inf, math.inf))
+UNKNOWN: Bounds = dict.fromkeys(SLO_METRICS, _OPEN)
+_MISS: Bounds = dict.fromkeys(SLO_METRICS, (math.inf, math.inf))
 _BOUNDED = ("client_bound", "hidden_reasoning", "cut_off")  # the bounds allow for these already
 _STALL_MS = 150  # more than a stream waits for its turn to be read
 
 
 def spoils(flag: str, names: list[str]) -> bool:
-    spoilt = {"output_tps"} if flag == "hidden_reasoning" else set(SPOILS[flag][0])
-    return any(name.replace("tpot_ms", "output_tps") in spoilt for name in names)
+    if flag == "hidden_reasoning":
+        return "tpot_ms" in names
+    return any(METRICS[name].spoiling("client", [flag]) for name in names)
 
 
 def longest_stall_ms(run: Run) -> float:
@@ -48,7 +49,7 @@ def bounds_of(sample: Sample, figures: Figures, stall_ms: float, *, queued: bool
         found["tpot_ms"] = least, tpot * (1 + start.lag_ms / span)
     elif "client_bound" in figures.flags:  # it may have come in one read only since we stalled
         found["tpot_ms"] = _OPEN
-    for name in LIMITED:
+    for name in SLO_METRICS:
         if any(spoils(flag, [name]) for flag in figures.flags if flag not in _BOUNDED):
             found[name] = _OPEN
     return found

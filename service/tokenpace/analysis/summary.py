@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from tokenpace.analysis.figures import METRICS, Figures, SideName, measured_figures
+from tokenpace.analysis.figures import Figures, measured_figures
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.server_timings import acceptance
 from tokenpace.analysis.statistics import median_interval, median_of_known, percentile
 from tokenpace.analysis.tokens import cached_share
+from tokenpace.metrics import METRICS, Side
 from tokenpace.records import Run
 
 Document = dict[str, Any]
@@ -71,7 +72,7 @@ def _p50(values: Iterable[float | None]) -> Document | None:
     return None if p50 is None else {"p50": p50}
 
 
-def _side(figures: list[Figures], side: SideName) -> Document:
+def _side(figures: list[Figures], side: Side) -> Document:
     result: Document = dict.fromkeys(METRICS)
     for metric in METRICS:
         values = [v for figure in figures if (v := figure.value(side, metric)) is not None]

@@ -19,8 +19,8 @@ def backup(
     to: Annotated[str | None, typer.Option(metavar="PLACE", help=_HELP)] = None,
 ) -> None:
     """Copy the runs, imports, notes, corrections and snapshots to a private place."""
+    from tokenpace.scheduler.background_tasks import keep_backup
     from tokenpace.scheduler.backup import back_up
-    from tokenpace.scheduler.chores import keep_backup
 
     config = open_config(config_file)
     place = _location(config, to, "--to")
@@ -55,7 +55,7 @@ def _location(config: "Config", address: str | None, flag: str) -> "Location":
     """A place on the command line keeps the config's endpoint, and obeys the config's rules."""
     from pydantic import ValidationError
 
-    from tokenpace.config.locations import Backup
+    from tokenpace.config.locations import BackupConfig
     from tokenpace.config.problems import problems
 
     if address is None:
@@ -65,10 +65,10 @@ def _location(config: "Config", address: str | None, flag: str) -> "Location":
     like = config.backup or config.publish
     store = like.model_dump(include={"endpoint_url", "region"}) if like else {}
     try:
-        place = Backup(to=address, **store)
+        place = BackupConfig(to=address, **store)
         config.model_copy(update={"backup": place}).require_places_apart()
     except ValidationError as error:
-        raise UsageError(f"{flag}: {problems(error, Backup)[0][1]}") from None
+        raise UsageError(f"{flag}: {problems(error, BackupConfig)[0][1]}") from None
     except ValueError as error:
         raise UsageError(str(error).replace("backup.to", flag)) from None
     return place

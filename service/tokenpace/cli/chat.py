@@ -12,7 +12,7 @@ from tokenpace.cli.flags import endpoint_flags, from_flags, option, with_flags
 from tokenpace.text import printable_lines
 
 if TYPE_CHECKING:
-    from tokenpace.measure.endpoint import Endpoint
+    from tokenpace.measure.http.endpoint import Endpoint
     from tokenpace.protocols.reply import Piece
     from tokenpace.records import Method, Sample
 
@@ -86,11 +86,13 @@ class _Printer:
 
 
 def _figures(sample: "Sample", method: "Method", simulated: str) -> Iterator[str]:
-    from tokenpace.analysis.figures import FLAG_ADVICE, Side, figures_of
+    from tokenpace.analysis.figures import figures_of
     from tokenpace.cli.load_words import number
     from tokenpace.failures import KINDS
+    from tokenpace.flags import FLAG_ADVICE
+    from tokenpace.metrics import SideFigures
 
-    def words(side: Side) -> str:
+    def words(side: SideFigures) -> str:
         figures = {"TTFT": (side.ttft_ms, "ms"), "speed": (side.output_tps, "tok/s")}
         figures["latency"] = side.e2e_ms, "ms"
         parts = (f"{name} {number(v)} {unit * bool(v)}" for name, (v, unit) in figures.items())

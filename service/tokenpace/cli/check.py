@@ -30,8 +30,8 @@ def check(
     from tokenpace.scheduler.checks import Finding
     from tokenpace.scheduler.forecast import (
         month_ahead,
-        outlooks_of,
         over_budget,
+        spend_forecasts,
         too_large_to_publish,
     )
 
@@ -58,7 +58,7 @@ def check(
     run_until_stopped(try_all)
     for finding in () if offline else checks.check_places(config):
         tell(finding)
-    outlooks = list(outlooks_of(config, datetime.now(UTC)))
+    outlooks = list(spend_forecasts(config, datetime.now(UTC)))
     forecast = month_ahead(config, outlooks)
     for text in over_budget(config, forecast):
         tell(Finding("budget", "warning", text))

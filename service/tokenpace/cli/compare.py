@@ -20,7 +20,7 @@ from tokenpace.cli.options import (
 from tokenpace.text import printable
 
 if TYPE_CHECKING:
-    from tokenpace.drift.comparison import Comparison, Party
+    from tokenpace.history.drift.comparison import ComparedSeries, Comparison
 
 
 def compare(
@@ -41,9 +41,9 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Set two targets, runs or periods side by side."""
-    from tokenpace.drift import comparison as comparing
-    from tokenpace.drift.selection import Selector
     from tokenpace.history.database import open_history
+    from tokenpace.history.drift import comparison as comparing
+    from tokenpace.history.drift.selection import Selector
     from tokenpace.history.queries import Queries
 
     config = open_config(config_file)
@@ -52,7 +52,8 @@ def compare(
         queries = Queries(database, moment(as_of, "--as-of", bare_date_at=time.max))
         selector = Selector(config, queries, queries.all_series())
         one, two = (
-            comparing.Party(t, selector.select(t, target, workload, vantage)) for t in (a, b)
+            comparing.ComparedSeries(t, selector.select(t, target, workload, vantage))
+            for t in (a, b)
         )
         result = comparing.compare(one, two, limit)
     if as_json:
@@ -62,9 +63,9 @@ def compare(
 
 
 def _document(result: "Comparison", threshold: float) -> dict[str, Any]:
-    from tokenpace.analysis.headline import column
-    from tokenpace.site.drift_words import warnings
-    from tokenpace.site.language import Language
+    from tokenpace.metrics import column
+    from tokenpace.site.text.drift_words import warnings
+    from tokenpace.site.text.language import Language
 
     figures = [
         {
@@ -88,7 +89,7 @@ def _document(result: "Comparison", threshold: float) -> dict[str, Any]:
     }
 
 
-def _party(party: "Party") -> dict[str, Any]:
+def _party(party: "ComparedSeries") -> dict[str, Any]:
     from tokenpace.analysis.published import iso
 
     return {
@@ -105,8 +106,8 @@ def _party(party: "Party") -> dict[str, Any]:
 
 def _print(result: "Comparison") -> None:
     from tokenpace.cli.tables import change_cells, plain_console, plain_table
-    from tokenpace.site.drift_words import warnings
-    from tokenpace.site.language import Language
+    from tokenpace.site.text.drift_words import warnings
+    from tokenpace.site.text.language import Language
 
     console, words = plain_console(), Language("en")
     for letter, party in (("A", result.baseline), ("B", result.other)):

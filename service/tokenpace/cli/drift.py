@@ -22,7 +22,7 @@ from tokenpace.cli.options import (
 from tokenpace.errors import TokenpaceError, UsageError
 
 if TYPE_CHECKING:
-    from tokenpace.drift.series import Drift, FoundShift, QuarterFigure, QuarterResult
+    from tokenpace.history.drift.series import Drift, FoundShift, QuarterFigure, QuarterResult
     from tokenpace.history.queries import Series
 
 _SHOWN_QUARTERS = 4
@@ -42,12 +42,12 @@ def drift(
     as_json: AsJson = False,
 ) -> None:
     """Show how each quarter differs from the one before, and when figures shifted."""
-    from tokenpace.analysis.figures import SIDES
     from tokenpace.config.fields import unknown
-    from tokenpace.drift.quarters import quarter_named, quarter_of
-    from tokenpace.drift.series import Drift, drift_of
     from tokenpace.history.database import open_history
+    from tokenpace.history.drift.quarters import quarter_named, quarter_of
+    from tokenpace.history.drift.series import Drift, drift_of
     from tokenpace.history.queries import Queries
+    from tokenpace.metrics import SIDES
 
     config = open_config(config_file)
     limit, only = threshold_of(config, threshold), quarter_named(quarter or "")
@@ -92,7 +92,7 @@ def drift(
 
 def _worse(drifts: list["Drift"], retired: set[str]) -> Iterator[str]:
     """Of the series still in use, the latest quarter. One just begun yields to the one before."""
-    from tokenpace.analysis.headline import column
+    from tokenpace.metrics import column
 
     by_age = sorted((one for one in drifts if one.quarters), key=lambda one: one.series.last)
     for one in {one.series.line: one for one in by_age}.values():
@@ -112,7 +112,7 @@ def _about(series: "Series") -> dict[str, Any]:
 
 
 def _shift(found: "FoundShift") -> dict[str, Any]:
-    from tokenpace.analysis.headline import column
+    from tokenpace.metrics import column
 
     renamed = {key: {"before": old, "after": new} for key, (old, new) in found.renamed.items()}
     return {
@@ -129,7 +129,7 @@ def _shift(found: "FoundShift") -> dict[str, Any]:
 
 
 def _row(result: "QuarterResult", figure: "QuarterFigure") -> dict[str, Any]:
-    from tokenpace.analysis.headline import column
+    from tokenpace.metrics import column
 
     return {
         **_about(result.series),
@@ -151,8 +151,8 @@ def _row(result: "QuarterResult", figure: "QuarterFigure") -> dict[str, Any]:
 
 def _print(drifts: list["Drift"], threshold: float) -> None:
     from tokenpace.cli.tables import change_cells, plain_console, plain_table
-    from tokenpace.site import drift_words
-    from tokenpace.site.language import Language
+    from tokenpace.site.text import drift_words
+    from tokenpace.site.text.language import Language
 
     console, words = plain_console(), Language("en")
     for one in drifts:

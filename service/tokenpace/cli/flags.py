@@ -14,7 +14,7 @@ from tokenpace.errors import UsageError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from tokenpace.measure.endpoint import Endpoint
+    from tokenpace.measure.http.endpoint import Endpoint
 
 T = TypeVar("T", bound="BaseModel")
 Command = Callable[..., None]
@@ -106,7 +106,7 @@ def endpoint_flags(
     ] = None,
 ) -> "Endpoint":
     from tokenpace.config.providers import Provider, Target
-    from tokenpace.measure.endpoint import Endpoint
+    from tokenpace.measure.http.endpoint import Endpoint
 
     if not (base_url or preset or api == "bedrock"):
         raise UsageError("Say where to measure: pass --base-url or --preset.")

@@ -36,8 +36,8 @@ def import_(
 ) -> None:
     """Add results from llmperf, the SambaNova kit, CSV or tokenpace to the history."""
     from tokenpace.analysis.published import iso
-    from tokenpace.importing.importer import import_files
-    from tokenpace.importing.options import Intake, Options
+    from tokenpace.history.importers.importer import import_files
+    from tokenpace.history.importers.options import ImportContext, Options
     from tokenpace.records import ID_PATTERN
 
     config = open_config(config_file)
@@ -45,7 +45,7 @@ def import_(
         if name is not None and not re.fullmatch(ID_PATTERN, name):
             raise UsageError(f"--{flag}: an id has lower-case letters, digits, '-', '_' and '.'.")
     options = Options(target, workload, vantage, date, _zone(timezone), date_order, decimal)
-    intake = Intake(config, options)
+    intake = ImportContext(config, options)
     result = import_files(files, intake)
 
     remarks = list(dict.fromkeys(intake.remarks))
@@ -79,13 +79,13 @@ def import_(
 def _fates(config: "Config", unconfigured: set[str]) -> list[str]:
     from tokenpace.history.database import open_history
     from tokenpace.history.queries import END_OF_TIME, Queries
-    from tokenpace.site.subjects import public_subjects
+    from tokenpace.site.targets import public_targets
 
     if not unconfigured:
         return []
     with open_history(config.data_dir) as database:
         ever = Queries(database, END_OF_TIME)
-        public = {subject.id for subject in public_subjects(config, ever)}
+        public = {subject.id for subject in public_targets(config, ever)}
     fates = {True: "gets a public page, as retired", False: "stays off the site"}
     return [f"{n} is not in the config, so it {fates[n in public]}." for n in sorted(unconfigured)]
 

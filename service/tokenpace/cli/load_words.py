@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tokenpace.analysis.slo import requests_needed
-from tokenpace.analysis.slo_bounds import LIMITED
 from tokenpace.analysis.summary import Document
+from tokenpace.metrics import SLO_METRICS
 
 _NAMES = {"ttft_ms": "TTFT", "tpot_ms": "TPOT", "e2e_ms": "end-to-end latency"}
 _CAUSES = _NAMES | {"cap": "with the wait for a slot under --concurrency"}
@@ -50,7 +50,7 @@ def dataset_words(use: Document, method: Document) -> str:
 
 
 def slo_words(slo: Document) -> str:
-    limits = [f"{_NAMES[name]} at most {slo[name]:,g} ms" for name in LIMITED if slo[name]]
+    limits = [f"{_NAMES[name]} at most {slo[name]:,g} ms" for name in SLO_METRICS if slo[name]]
     return f"p{slo['percentile']:g} {' and '.join(limits)}"
 
 

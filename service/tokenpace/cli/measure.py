@@ -11,7 +11,7 @@ from tokenpace.errors import UsageError
 from tokenpace.files import write_whole
 
 if TYPE_CHECKING:
-    from tokenpace.measure.endpoint import Endpoint
+    from tokenpace.measure.http.endpoint import Endpoint
 
 
 @with_flags(endpoint=endpoint_flags, keys=workload_flags)

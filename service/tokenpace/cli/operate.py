@@ -41,7 +41,7 @@ def run(
     from tokenpace.history.safe_store import SafeStore
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.records import Run
-    from tokenpace.scheduler.turns import Turns
+    from tokenpace.scheduler.job_queue import JobQueue
 
     config = _measuring_config(config_file, vantage)
     if not (jobs := _chosen_jobs(config, target or [], workload or [])):
@@ -52,7 +52,7 @@ def run(
         summaries.append({"target": run.target, "workload": run.workload, **summarise(run)})
 
     async def measure_all(stop: asyncio.Event) -> bool:
-        await Turns(store, stop, keep).take_all(config, jobs)
+        await JobQueue(store, stop, keep).take_all(config, jobs)
         return stop.is_set()
 
     try:
@@ -91,22 +91,22 @@ def _chosen_jobs(config: "Config", targets: list[str], workloads: list[str]) -> 
 
 
 def _send_news(config: "Config", problem: str | None = None) -> "Json":
-    from tokenpace.scheduler.alerts import Alerts
+    from tokenpace.scheduler.alerts import AlertSender
     from tokenpace.scheduler.status import status_of
 
     status = status_of(config, datetime.now(UTC))
-    asyncio.run(Alerts().send_news(config, status, problem))
+    asyncio.run(AlertSender().send_news(config, status, problem))
     return status
 
 
 def _follow_up(config: "Config", *, healthy: bool) -> None:
     from tokenpace.scheduler.alerts import send_heartbeat
-    from tokenpace.scheduler.chores import do_chore  # only now: DuckDB starts threads
-    from tokenpace.scheduler.housekeeping import backup_due, chores_of
+    from tokenpace.scheduler.background_tasks import run_task  # only now: DuckDB starts threads
+    from tokenpace.scheduler.task_runner import backup_due, tasks_of
 
     backup_is_due = backup_due(config) <= datetime.now(UTC)
-    due = [chore for chore in chores_of(config) if chore != "backup" or backup_is_due]
-    failed = [chore for chore in due if not do_chore(config, chore)]
+    due = [chore for chore in tasks_of(config) if chore != "backup" or backup_is_due]
+    failed = [chore for chore in due if not run_task(config, chore)]
     status = _send_news(config)
     if failed:
         errors = (status[chore]["error"] or "The log above gives the cause." for chore in failed)

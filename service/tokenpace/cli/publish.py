@@ -20,8 +20,8 @@ from tokenpace.errors import UsageError
 from tokenpace.text import printable
 
 if TYPE_CHECKING:
-    from tokenpace.publish.changes import Change, Shown
-    from tokenpace.publish.publisher import Outcome
+    from tokenpace.publish.changes import FigureChange, PublishedFigure
+    from tokenpace.publish.publisher import PublishOutcome
 
 _LISTED_FILES = 20
 
@@ -50,9 +50,9 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Build the site and upload what changed. With manual approval, upload what was reviewed."""
-    from tokenpace.history.state import Attempts, attempt
+    from tokenpace.history.state import TaskState, attempt
     from tokenpace.publish.publisher import Publisher, site_lock
-    from tokenpace.scheduler.chores import do_chore
+    from tokenpace.scheduler.background_tasks import run_task
     from tokenpace.site.build import build_site
 
     config = open_config(config_file)
@@ -64,8 +64,8 @@ def publish(
         raise UsageError("Approval is manual, so give --as-of to the --dry-run.")
     moment(as_of, "--as-of")  # a typo is no failed attempt
     if config.inbox:
-        do_chore(config, "inbox")
-    noted = nullcontext(Attempts()) if dry_run else attempt(config.data_dir, "publish")
+        run_task(config, "inbox")
+    noted = nullcontext(TaskState()) if dry_run else attempt(config.data_dir, "publish")
     with noted as state, site_lock(config):
         if manual and not dry_run:
             outcome = publisher.publish_reviewed()
@@ -83,7 +83,7 @@ def publish(
         print(f"Review {outcome.site / 'index.html'}. `tokenpace publish` uploads exactly that.")
 
 
-def _document(outcome: "Outcome") -> dict[str, object]:
+def _document(outcome: "PublishOutcome") -> dict[str, object]:
     plan, snapshot = outcome.plan, outcome.snapshot
     return {
         "changes": [asdict(change) for change in outcome.changes],
@@ -98,7 +98,7 @@ def _document(outcome: "Outcome") -> dict[str, object]:
     }
 
 
-def _print_outcome(outcome: "Outcome", to: str, *, dry_run: bool) -> None:
+def _print_outcome(outcome: "PublishOutcome", to: str, *, dry_run: bool) -> None:
     plan, verb = outcome.plan, "would change" if dry_run else "changed"
     print(f"Headline figures that {verb}:" if outcome.changes else f"No headline figure {verb}.")
     for change in outcome.changes:
@@ -121,8 +121,8 @@ def _print_outcome(outcome: "Outcome", to: str, *, dry_run: bool) -> None:
     print(f"{kind}: {outcome.snapshot.page}, manifest SHA-256 {outcome.snapshot.sha256}")
 
 
-def _describe(change: "Change") -> str:
-    def shown(figure: "Shown | None") -> str:
+def _describe(change: "FigureChange") -> str:
+    def shown(figure: "PublishedFigure | None") -> str:
         if figure is None or figure.p50 is None:
             return "withheld" if figure else "not shown"
         return f"{figure.p50:,.{1 if figure.p50 >= 10 else 2}f} ({figure.side})"

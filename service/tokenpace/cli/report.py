@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tokenpace.analysis.figures import FLAG_ADVICE
 from tokenpace.analysis.statistics import MIN_FOR_INTERVAL, MIN_FOR_P95
 from tokenpace.analysis.summary import Document
 from tokenpace.cli.load_words import dataset_words, load_lines, load_words, number, prompt_words
 from tokenpace.failures import KINDS
+from tokenpace.flags import FLAG_ADVICE
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -20,7 +20,7 @@ from tokenpace.text import printable
 
 if TYPE_CHECKING:
     from tokenpace.records import Run
-    from tokenpace.reproduce.plan import Plan
+    from tokenpace.reproduce.plan import ReproductionPlan
 
 DEFAULT_RUNS = 5
 DEFAULT_TOLERANCE = 0.1
@@ -57,7 +57,7 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Repeat a published test with your own key, and compare the figures."""
-    from tokenpace.measure.credentials import Credentials
+    from tokenpace.measure.http.credentials import Credentials
     from tokenpace.reproduce.comparison import compare
     from tokenpace.reproduce.plan import Choices, plan_for
     from tokenpace.reproduce.report import render_report
@@ -103,8 +103,8 @@ def _check_writable(report: Path) -> None:
         raise UsageError(f"Cannot write {report}: {error.strerror}. Pass --report.") from None
 
 
-def _describe(plan: "Plan", *, aws: bool) -> Iterator[str]:
-    from tokenpace.measure.credentials import LOOPBACK
+def _describe(plan: "ReproductionPlan", *, aws: bool) -> Iterator[str]:
+    from tokenpace.measure.http.credentials import LOOPBACK
 
     endpoint, method = plan.endpoint, plan.like.method
     url, variable = endpoint.url, endpoint.provider.api_key_env
@@ -147,7 +147,7 @@ def _ask() -> None:
         raise TokenpaceError("Nothing was sent.")
 
 
-def _measure(plan: "Plan") -> list["Run"]:
+def _measure(plan: "ReproductionPlan") -> list["Run"]:
     from tokenpace.cli.progress import progress_bar
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.measure.runner import Labels, measure

@@ -30,8 +30,8 @@ def demo(
     ] = "vendor",
 ) -> None:
     """Measure simulated models, add a simulated year, and serve the site. Needs no key."""
-    from tokenpace.demo.make import running_demo
-    from tokenpace.demo.preview import preview
+    from tokenpace.simulator.demo.make import running_demo
+    from tokenpace.simulator.demo.preview import preview
 
     with running_demo(folder, mode, say=lambda line: print(line, file=sys.stderr)) as site:
         print(f"Built a site from simulated data: {site / 'index.html'}", flush=True)

@@ -13,7 +13,7 @@ from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import write_whole
 
 if TYPE_CHECKING:
-    from tokenpace.measure.endpoint import Endpoint
+    from tokenpace.measure.http.endpoint import Endpoint
 
 
 def _sweep_flags(
@@ -65,7 +65,7 @@ def sweep(
     from tokenpace.cli.sweep_report import level_line, print_sweep
     from tokenpace.config.workloads import Workload
     from tokenpace.history.run_files import SUFFIX, encode_run
-    from tokenpace.measure.plan import Plan
+    from tokenpace.measure.plan import RunPlan
     from tokenpace.measure.process import run_until_stopped
     from tokenpace.measure.runner import Labels, Runner, first_plan
     from tokenpace.measure.sweep import runs_of
@@ -81,7 +81,7 @@ def sweep(
     summaries: list[Document] = []
 
     async def step_through(stop: asyncio.Event) -> None:
-        async def carry_out(plan: Plan) -> tuple[Run, Plan]:
+        async def carry_out(plan: RunPlan) -> tuple[Run, RunPlan]:
             with progress_of(plan.workload) as progress:
                 runner = Runner(plan, Labels(workload="sweep"), progress)
                 return await runner.run(stop), runner.plan

@@ -8,7 +8,7 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from tokenpace.analysis.change import Change
-    from tokenpace.site.language import Language
+    from tokenpace.site.text.language import Language
 
 
 def plain_console() -> Console:

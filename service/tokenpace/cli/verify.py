@@ -11,7 +11,7 @@ from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.text import printable
 
 if TYPE_CHECKING:
-    from tokenpace.snapshots.verify import Verified
+    from tokenpace.snapshots.verify import Verification
 
 _SHOWN_PROBLEMS = 30
 
@@ -32,7 +32,7 @@ def verify(site: SiteAddress, expect: Expect = None, as_json: AsJson = False) ->
         raise typer.Exit(1)
 
 
-def verified(site: str, expect: str | None) -> tuple[str, "Verified"]:
+def verified(site: str, expect: str | None) -> tuple[str, "Verification"]:
     """The site's root, and what was found."""
     from tokenpace.snapshots import verify as verifying
     from tokenpace.snapshots.source import open_site
@@ -45,12 +45,12 @@ def verified(site: str, expect: str | None) -> tuple[str, "Verified"]:
         try:
             return source.root, verifying.verify(source.read, source.snapshot, expect)
         except TokenpaceError as error:
-            result = verifying.Verified()
+            result = verifying.Verification()
             result.add(source.root, str(error).rstrip("."))
             return source.root, result
 
 
-def _document(root: str, result: "Verified", *, expected: bool) -> dict[str, object]:
+def _document(root: str, result: "Verification", *, expected: bool) -> dict[str, object]:
     listed, manifest = result.listed, result.manifest
     return {
         "ok": not result.problems,
@@ -67,7 +67,7 @@ def _document(root: str, result: "Verified", *, expected: bool) -> dict[str, obj
     }
 
 
-def _counts(result: "Verified") -> dict[str, int]:
+def _counts(result: "Verification") -> dict[str, int]:
     return {
         "files": len(result.manifest.hashes) + 1 if result.manifest else 0,
         "runs": len(result.runs),
@@ -76,7 +76,7 @@ def _counts(result: "Verified") -> dict[str, int]:
     }
 
 
-def _lines(root: str, result: "Verified", *, expected: bool) -> Iterator[str]:
+def _lines(root: str, result: "Verification", *, expected: bool) -> Iterator[str]:
     if result.listed:
         simulated = " (simulated data)" if result.manifest and result.manifest.simulated else ""
         yield f"Snapshot {root}/{result.listed.page}{simulated}"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from tokenpace.config.fields import Identifier, Line, Table
+from tokenpace.config.fields import ConfigTable, Identifier, Line
 
 
 def share(value: object) -> float:
@@ -19,11 +19,11 @@ def share(value: object) -> float:
     return number
 
 
-class Drift(Table):
+class DriftConfig(ConfigTable):
     threshold: Annotated[float, BeforeValidator(share)] = 0.05
 
 
-class Comparison(Table):
+class ComparisonConfig(ConfigTable):
     title: Line
     text: Line | None = None
     baseline: Line

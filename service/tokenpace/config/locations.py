@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from tokenpace.config.fields import Seconds, Table, WebUrl, beside_config
+from tokenpace.config.fields import ConfigTable, Seconds, WebUrl, beside_config
 
 
 def _resolve(address: str, info: ValidationInfo) -> str:
@@ -20,7 +20,7 @@ def _resolve(address: str, info: ValidationInfo) -> str:
 Address = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
 
 
-class Location(Table):
+class Location(ConfigTable):
     to: Address
     endpoint_url: WebUrl | None = None
     region: str | None = None
@@ -36,16 +36,16 @@ class Location(Table):
         return own.is_relative_to(theirs)
 
 
-class Publish(Location):
+class PublishConfig(Location):
     timeout: Seconds = 900.0
     approval: Literal["auto", "manual"] = "auto"
 
 
-class Backup(Location):
+class BackupConfig(Location):
     every: Seconds | None = None
     timeout: Seconds = 900.0
 
 
-class Inbox(Location):
+class InboxConfig(Location):
     to: Address = Field(alias="from")
     every: Seconds = 900.0

@@ -6,18 +6,18 @@ from typing import NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tokenpace.config.drift import Comparison, Drift
+from tokenpace.config.drift import ComparisonConfig, DriftConfig
 from tokenpace.config.fields import (
     ConfigPath,
+    ConfigTable,
     Identifier,
-    Table,
     unknown,
 )
-from tokenpace.config.locations import Backup, Inbox, Location, Publish
+from tokenpace.config.locations import BackupConfig, InboxConfig, Location, PublishConfig
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.schedules import Schedule
-from tokenpace.config.service import Alerts, Budget, Service
-from tokenpace.config.site import Site
+from tokenpace.config.service import AlertsConfig, BudgetConfig, ServiceConfig
+from tokenpace.config.site import SiteConfig
 from tokenpace.config.workloads import BUILT_IN, Workload, with_built_in
 
 _PLACES = ("publish.to", "backup.to", "probe.to", "inbox.from")
@@ -29,23 +29,23 @@ class Job(NamedTuple):
     workload: str
 
 
-class Config(Table):
+class Config(ConfigTable):
     data_dir: ConfigPath = Field(Path("data"), validate_default=True)
     vantage: Identifier = "default"
-    site: Site = Field(default_factory=Site)
+    site: SiteConfig = Field(default_factory=SiteConfig)
     providers: dict[Identifier, Provider] = Field({})
     targets: dict[Identifier, Target] = Field({})
     workloads: dict[Identifier, Workload] = Field({})
     schedules: dict[Identifier, Schedule] = Field({})
-    drift: Drift = Field(default_factory=Drift)
-    comparisons: dict[Identifier, Comparison] = Field({})
-    publish: Publish | None = None
-    service: Service = Field(default_factory=Service)
-    budget: Budget = Field(default_factory=Budget)
-    alerts: Alerts = Field(default_factory=Alerts)
-    backup: Backup | None = None
+    drift: DriftConfig = Field(default_factory=DriftConfig)
+    comparisons: dict[Identifier, ComparisonConfig] = Field({})
+    publish: PublishConfig | None = None
+    service: ServiceConfig = Field(default_factory=ServiceConfig)
+    budget: BudgetConfig = Field(default_factory=BudgetConfig)
+    alerts: AlertsConfig = Field(default_factory=AlertsConfig)
+    backup: BackupConfig | None = None
     probe: Location | None = None
-    inbox: Inbox | None = None
+    inbox: InboxConfig | None = None
 
     @field_validator("workloads", mode="before")
     @classmethod

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictIn
 
 from tokenpace.config.fields import (
     ConfigPath,
+    ConfigTable,
     Line,
-    Table,
     VariableName,
     WebUrl,
     unknown,
@@ -62,7 +62,7 @@ HeaderName = Annotated[str, AfterValidator(_header_name)]
 Fact = Annotated[Line, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
 
 
-class RequestOptions(Table):
+class RequestOptions(ConfigTable):
     """What both a provider and a target can set. The target's value wins."""
 
     headers: dict[HeaderName, Annotated[str, AfterValidator(header_value)]] = Field({})
@@ -131,7 +131,7 @@ class Provider(RequestOptions):
         return self
 
 
-class Price(Table):
+class Price(ConfigTable):
     """A list price for a million tokens."""
 
     input: float = Field(ge=0, le=1e12)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, model_validator
 
-from tokenpace.config.fields import Seconds, Table, unknown
+from tokenpace.config.fields import ConfigTable, Seconds, unknown
 
 RUNS_A_QUARTER = 8
 # Eight runs so far apart take three days, and each meets another hour of the day.
@@ -30,7 +30,7 @@ def known_zone(name: str) -> str:
     return name
 
 
-class Schedule(Table):
+class Schedule(ConfigTable):
     cron: str | None = None
     every: Seconds | None = None
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"

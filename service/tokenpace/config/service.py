@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
-from tokenpace.config.fields import Seconds, Table, VariableName, WebUrl, web_url
+from tokenpace.config.fields import ConfigTable, Seconds, VariableName, WebUrl, web_url
 from tokenpace.errors import UsageError
 
 
@@ -17,13 +17,13 @@ def _address(value: object) -> tuple[str, int]:
     return found[1] or found[2] or "127.0.0.1", int(found[3])
 
 
-class Service(Table):
+class ServiceConfig(ConfigTable):
     listen: Annotated[tuple[str, int], BeforeValidator(_address)] | None = None
     control_url: WebUrl | None = None
     patience: Seconds = 60.0
 
 
-class Alerts(Table):
+class AlertsConfig(ConfigTable):
     webhook_url: WebUrl | None = None
     webhook_url_env: VariableName | None = None
     heartbeat_url: WebUrl | None = None
@@ -51,13 +51,13 @@ class Alerts(Table):
         return self
 
 
-class Limit(NamedTuple):
+class BudgetLimit(NamedTuple):
     period: Literal["day", "month"]
     unit: Literal["tokens", "cost"]
     most: float
 
 
-class Budget(Table):
+class BudgetConfig(ConfigTable):
     daily_tokens: StrictInt | None = Field(None, ge=0)
     monthly_tokens: StrictInt | None = Field(None, ge=0)
     daily_cost: float | None = Field(None, ge=0)
@@ -65,12 +65,12 @@ class Budget(Table):
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
 
     @property
-    def limits(self) -> list[Limit]:
+    def limits(self) -> list[BudgetLimit]:
         found = [
-            self.daily_tokens is not None and Limit("day", "tokens", self.daily_tokens),
-            self.monthly_tokens is not None and Limit("month", "tokens", self.monthly_tokens),
-            self.daily_cost is not None and Limit("day", "cost", self.daily_cost),
-            self.monthly_cost is not None and Limit("month", "cost", self.monthly_cost),
+            self.daily_tokens is not None and BudgetLimit("day", "tokens", self.daily_tokens),
+            self.monthly_tokens is not None and BudgetLimit("month", "tokens", self.monthly_tokens),
+            self.daily_cost is not None and BudgetLimit("day", "cost", self.daily_cost),
+            self.monthly_cost is not None and BudgetLimit("month", "cost", self.monthly_cost),
         ]
         return [limit for limit in found if limit]
 

@@ -7,10 +7,10 @@ from pydantic import AfterValidator, Field, model_validator
 
 from tokenpace.config.fields import (
     ConfigPath,
+    ConfigTable,
     Identifier,
     Line,
     Seconds,
-    Table,
     WebUrl,
     web_url,
 )
@@ -31,30 +31,30 @@ Colour = Annotated[str, AfterValidator(_colour)]
 Markdown = Annotated[str, Field(min_length=1, max_length=100_000)]
 
 
-class Link(Table):
+class LinkConfig(ConfigTable):
     label: Line
     url: Annotated[str, AfterValidator(_link)]
 
 
-class DeclaredFact(Table):
+class FactConfig(ConfigTable):
     label: Line
     value: Line
     source: Line | None = None
     url: WebUrl | None = None
 
 
-class Source(Table):
+class SourceConfig(ConfigTable):
     name: Line
     url: WebUrl
     text: Line | None = None
 
 
-class Question(Table):
+class QuestionConfig(ConfigTable):
     question: Line
     answer: Markdown
 
 
-class Section(Table):
+class SectionConfig(ConfigTable):
     title: Line
     text: Markdown | None = None
     file: ConfigPath | None = None
@@ -66,7 +66,7 @@ class Section(Table):
         return self
 
 
-class Site(Table):
+class SiteConfig(ConfigTable):
     title: Line = "LLM API performance"
     url: WebUrl | None = None
     mode: Literal["vendor", "leaderboard"] = "vendor"
@@ -89,12 +89,12 @@ class Site(Table):
     accent: Colour = "#0b6e63"
     accent_dark: Colour | None = None
     templates: ConfigPath | None = None
-    header_links: list[Link] = Field([])
-    footer_links: list[Link] = Field([])
-    facts: list[DeclaredFact] = Field([])
-    sources: list[Source] = Field([])
-    faq: list[Question] = Field([])
-    sections: list[Section] = Field([])
+    header_links: list[LinkConfig] = Field([])
+    footer_links: list[LinkConfig] = Field([])
+    facts: list[FactConfig] = Field([])
+    sources: list[SourceConfig] = Field([])
+    faq: list[QuestionConfig] = Field([])
+    sections: list[SectionConfig] = Field([])
 
     @model_validator(mode="after")
     def _check_side(self) -> Self:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from tokenpace import records
-from tokenpace.config.fields import ConfigPath, Seconds, Table
+from tokenpace.config.fields import ConfigPath, ConfigTable, Seconds
 from tokenpace.records import Arrivals, Distribution
 
 MAX_REQUESTS = 100_000
@@ -32,7 +32,7 @@ def _limit(value: object) -> object:
 Limit = Annotated[Annotated[float, Field(gt=0, le=1e9)] | None, BeforeValidator(_limit)]
 
 
-class Slo(Table):
+class SloConfig(ConfigTable):
     ttft_ms: Limit = 2_000.0
     tpot_ms: Limit = 50.0
     e2e_ms: Limit = None
@@ -48,7 +48,7 @@ class Slo(Table):
         return records.Slo(**self.model_dump())
 
 
-class Sweep(Table):
+class SweepConfig(ConfigTable):
     by: Literal["concurrency", "rate"] = "concurrency"
     levels: list[Annotated[float, Field(ge=0.001, le=MAX_STREAMS)]] = Field([], max_length=50)
     max_level: float = Field(256, ge=0.001, le=MAX_STREAMS)
@@ -61,7 +61,7 @@ class Sweep(Table):
         return self
 
 
-class Workload(Table):
+class Workload(ConfigTable):
     like: Literal["standard", "short", "chat", "vision"] | None = None
     input_tokens: StrictInt = Field(10_000, ge=1, le=2_000_000)
     output_tokens: StrictInt = Field(1_000, ge=1, le=200_000)
@@ -81,8 +81,8 @@ class Workload(Table):
     arrivals: Arrivals = "constant"
     workers: StrictInt = Field(1, ge=1, le=256)
     ray: str | None = Field(None, min_length=1)
-    sweep: Sweep | None = None
-    slo: Slo | None = None
+    sweep: SweepConfig | None = None
+    slo: SloConfig | None = None
     timeout: Seconds = 600.0
     run_timeout: Seconds | None = None
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import duckdb
 from filelock import Timeout
 
-from tokenpace.errors import TokenpaceError
+from tokenpace.errors import NewerFormatError, TokenpaceError
 from tokenpace.files import replacing
 from tokenpace.history.exclusions import apply_exclusions, load_exclusions
 from tokenpace.history.imports import take_in_imports
 from tokenpace.history.ingest import take_in
 from tokenpace.history.migrations import MIGRATIONS
-from tokenpace.history.run_files import NewerFormatError, RunFiles
+from tokenpace.history.run_files import RunFiles
 from tokenpace.history.sql import Database, sql_text
 from tokenpace.history.state import lock_on
 

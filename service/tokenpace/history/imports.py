@@ -12,10 +12,10 @@ import orjson
 import structlog
 
 from tokenpace.analysis.rows import Row, series_of
+from tokenpace.errors import NewerFormatError
 from tokenpace.files import replacing
-from tokenpace.history.run_files import NewerFormatError
 from tokenpace.history.sql import Database, rows, sql_text
-from tokenpace.records import Failure, Run, Sample, Stated, Usage
+from tokenpace.records import Failure, ImportedFigures, Run, Sample, Usage
 
 IMPORT_FORMAT = 1
 
@@ -225,5 +225,5 @@ def _sample(row: Row) -> Sample:
         model=row["model"],
         fingerprint=row["fingerprint"],
         error=None if row["ok"] else Failure(kind=row["error"], fault=row["fault"], message=""),
-        stated=Stated(**{name: row[name] for name in Stated.model_fields}),
+        stated=ImportedFigures(**{name: row[name] for name in ImportedFigures.model_fields}),
     )

@@ -7,18 +7,18 @@ from datetime import UTC, datetime
 import numpy as np
 import orjson
 
-from tokenpace.analysis.figures import Metric, SideName
-from tokenpace.analysis.headline import caveats_of, column
-from tokenpace.analysis.levels import Floats, Levels
+from tokenpace.analysis.headline import caveats_of
 from tokenpace.analysis.rows import Row
+from tokenpace.analysis.run_medians import Floats, RunMedians
 from tokenpace.history.queries import ATTEMPTS, END_OF_TIME, MEASURED, SERIES, Queries, Series
 from tokenpace.history.sql import rows
+from tokenpace.metrics import MetricName, Side, column
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SeriesPeriod:
     """The runs of a series that began from `start` and before `end`, or one of them."""
 
     queries: Queries
@@ -39,7 +39,7 @@ class Stretch:
             FROM {self._samples} GROUP BY {group} ORDER BY first"""
         )
 
-    def levels(self, columns: Sequence[str]) -> dict[str, Levels]:
+    def levels(self, columns: Sequence[str]) -> dict[str, RunMedians]:
         figures = "".join(
             f", coalesce(median({c}), 0) AS {c}, count({c}) AS {c}_n" for c in columns
         )
@@ -49,7 +49,7 @@ class Stretch:
         table = {name: np.asarray(values) for name, values in found.items()}
         valid = {c: table[c] > 0 for c in columns}
         return {
-            c: Levels(table["time"][keep], table[c][keep], table[f"{c}_n"][keep])
+            c: RunMedians(table["time"][keep], table[c][keep], table[f"{c}_n"][keep])
             for c, keep in valid.items()
         }
 
@@ -85,6 +85,6 @@ class Stretch:
         return rows(self.queries.database, query, **self._parameters)
 
 
-def caveats_in(totals: Row, side: SideName, metric: Metric) -> tuple[str, ...]:
+def caveats_in(totals: Row, side: Side, metric: MetricName) -> tuple[str, ...]:
     n = totals[f"{column(side, metric)}_n"]
     return caveats_of(side, metric, set(totals["flags"].split()), totals["queue"], n)

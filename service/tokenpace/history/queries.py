@@ -34,7 +34,7 @@ _TREND = f"""{_PLACE} AND (origin = $origin
 
 
 @dataclass(frozen=True)
-class Line:
+class TrendKey:
     target: str
     workload: str
     vantage: str
@@ -60,9 +60,9 @@ class Series:
         return self.latest.method
 
     @property
-    def line(self) -> Line:
+    def line(self) -> TrendKey:
         run = self.latest
-        return Line(run.target, run.workload, run.vantage, run.origin)
+        return TrendKey(run.target, run.workload, run.vantage, run.origin)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class ExcludedRun:
     exclusion: str
     id: str
     started: datetime
-    line: Line
+    line: TrendKey
     private: bool
     undone: bool
 
@@ -118,7 +118,7 @@ class Queries:
             for row in found
         ]
 
-    def series_key(self, run_id: str) -> tuple[Line, str] | None:
+    def series_key(self, run_id: str) -> tuple[TrendKey, str] | None:
         """The line and method of a run that counts."""
         query = "FROM counted.runs WHERE id = $id AND attempts > 0 AND started <= $as_of"
         found = rows(self.database, query, id=run_id, as_of=self.as_of)
@@ -144,7 +144,7 @@ class Queries:
             for row in found
         ]
 
-    def excluded_from(self, line: Line) -> list[ExcludedRun]:
+    def excluded_from(self, line: TrendKey) -> list[ExcludedRun]:
         return list({r.id: r for r in self.excluded if r.line == line and not r.undone}.values())
 
     def run_totals(self) -> dict[str, tuple[int, str]]:
@@ -158,7 +158,7 @@ class Queries:
         query = "SELECT id FROM runs WHERE list_contains($ids::TEXT[], id) AND started <= $to"
         return {row["id"] for row in rows(self.database, query, ids=run_ids, to=self.as_of)}
 
-    def latest_starts(self, line: Line, count: int) -> list[datetime]:
+    def latest_starts(self, line: TrendKey, count: int) -> list[datetime]:
         query = f"""SELECT started FROM runs WHERE {_OWN} AND attempts > 0 AND started <= $as_of
             ORDER BY started DESC LIMIT {count}"""
         return [row["started"] for row in self._samples(line, query)]
@@ -175,7 +175,7 @@ class Queries:
             start=start,
         )
 
-    def bins(self, line: Line, start: datetime, size: timedelta) -> list[Row]:
+    def bins(self, line: TrendKey, start: datetime, size: timedelta) -> list[Row]:
         """Quartiles over time. A bin that holds two methods comes as two rows."""
         return self._samples(
             line,
@@ -198,7 +198,7 @@ class Queries:
             start=start,
         )
 
-    def days(self, line: Line, start: datetime) -> list[Row]:
+    def days(self, line: TrendKey, start: datetime) -> list[Row]:
         return self._samples(
             line,
             f"""SELECT run_started::TIMESTAMP::DATE AS day, {ATTEMPTS}
@@ -206,7 +206,7 @@ class Queries:
             start=start,
         )
 
-    def failures(self, line: Line, start: datetime) -> list[Row]:
+    def failures(self, line: TrendKey, start: datetime) -> list[Row]:
         """Each kind of failure with its count and its latest case, the most recent first."""
         return self._samples(
             line,
@@ -217,7 +217,7 @@ class Queries:
             start=start,
         )
 
-    def method_changes(self, line: Line) -> list[tuple[Run, Run]]:
+    def method_changes(self, line: TrendKey) -> list[tuple[Run, Run]]:
         """The runs on either side of each change."""
         found = rows(
             self.database,
@@ -236,15 +236,15 @@ class Queries:
         )
         return [(Run.model_validate_json(row["old"]), header_of(row)) for row in found]
 
-    def _begun(self, line: Line) -> datetime:
+    def _begun(self, line: TrendKey) -> datetime:
         return min(series.first for series in self._all_series if series.line == line)
 
-    def _samples(self, line: Line, query: str, **parameters: object) -> list[Row]:
+    def _samples(self, line: TrendKey, query: str, **parameters: object) -> list[Row]:
         return rows(self.database, query, as_of=self.as_of, **asdict(line), **parameters)
 
 
-def _line(row: Row) -> Line:
-    return Line(row["target"], row["workload"], row["vantage"], row["origin"])
+def _line(row: Row) -> TrendKey:
+    return TrendKey(row["target"], row["workload"], row["vantage"], row["origin"])
 
 
 def level_in(row: Row) -> Level | None:

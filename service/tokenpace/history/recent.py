@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.analysis.summary import summarise
 from tokenpace.errors import TokenpaceError
 from tokenpace.failures import KINDS
 from tokenpace.history.run_files import SUFFIX, RunFiles, decode_run, may_be_from
-from tokenpace.records import Fault, Origin, Run, Status
+from tokenpace.metrics import HEADLINE_METRICS
+from tokenpace.records import Fault, Origin, Run, Status, StopReason
 
 RECENT_RUNS = 24  # that a schedule looks at
 _MOST = 2_000  # on the way back to the last success
@@ -19,7 +19,7 @@ _CLOCK_TICK_S = 2
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     id: str
     vantage: str
     origin: Origin
@@ -28,6 +28,7 @@ class Outcome:
     slot: datetime | None
     status: Status
     reason: str | None
+    stop_reason: StopReason | None
     ok: int
     failed: int
     error: str | None  # the commonest kind
@@ -47,14 +48,14 @@ class _Seen:
     """The service asks every minute, and after years a folder has very many files."""
 
     changed: float | None = None  # the folder's time, when `outcomes` was worked out
-    outcomes: list[Outcome] = field(default_factory=list)
-    files: dict[str, Outcome | None] = field(default_factory=dict)
+    outcomes: list[RunOutcome] = field(default_factory=list)
+    files: dict[str, RunOutcome | None] = field(default_factory=dict)
 
 
 _seen: defaultdict[tuple[Path, str], _Seen] = defaultdict(_Seen)
 
 
-def recent_outcomes(data_dir: Path, target: str, workload: str, vantage: str) -> list[Outcome]:
+def recent_outcomes(data_dir: Path, target: str, workload: str, vantage: str) -> list[RunOutcome]:
     """Those measured from here, the newest first. A sweep counts once, by its first level."""
     folder, now = RunFiles(data_dir).folder(target, workload), datetime.now(UTC)
     if not folder.is_dir():
@@ -77,7 +78,7 @@ def recent_outcomes(data_dir: Path, target: str, workload: str, vantage: str) ->
     return list(seen.outcomes)
 
 
-def _readable(path: Path, vantage: str) -> Outcome | None:
+def _readable(path: Path, vantage: str) -> RunOutcome | None:
     try:
         if not (path.name.endswith(SUFFIX) and may_be_from(content := path.read_bytes(), vantage)):
             return None
@@ -86,14 +87,18 @@ def _readable(path: Path, vantage: str) -> Outcome | None:
         return None  # taking it into the database reports it
 
 
-def _outcome_of(run: Run) -> Outcome | None:
+def _outcome_of(run: Run) -> RunOutcome | None:
     if run.origin == "imported" or (run.sweep and run.sweep.id != run.id):
         return None
     summary = summarise(run)
     client, errors = summary["client"], summary["errors"]
-    return Outcome(
+    return RunOutcome(
         *(run.id, run.vantage, run.origin, run.setup.base_url),
-        *(run.started, run.slot, run.status, run.reason),
+        started=run.started,
+        slot=run.slot,
+        status=run.status,
+        reason=run.reason,
+        stop_reason=run.stop_reason,
         **summary["requests"],
         error=max(errors, key=errors.get, default=None),
         p50={metric: client[metric]["p50"] for metric in HEADLINE_METRICS if client[metric]},

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from tokenpace.errors import TokenpaceError
-from tokenpace.files import write_whole
+from tokenpace.files import require_format, write_whole
 from tokenpace.records import RUN_FORMAT, Run
 
 SUFFIX = ".json.gz"
@@ -18,10 +18,6 @@ MAX_RUN_BYTES = 256 * 2**20
 
 
 class DamagedRunError(TokenpaceError):
-    pass
-
-
-class NewerFormatError(TokenpaceError):
     pass
 
 
@@ -65,11 +61,7 @@ def may_be_from(content: bytes, vantage: str) -> bool:
 
 def run_from(document: Any, name: str) -> Run:
     try:
-        if document["format"] > RUN_FORMAT:
-            raise NewerFormatError(
-                f"{name} has format {document['format']}, and this tokenpace reads up to "
-                f"{RUN_FORMAT}. Upgrade tokenpace."
-            )
+        require_format(name, document["format"], RUN_FORMAT)
         return Run.model_validate(document)
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged(name, error) from None

@@ -14,8 +14,8 @@ from tokenpace.files import read_if_there, write_whole
 from tokenpace.records import Moment
 
 M = TypeVar("M", bound=BaseModel)
-Chore = Literal["publish", "backup", "inbox", "upload"]
-CHORES: tuple[Chore, ...] = ("publish", "backup", "inbox", "upload")
+TaskName = Literal["publish", "backup", "inbox", "upload"]
+TASKS: tuple[TaskName, ...] = ("publish", "backup", "inbox", "upload")
 
 
 def lock_on(data_dir: Path, name: str, timeout: float = -1) -> FileLock:
@@ -40,7 +40,7 @@ def remove_state(data_dir: Path, name: str) -> None:
         (data_dir / "state" / f"{name}.json").unlink()
 
 
-class Attempts(BaseModel):
+class TaskState(BaseModel):
     """How a chore has gone."""
 
     succeeded: Moment | None = None  # when the last good attempt began
@@ -49,17 +49,17 @@ class Attempts(BaseModel):
     detail: str | None = None  # of the last good attempt
 
 
-def note_failure(data_dir: Path, chore: Chore, error: str) -> None:
-    state = load_state(data_dir, chore, Attempts)
+def note_failure(data_dir: Path, chore: TaskName, error: str) -> None:
+    state = load_state(data_dir, chore, TaskState)
     state.failures, state.error = state.failures + 1, error
     with suppress(OSError):  # a full disk may be the very cause
         save_state(data_dir, chore, state)
 
 
 @contextmanager
-def attempt(data_dir: Path, chore: Chore) -> Iterator[Attempts]:
+def attempt(data_dir: Path, chore: TaskName) -> Iterator[TaskState]:
     """Notes how the block went. It may set `detail`."""
-    state = Attempts(succeeded=datetime.now(UTC))
+    state = TaskState(succeeded=datetime.now(UTC))
     try:
         yield state
     except Exception as error:

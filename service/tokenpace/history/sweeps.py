@@ -13,7 +13,7 @@ _PLACE = "target, workload, vantage"
 
 
 @dataclass(frozen=True)
-class Sweep:
+class StoredSweep:
     runs: list[Run]  # as they were measured, without their samples
     levels: list[Level]  # one for each
 
@@ -22,7 +22,7 @@ class Sweep:
         return self.runs[-1]
 
 
-def recent_sweeps(queries: Queries) -> list[Sweep]:
+def recent_sweeps(queries: Queries) -> list[StoredSweep]:
     """Oldest first."""
     found = rows(
         queries.database,
@@ -35,6 +35,8 @@ def recent_sweeps(queries: Queries) -> list[Sweep]:
     )
     groups = groupby(found, key=lambda row: [row[n] for n in ("sweep", *_PLACE.split(", "))])
     return [
-        Sweep(list(map(header_of, own)), [Level.model_validate_json(row["level"]) for row in own])
+        StoredSweep(
+            list(map(header_of, own)), [Level.model_validate_json(row["level"]) for row in own]
+        )
         for own in (list(group) for _, group in groups)
     ]

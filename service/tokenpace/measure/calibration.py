@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from tokenpace.measure.calls import Calls
-from tokenpace.measure.plan import Plan
-from tokenpace.measure.session import Session
+from tokenpace.measure.load.request_loop import RequestLoop
+from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.tuning import MAX_CHARS_A_TOKEN
+from tokenpace.measure.workloads.calls import Calls
 from tokenpace.records import Sample
 
 _TRIES = 3
@@ -14,7 +14,7 @@ _PROBE_SHARE, _PROBE_OUTPUT = 0.25, 16
 _FEWEST_TOKENS_APART = 50
 
 
-async def calibrate(plan: Plan, session: Session) -> Plan:
+async def calibrate(plan: RunPlan, session: RequestLoop) -> RunPlan:
     workload = plan.workload
     if plan.calibrated:
         return plan
@@ -36,14 +36,14 @@ async def calibrate(plan: Plan, session: Session) -> Plan:
     return replace(plan, took_s=_took_s(sample), warmups_left=left)
 
 
-def _learns_as_it_goes(plan: Plan) -> bool:
+def _learns_as_it_goes(plan: RunPlan) -> bool:
     """Then any request can tune the next ones, and is replaced if it does."""
     workload = plan.workload
     alike = not (workload.draws_lengths or workload.image_size or plan.dataset)
     return alike and not (workload.rate or workload.ray or plan.holds_load or plan.workers > 1)
 
 
-async def _warm_up(plan: Plan, session: Session) -> Sample | None:
+async def _warm_up(plan: RunPlan, session: RequestLoop) -> Sample | None:
     workload, calls = plan.workload, Calls(plan)
     order = partial(calls.text, tokens_in=workload.input_tokens, tokens_out=workload.output_tokens)
     while True:
@@ -54,7 +54,7 @@ async def _warm_up(plan: Plan, session: Session) -> Sample | None:
             return sample
 
 
-async def _settle(plan: Plan, session: Session) -> Sample | None:
+async def _settle(plan: RunPlan, session: RequestLoop) -> Sample | None:
     """The first success that teaches nothing new."""
     failures = 0
     while not session.gave_up:
@@ -68,7 +68,7 @@ async def _settle(plan: Plan, session: Session) -> Sample | None:
     return None
 
 
-async def _until_good(plan: Plan, session: Session) -> Sample | None:
+async def _until_good(plan: RunPlan, session: RequestLoop) -> Sample | None:
     for failures in range(1, _TRIES + 1):
         sample = await session.send(partial(Calls(plan).at, 0, warmup=True), warmup=True)
         if sample is None or not sample.error:
@@ -77,13 +77,13 @@ async def _until_good(plan: Plan, session: Session) -> Sample | None:
     return None
 
 
-def _give_up_after(failures: int, sample: Sample, session: Session) -> None:
+def _give_up_after(failures: int, sample: Sample, session: RequestLoop) -> None:
     """Load is not put on a server that cannot answer one request."""
     if sample.error and (failures >= _TRIES or sample.error.kind == "timeout"):
         session.gave_up = session.gave_up or f"the warm-up failed ({sample.error.kind})"
 
 
-async def _slope(plan: Plan, session: Session, usual: Sample) -> float | None:
+async def _slope(plan: RunPlan, session: RequestLoop, usual: Sample) -> float | None:
     """A second size tells the chat template's tokens from those of the text."""
     size = round(_PROBE_SHARE * plan.workload.input_tokens)
     order = partial(Calls(plan).text, tokens_in=size, tokens_out=_PROBE_OUTPUT)

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from tokenpace.collector import collector_paused
-from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.exchange import Watch
+from tokenpace.garbage_collection import gc_paused
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.http.exchange import Watch
+from tokenpace.measure.http.sender import Sender
 from tokenpace.measure.process import unless_stopped
-from tokenpace.measure.sender import Sender
 from tokenpace.measure.tuning import Tuning
 from tokenpace.protocols.base import Call, Message
 from tokenpace.protocols.reply import Piece
@@ -49,7 +49,7 @@ class Conversation:
                 samples.append(await self.sender.send(self._call(text), warmup=False, watch=hear))
                 self._tuning = before.after(samples[-1], self._endpoint.protocol)
 
-        with collector_paused(), self.sender.lag.watching():
+        with gc_paused(), self.sender.lag.watching():
             if not await unless_stopped(ask(), stop):
                 return None
         # Half a character cannot be sent back.

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import count
 
 from tokenpace.config.workloads import Workload
-from tokenpace.datasets.load import Dataset
-from tokenpace.measure.endpoint import Endpoint
+from tokenpace.measure.http.endpoint import Endpoint
 from tokenpace.measure.tuning import Tuning
+from tokenpace.measure.workloads.datasets.load import Dataset
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     endpoint: Endpoint
     workload: Workload
     dataset: Dataset | None

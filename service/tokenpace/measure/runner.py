@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from time import perf_counter
 
-from tokenpace.collector import collector_paused
-from tokenpace.config.workloads import MAX_REQUESTS, Slo, Workload
-from tokenpace.datasets.load import Dataset, load_dataset
+from tokenpace.config.workloads import MAX_REQUESTS, SloConfig, Workload
 from tokenpace.errors import UsageError
 from tokenpace.failures import failure
+from tokenpace.garbage_collection import gc_paused
 from tokenpace.measure.calibration import calibrate
-from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.pacing import Pacer
-from tokenpace.measure.plan import Plan
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.load.pacing import Pacer
+from tokenpace.measure.load.request_loop import MAX_RETRY_AFTER_S, Progress, RequestLoop
+from tokenpace.measure.load.worker_pool import WorkerPool, worker_pool
+from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.process import require_open_files, unless_stopped
-from tokenpace.measure.prompts import nonce
-from tokenpace.measure.session import MAX_RETRY_AFTER_S, Progress, Session
 from tokenpace.measure.tuning import CHARS_A_TOKEN, MAX_RESIZES, Tuning
-from tokenpace.measure.workers import Crew, crew_for
+from tokenpace.measure.workloads.datasets.load import Dataset, load_dataset
+from tokenpace.measure.workloads.prompts import nonce
 from tokenpace.records import DatasetUse, Load, Run, Sample, Status, SweepStep, new_id
 
 MAX_RETUNINGS = MAX_RESIZES + 3
@@ -44,7 +44,7 @@ class Labels:
 def new_run(endpoint: Endpoint, workload: Workload, labels: Labels, status: Status) -> Run:
     """A run that begins now, as yet without samples."""
     now, target = datetime.now(UTC), endpoint.target
-    run_id, slo = new_id(now), workload.slo or (Slo() if workload.sweep else None)
+    run_id, slo = new_id(now), workload.slo or (SloConfig() if workload.sweep else None)
     return Run(
         id=run_id,
         target=labels.target,
@@ -66,7 +66,7 @@ def new_run(endpoint: Endpoint, workload: Workload, labels: Labels, status: Stat
     )
 
 
-def first_plan(endpoint: Endpoint, workload: Workload) -> Plan:
+def first_plan(endpoint: Endpoint, workload: Workload) -> RunPlan:
     """Raises UsageError for a workload that cannot be sent, before anything is."""
     dataset = load_dataset(workload.dataset) if workload.dataset else None
     turns = (turn for row in dataset.rows for turn in row.messages) if dataset else ()
@@ -80,7 +80,7 @@ def first_plan(endpoint: Endpoint, workload: Workload) -> Plan:
         endpoint.stream_options,
         settled=dataset is not None,
     )
-    return Plan(endpoint, workload, dataset, secrets.randbits(32), nonce(), tuning)
+    return RunPlan(endpoint, workload, dataset, secrets.randbits(32), nonce(), tuning)
 
 
 async def measure(
@@ -97,10 +97,10 @@ async def measure(
 class Runner:
     """Afterwards `plan` holds what was learned, for a sweep's next level."""
 
-    def __init__(self, plan: Plan, labels: Labels, progress: Progress) -> None:
+    def __init__(self, plan: RunPlan, labels: Labels, progress: Progress) -> None:
         self.plan, self._labels = plan, labels
-        self._session = Session(plan, progress)
-        self._load: Pacer | Crew | None = None
+        self._session = RequestLoop(plan, progress)
+        self._load: Pacer | WorkerPool | None = None
         if not (plan.workload.rate or plan.workload.ray):
             require_open_files(len(plan.own_slots))
 
@@ -113,7 +113,7 @@ class Runner:
         run = new_run(self.plan.endpoint, workload, self._labels, "complete")
         limit_s = workload.run_timeout or _longest_s(workload)
         try:
-            with collector_paused(), session.sender.lag.watching():
+            with gc_paused(), session.sender.lag.watching():
                 async with asyncio.timeout(limit_s):
                     finished = await unless_stopped(self._carry_out(), stop)
             reason = (self._lost or session.gave_up) if finished else STOPPED
@@ -125,7 +125,7 @@ class Runner:
 
     async def _carry_out(self) -> None:
         spread = self.plan.workers > 1 or self.plan.workload.ray
-        async with crew_for(self.plan, self._session) if spread else nullcontext() as crew:
+        async with worker_pool(self.plan, self._session) if spread else nullcontext() as crew:
             self.plan = await calibrate(self.plan, self._session)
             if self._session.gave_up:
                 return
@@ -189,7 +189,7 @@ class Runner:
 
     @property
     def _lost(self) -> str | None:
-        return self._load.lost if isinstance(self._load, Crew) else None
+        return self._load.lost if isinstance(self._load, WorkerPool) else None
 
     def _load_record(self) -> Load:
         load = Load(

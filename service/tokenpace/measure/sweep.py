@@ -6,18 +6,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 from tokenpace.analysis.load import Level, level_of
-from tokenpace.analysis.search import Step, ladder, next_step
-from tokenpace.config.workloads import MAX_REQUESTS, Sweep, Workload
-from tokenpace.measure.plan import Plan
+from tokenpace.analysis.search import NextLevel, ladder, next_step
+from tokenpace.config.workloads import MAX_REQUESTS, SweepConfig, Workload
+from tokenpace.measure.plan import RunPlan
 from tokenpace.records import Run, SweepStep
 
-CarryOut = Callable[[Plan], Awaitable[tuple[Run, Plan]]]  # gives the plan with what it learned
+CarryOut = Callable[
+    [RunPlan], Awaitable[tuple[Run, RunPlan]]
+]  # gives the plan with what it learned
 
 _FEWEST_REQUESTS = 20
 _ROUNDS = 3  # of requests for each stream
 
 
-async def runs_of(plan: Plan, carry_out: CarryOut, stop: asyncio.Event) -> AsyncIterator[Run]:
+async def runs_of(plan: RunPlan, carry_out: CarryOut, stop: asyncio.Event) -> AsyncIterator[Run]:
     """Gives each run as it ends."""
     workload, sweep = plan.workload, plan.workload.sweep
     if not sweep:
@@ -46,14 +48,14 @@ async def runs_of(plan: Plan, carry_out: CarryOut, stop: asyncio.Event) -> Async
         )
 
 
-def planned_levels(plan: Plan) -> list[Workload]:
+def planned_levels(plan: RunPlan) -> list[Workload]:
     """Those of a sweep that misses at none, without the few that a search may add."""
     if not (sweep := plan.workload.sweep):
         return [plan.workload]
-    return [_at_level(plan, plan.workload, sweep, Step(level)) for level in ladder(sweep)]
+    return [_at_level(plan, plan.workload, sweep, NextLevel(level)) for level in ladder(sweep)]
 
 
-def _at_level(plan: Plan, workload: Workload, sweep: Sweep, step: Step) -> Workload:
+def _at_level(plan: RunPlan, workload: Workload, sweep: SweepConfig, step: NextLevel) -> Workload:
     by_rate = sweep.by == "rate"
     streams = step.level * plan.took_s if by_rate else step.level
     requests = max(_FEWEST_REQUESTS, math.ceil(_ROUNDS * streams), step.requests)
@@ -63,7 +65,7 @@ def _at_level(plan: Plan, workload: Workload, sweep: Sweep, step: Step) -> Workl
     return workload.model_copy(update=load | {"requests": min(requests, MAX_REQUESTS)})
 
 
-def _took_s(levels: list[Level], step: Step | None) -> float | None:
+def _took_s(levels: list[Level], step: NextLevel | None) -> float | None:
     """How long a request took at the nearest level below, so that the next start is spread well."""
     below = [one for one in levels if step and one.level <= step.level and one.duration_ms]
     nearest = max(below, key=lambda one: one.level, default=None)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from tokenpace.failures import failure
 from tokenpace.protocols.base import Protocol
+from tokenpace.protocols.event_template import EventTemplate
 from tokenpace.protocols.framing import STRAY, Event
 from tokenpace.protocols.provider_errors import document_or_text, error_in
 from tokenpace.protocols.reply import Piece, Reply
-from tokenpace.protocols.stencil import Stencil
 from tokenpace.protocols.values import mapping, mappings, parse
 
 _FAILED_FINISHES = {"error", "abort", "insufficient_system_resource"}
@@ -28,8 +28,11 @@ class Decoder:
         self._start = b""
         self._events = 0
         self._unreadable = False
-        self._stencil: Stencil | None = None
-        self._before: tuple[Stencil | None, str] = None, ""  # the last full parse, and its text
+        self._stencil: EventTemplate | None = None
+        self._before: tuple[EventTemplate | None, str] = (
+            None,
+            "",
+        )  # the last full parse, and its text
         self._misses = 0
 
     @property
@@ -62,7 +65,7 @@ class Decoder:
             self._stencil = None
             return
         piece, (before, text) = self.reply.pieces[-1], self._before
-        stencil = Stencil.around(piece, data)
+        stencil = EventTemplate.around(piece, data)
         self._stencil = stencil if stencil == before and piece.text != text else None
         self._before = stencil, piece.text
         self._misses = 0 if stencil == before else self._misses + 1

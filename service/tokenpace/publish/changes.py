@@ -11,7 +11,7 @@ Key = tuple[str, str, str]  # target, vantage point and metric
 
 
 @dataclass(frozen=True)
-class Shown:
+class PublishedFigure:
     p50: float | None  # None when it is withheld
     side: str
     workload: str
@@ -19,36 +19,36 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Change:
+class FigureChange:
     target: str
     vantage: str
     metric: str
-    old: Shown | None  # None when the site has no such figure
-    new: Shown | None
+    old: PublishedFigure | None  # None when the site has no such figure
+    new: PublishedFigure | None
 
 
-def changes_between(old: bytes | None, new: bytes | None) -> list[Change]:
+def changes_between(old: bytes | None, new: bytes | None) -> list[FigureChange]:
     """Of two latest.json files."""
     before, after = _figures(old), _figures(new)
     return [
-        Change(*key, before.get(key), after.get(key))
+        FigureChange(*key, before.get(key), after.get(key))
         for key in after | before
         if before.get(key) != after.get(key)
     ]
 
 
-def _figures(content: bytes | None) -> dict[Key, Shown]:
+def _figures(content: bytes | None) -> dict[Key, PublishedFigure]:
     try:
         return {k: v for entry in orjson.loads(content or b"")["targets"] for k, v in _of(entry)}
     except (ValueError, KeyError, TypeError, AttributeError):
         return {}
 
 
-def _of(entry: Json) -> Iterator[tuple[Key, Shown]]:
+def _of(entry: Json) -> Iterator[tuple[Key, PublishedFigure]]:
     values = {metric: figure["p50"] for metric, figure in entry["headline"].items()}
     if entry["up_to_tps"]:
         values["up_to_tps"] = entry["up_to_tps"]
     for metric, p50 in values.items():
         workload = "short" if metric == "up_to_tps" else entry["workload"]
-        shown = Shown(p50, entry["side"], workload, entry["method"]["hash"])
+        shown = PublishedFigure(p50, entry["side"], workload, entry["method"]["hash"])
         yield (entry["id"], entry["vantage"], metric), shown

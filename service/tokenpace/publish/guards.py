@@ -11,20 +11,20 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
 from tokenpace.history.database import open_history
 from tokenpace.history.exclusions import Exclusion
-from tokenpace.history.extent import EXTENT, Extent, missing_from
 from tokenpace.history.queries import Queries
-from tokenpace.publish.destination import Destination
+from tokenpace.history.summary import HISTORY_SUMMARY, HistorySummary, missing_from
+from tokenpace.publish.destinations.base import Destination
 from tokenpace.snapshots import formats, source
-from tokenpace.snapshots.formats import BadFileError, Listed
+from tokenpace.snapshots.formats import BadFileError, SnapshotRef
 from tokenpace.snapshots.verify import verify_contents
 
 
 def require_whole_history(config: Config, destination: Destination, as_of: datetime) -> None:
-    content = destination.read(EXTENT)
+    content = destination.read(HISTORY_SUMMARY)
     if content is None:
         return
     try:
-        extent = formats.decode(Extent, EXTENT, content)
+        extent = formats.decode(HistorySummary, HISTORY_SUMMARY, content)
     except BadFileError as error:
         raise TokenpaceError(f"The site's {error}. Replace it with --force.") from None
     corrections = {record.id for record in Exclusion.load_all(config.data_dir)}
@@ -39,7 +39,7 @@ def require_whole_history(config: Config, destination: Destination, as_of: datet
         )
 
 
-def require_nothing_private(config: Config, site: Path, new: list[Listed]) -> None:
+def require_nothing_private(config: Config, site: Path, new: list[SnapshotRef]) -> None:
     """A target can have become private since a review, or since another site's snapshots."""
     private = {name for name in config.targets if not config.is_public(name)}
     if found := sorted(name for name in private if (site / "targets" / name).exists()):
@@ -58,7 +58,7 @@ def require_nothing_private(config: Config, site: Path, new: list[Listed]) -> No
                 )
 
 
-def require_sound_figures(site: Path, listing: list[Listed]) -> None:
+def require_sound_figures(site: Path, listing: list[SnapshotRef]) -> None:
     """A snapshot is for ever, so it passes `verify` first."""
     if orjson.loads((site / formats.LATEST).read_bytes())["snapshot"] is None:
         raise TokenpaceError(
@@ -73,7 +73,7 @@ def require_sound_figures(site: Path, listing: list[Listed]) -> None:
         )
 
 
-def _require_readable_size(site: Path, listed: Listed) -> None:
+def _require_readable_size(site: Path, listed: SnapshotRef) -> None:
     files = (site / path for path in formats.read_manifest(reader_of(site), listed).hashes)
     size = sum(file.stat().st_size for file in files if file.exists())
     if size > source.MAX_TOTAL_BYTES:

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tokenpace.config.locations import Publish
+from tokenpace.config.locations import PublishConfig
 from tokenpace.config.model import Config
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
 from tokenpace.publish import guards, review
-from tokenpace.publish.changes import Change, changes_between
-from tokenpace.publish.destination import open_location
-from tokenpace.publish.upload import Plan, plan_upload, upload
+from tokenpace.publish.changes import FigureChange, changes_between
+from tokenpace.publish.destinations import open_location
+from tokenpace.publish.upload import UploadPlan, plan_upload, upload
 from tokenpace.site.build import build_site
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import LATEST, BadFileError, Listed, read_listing
+from tokenpace.snapshots.formats import LATEST, BadFileError, SnapshotRef, read_listing
 
 _LOCK_WAIT_S = 120
 
@@ -35,23 +35,23 @@ def site_lock(config: Config) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PublishOutcome:
     site: Path
-    plan: Plan
-    changes: list[Change]
-    snapshot: Listed
-    new_snapshots: list[Listed]  # those that the destination lacked
+    plan: UploadPlan
+    changes: list[FigureChange]
+    snapshot: SnapshotRef
+    new_snapshots: list[SnapshotRef]  # those that the destination lacked
 
 
 class Publisher:
     """The caller holds `site_lock`. `as_of` is the time that data_dir/site was built for."""
 
-    def __init__(self, config: Config, settings: Publish, *, force: bool = False) -> None:
+    def __init__(self, config: Config, settings: PublishConfig, *, force: bool = False) -> None:
         self._config, self._settings, self._force = config, settings, force
         self._archive = Archive(config.data_dir)
         self._destination = open_location(settings)
 
-    def preview(self, as_of: datetime) -> Outcome:
+    def preview(self, as_of: datetime) -> PublishOutcome:
         """Changes nothing at the destination."""
         config, site = self._config, self._config.site_dir
         self._catch_up(as_of)
@@ -60,12 +60,12 @@ class Publisher:
             site = review.review_folder(config.data_dir)
         return self._prepare(site)
 
-    def publish_built(self, as_of: datetime) -> Outcome:
+    def publish_built(self, as_of: datetime) -> PublishOutcome:
         with self._destination.locked(self._config.data_dir):
             self._catch_up(as_of)
             return self._send(self._prepare(self._config.site_dir))
 
-    def publish_reviewed(self) -> Outcome:
+    def publish_reviewed(self) -> PublishOutcome:
         data_dir = self._config.data_dir
         reviewed, site = (
             review.load_review(data_dir, self._settings.to),
@@ -93,7 +93,7 @@ class Publisher:
         if not self._force:
             guards.require_whole_history(self._config, self._destination, as_of)
 
-    def _theirs(self) -> list[Listed]:
+    def _theirs(self) -> list[SnapshotRef]:
         try:
             return read_listing(self._destination.read)
         except BadFileError as error:
@@ -101,7 +101,7 @@ class Publisher:
                 return []
             raise TokenpaceError(f"The site's {error}. Replace it with --force.") from None
 
-    def _prepare(self, site: Path) -> Outcome:
+    def _prepare(self, site: Path) -> PublishOutcome:
         read = reader_of(site)
         ours, theirs = read_listing(read), self._theirs()
         new = ours[len(theirs) :]
@@ -109,14 +109,14 @@ class Publisher:
         guards.require_sound_figures(site, ours)
         plan = plan_upload(site, self._destination, force=self._force)
         changes = changes_between(self._destination.read(LATEST), read(LATEST))
-        return Outcome(site, plan, changes, ours[-1], new)
+        return PublishOutcome(site, plan, changes, ours[-1], new)
 
-    def _send(self, outcome: Outcome) -> Outcome:
+    def _send(self, outcome: PublishOutcome) -> PublishOutcome:
         # Kept first, so that after an interruption the next publish completes this very snapshot.
         self._archive.follow(reader_of(outcome.site))
         upload(outcome.site, self._destination, outcome.plan)
         return outcome
 
 
-def _leads_to(start: list[Listed], whole: list[Listed]) -> bool:
+def _leads_to(start: list[SnapshotRef], whole: list[SnapshotRef]) -> bool:
     return start == whole[: len(start)]

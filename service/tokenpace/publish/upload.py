@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import files_below, reader_of
-from tokenpace.history.extent import EXTENT
-from tokenpace.publish.destination import (
+from tokenpace.history.summary import HISTORY_SUMMARY
+from tokenpace.publish.destinations.base import (
     Destination,
     in_parallel,
     is_content_named,
@@ -16,7 +16,7 @@ from tokenpace.publish.destination import (
     is_notice,
 )
 from tokenpace.snapshots import formats
-from tokenpace.snapshots.formats import BadFileError, Listed, snapshot_holding
+from tokenpace.snapshots.formats import BadFileError, SnapshotRef, snapshot_holding
 
 # Lists the files that we wrote, so that we can take back ours and never touch anyone else's.
 LEDGER = "data/published.json"
@@ -26,7 +26,7 @@ _STAGES = 9
 
 
 @dataclass(frozen=True)
-class Plan:
+class UploadPlan:
     stages: list[list[str]]  # each is complete before the next begins
     stale: list[str]
     unchanged: int
@@ -38,7 +38,7 @@ class Plan:
         return [path for stage in self.stages for path in stage]
 
 
-def plan_upload(site: Path, destination: Destination, *, force: bool = False) -> Plan:
+def plan_upload(site: Path, destination: Destination, *, force: bool = False) -> UploadPlan:
     """With `force` it looks at every old snapshot too, and replaces files that are not ours."""
     everything = {path for path in files_below(site) if "/." not in f"/{path}"}
     there = [] if force else formats.read_listing(destination.read)
@@ -60,12 +60,12 @@ def plan_upload(site: Path, destination: Destination, *, force: bool = False) ->
             raise _in_the_way(path)
         if not same:
             stages[_stage(path, new=same is None)].append(path)
-    return Plan(
+    return UploadPlan(
         stages, sorted(listed - ours), len(everything) - sum(map(len, stages)), listed, ours
     )
 
 
-def upload(site: Path, destination: Destination, plan: Plan) -> None:
+def upload(site: Path, destination: Destination, plan: UploadPlan) -> None:
     def send(path: str) -> None:
         destination.write(path, (site / path).read_bytes())
 
@@ -92,11 +92,11 @@ def _stays(path: str) -> bool:
     return is_immutable(path) or is_notice(path)
 
 
-def _settled(site: Path, paths: set[str], there: list[Listed]) -> set[str]:
+def _settled(site: Path, paths: set[str], there: list[SnapshotRef]) -> set[str]:
     """Files that need no look. A snapshot is listed only once it is whole, and there are many."""
     read, whole = reader_of(site), {listed.id for listed in there}
 
-    def runs_of(snapshots: list[Listed]) -> set[str]:
+    def runs_of(snapshots: list[SnapshotRef]) -> set[str]:
         found: set[str] = set()
         for listed in snapshots:
             with suppress(BadFileError):
@@ -123,7 +123,7 @@ def _stage(path: str, *, new: bool) -> int:
     """Whatever a file names or links to goes before it."""
     if is_content_named(path):
         return 1 if path.startswith(formats.RUNS) else 0
-    if path == EXTENT or path.endswith(f"/{formats.NOTICE}"):
+    if path == HISTORY_SUMMARY or path.endswith(f"/{formats.NOTICE}"):
         return 2
     if snapshot_holding(path):
         return 3

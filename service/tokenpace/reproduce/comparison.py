@@ -7,13 +7,13 @@ from ipaddress import ip_address
 
 from tokenpace import __version__
 from tokenpace.analysis.agreement import Verdict, judge, overall
-from tokenpace.analysis.figures import SIDES, Metric, SideName
-from tokenpace.analysis.headline import HEADLINE_METRICS, Headline, column, headline
+from tokenpace.analysis.headline import Headline, headline
 from tokenpace.analysis.published import Json, figure_json, iso, rounded
 from tokenpace.analysis.rows import Row, measured_rows
 from tokenpace.analysis.statistics import median_of_known
+from tokenpace.metrics import HEADLINE_METRICS, SIDES, MetricName, Side, column
 from tokenpace.records import Run
-from tokenpace.reproduce.plan import Plan
+from tokenpace.reproduce.plan import ReproductionPlan
 
 # A new TCP connection sends this much before it waits, and twice as much each time after.
 _FIRST_FLIGHT_BYTES = 14_600
@@ -28,13 +28,13 @@ class _Party:
         self.headline: Headline | None = headline(self.rows) if self.rows else None
         self.round_trip_ms = median_of_known(row["tcp_ms"] for row in self.rows)
 
-    def has(self, side: SideName, metric: Metric) -> bool:
+    def has(self, side: Side, metric: MetricName) -> bool:
         return self.headline is not None and self.headline.figures[side, metric].p50 is not None
 
-    def figure(self, side: SideName, metric: Metric) -> Json | None:
+    def figure(self, side: Side, metric: MetricName) -> Json | None:
         return figure_json(self.headline.figures[side, metric]) if self.headline else None
 
-    def by_run(self, side: SideName, metric: Metric) -> list[list[float]]:
+    def by_run(self, side: Side, metric: MetricName) -> list[list[float]]:
         runs: dict[str, list[float]] = defaultdict(list)
         for row in self.rows:
             if (value := row[column(side, metric)]) is not None:
@@ -48,7 +48,7 @@ class _Party:
         }
 
 
-def compare(plan: Plan, runs: list[Run], tolerance: float) -> Json:
+def compare(plan: ReproductionPlan, runs: list[Run], tolerance: float) -> Json:
     """The document that `reproduce --json` prints, but for what the command adds."""
     published, yours = _Party(plan.published.runs), _Party(runs)
     figures = [
@@ -99,7 +99,7 @@ def _about(runs: list[Run]) -> Json:
 
 
 def _figures(
-    metric: Metric, published: _Party, yours: _Party, plan: Plan, tolerance: float
+    metric: MetricName, published: _Party, yours: _Party, plan: ReproductionPlan, tolerance: float
 ) -> list[Json]:
     """One for each side that is published. One of them decides, and the other only informs."""
     sources = {party.headline and party.headline.server_source for party in (published, yours)}
@@ -122,7 +122,7 @@ def _figures(
     return figures
 
 
-def _network(published: _Party, yours: _Party, plan: Plan) -> Json:
+def _network(published: _Party, yours: _Party, plan: ReproductionPlan) -> Json:
     """A request costs one round trip, and a long prompt up to one more for each doubling."""
     farther_ms = (yours.round_trip_ms or 0) - (published.round_trip_ms or 0)
     size = _BYTES_A_TOKEN * plan.like.method.input_tokens

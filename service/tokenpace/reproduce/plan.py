@@ -14,13 +14,13 @@ from tokenpace.config.problems import problems
 from tokenpace.config.providers import Price, Provider, Target
 from tokenpace.config.workloads import Workload
 from tokenpace.errors import TokenpaceError, UsageError
-from tokenpace.measure import prose
-from tokenpace.measure.endpoint import Endpoint
+from tokenpace.measure.http.endpoint import Endpoint
 from tokenpace.measure.runner import MAX_RETUNINGS
+from tokenpace.measure.workloads import prose
 from tokenpace.protocols.base import Call
 from tokenpace.records import Run
 from tokenpace.snapshots.recompute import Recomputed
-from tokenpace.snapshots.verify import Verified
+from tokenpace.snapshots.verify import Verification
 
 LIMITS = {"input_tokens": 200_000, "output_tokens": 32_000, "concurrency": 64}
 MAX_REQUESTS_A_RUN = 100
@@ -56,7 +56,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReproductionPlan:
     published: Recomputed
     endpoint: Endpoint
     workload: Workload
@@ -83,7 +83,7 @@ class Plan:
         return each and self.requests * each
 
 
-def plan_for(snapshot: Verified, choices: Choices) -> Plan:
+def plan_for(snapshot: Verification, choices: Choices) -> ReproductionPlan:
     entry = _entry(snapshot.latest["targets"], choices)
     workloads = [reading["workload"] for reading in (entry, *entry["other_workloads"])]
     if (workload := choices.workload or workloads[0]) not in workloads:
@@ -95,7 +95,7 @@ def plan_for(snapshot: Verified, choices: Choices) -> Plan:
     _check_method(like)
     if like.method.api == "bedrock" and not (choices.api_key_env or choices.aws):
         raise UsageError("This method is for Bedrock. Pass --api-key-env, or --aws to sign it.")
-    plan = Plan(
+    plan = ReproductionPlan(
         published,
         _endpoint(like, choices),
         _workload(like),
@@ -198,7 +198,7 @@ def _leaves(fields: Json, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ..
             yield (*above, name)
 
 
-def _notes(plan: Plan) -> Iterator[str]:
+def _notes(plan: ReproductionPlan) -> Iterator[str]:
     theirs, ours = plan.like.setup, plan.endpoint.setup(plan.workload)
     if ours.base_url != theirs.base_url:
         yield f"The URL is overridden: {ours.base_url} in place of {theirs.base_url}."

@@ -7,14 +7,14 @@ import jinja2
 import orjson
 
 from tokenpace.analysis import agreement
-from tokenpace.analysis.figures import FLAG_ADVICE
 from tokenpace.analysis.published import Json
-from tokenpace.config.site import Site
+from tokenpace.config.site import SiteConfig
 from tokenpace.failures import KINDS
 from tokenpace.files import shipped
+from tokenpace.flags import FLAG_ADVICE
 from tokenpace.records import Run
 from tokenpace.site import brand
-from tokenpace.site.language import Language
+from tokenpace.site.text.language import Language
 from tokenpace.snapshots.formats import public_run
 
 _MEANINGS = {
@@ -93,7 +93,7 @@ def render_report(result: Json, runs: list[Run]) -> bytes:
         rows=list(table_rows(result)),
         remarks=list(remarks(result)),
         rule=agreement,
-        accents=brand.accents(Site()),
+        accents=brand.accents(SiteConfig()),
         data=shared | {"runs": [orjson.loads(public_run(run)) for run in runs]},
     )
     return page.encode()

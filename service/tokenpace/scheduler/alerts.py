@@ -18,7 +18,7 @@ from tokenpace.analysis.published import Json, iso
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
-from tokenpace.history.state import CHORES, load_state, lock_on, save_state
+from tokenpace.history.state import TASKS, load_state, lock_on, save_state
 from tokenpace.scheduler.budget import Refusal
 from tokenpace.text import printable
 
@@ -39,7 +39,7 @@ _MENDED = {
 log = structlog.get_logger()
 
 
-class News(BaseModel):
+class Alert(BaseModel):
     key: str  # the same for the same news
     event: str
     text: str
@@ -48,25 +48,27 @@ class News(BaseModel):
     recovery: str | None = None  # what to say once it holds no longer
 
 
-class Drifts(BaseModel):
-    confirmed: list[News] = []
+class DriftAlerts(BaseModel):
+    confirmed: list[Alert] = []
 
 
-class Said(BaseModel):
-    open: dict[str, News] = {}  # troubles that await their recovery
+class SentAlerts(BaseModel):
+    open: dict[str, Alert] = {}  # troubles that await their recovery
     keys: list[str] = []  # of the other news
 
 
-class Alerts:
+class AlertSender:
     def __init__(self) -> None:
-        self._unsaved: Said | None = None  # on a full disk, or we would say it again and again
+        self._unsaved: SentAlerts | None = (
+            None  # on a full disk, or we would say it again and again
+        )
 
     async def send_news(self, config: Config, status: Json, problem: str | None = None) -> None:
         """What the webhook does not take is sent again next time."""
         if not (url := _url(config, "webhook")):
             return
         with suppress(Timeout), lock_on(config.data_dir, "alerts", 0):
-            said = self._unsaved or load_state(config.data_dir, "alerts", Said)
+            said = self._unsaved or load_state(config.data_dir, "alerts", SentAlerts)
             current = {news.key: news for news in _current(config, status, problem)}
             for news in _unsaid(said, current, status):
                 if not await post(url, config, news):
@@ -83,11 +85,11 @@ class Alerts:
                     self._unsaved = None
 
 
-def _current(config: Config, status: Json, problem: str | None) -> Iterator[News]:
+def _current(config: Config, status: Json, problem: str | None) -> Iterator[Alert]:
     if problem:
-        yield News(key="storage", event="failure", text=problem, recovery="Runs are stored again.")
+        yield Alert(key="storage", event="failure", text=problem, recovery="Runs are stored again.")
     for key, text in status["warnings"].items():
-        yield News(key=key, event="warning", text=text, recovery=_MENDED[key])
+        yield Alert(key=key, event="warning", text=text, recovery=_MENDED[key])
     for job in status["jobs"]:
         if (count := job["failures_in_a_row"]) >= config.alerts.failures:
             run, names = job["last_run"], {name: job[name] for name in ("target", "workload")}
@@ -96,29 +98,29 @@ def _current(config: Config, status: Json, problem: str | None) -> Iterator[News
             advice = KINDS[run["error"]].advice if run["error"] in KINDS else ""
             text = f"{who} failed {count} run(s) in a row: {run['error']}, fault: {run['fault']}."
             again = f"{who} answers again."
-            yield News(
+            yield Alert(
                 key=_key(job), event="failure", text=f"{text} {advice}", recovery=again, **names
             )
-    for chore in CHORES:
+    for chore in TASKS:
         if (state := status[chore]) and state["failures"]:
             name = _CHORE_NAMES[chore]
             text, again = f"{name} failed: {state['error']}", f"{name} works again."
-            yield News(key=chore, event=f"{chore}_failed", text=text, recovery=again)
+            yield Alert(key=chore, event=f"{chore}_failed", text=text, recovery=again)
     refusal = load_state(config.data_dir, "budget", Refusal)
     if refusal.period and status["time"].startswith(refusal.period):
         text = f"A run was stopped: {refusal.reason}. This is said once for {refusal.period}."
-        yield News(key=f"budget {refusal.period}", event="budget", text=text)
-    yield from load_state(config.data_dir, "drift", Drifts).confirmed
+        yield Alert(key=f"budget {refusal.period}", event="budget", text=text)
+    yield from load_state(config.data_dir, "drift", DriftAlerts).confirmed
 
 
 def _key(job: Json) -> str:
     return "failing {target}/{workload}".format(**job)
 
 
-def _unsaid(said: Said, current: dict[str, News], status: Json) -> list[News]:
+def _unsaid(said: SentAlerts, current: dict[str, Alert], status: Json) -> list[Alert]:
     # What has left the config has not recovered, and neither has a job below a raised threshold.
     well = {_key(job) for job in status["jobs"] if job["last_run"] and job["last_run"]["ok"]}
-    well |= {"storage", *_MENDED, *(chore for chore in CHORES if status[chore])}
+    well |= {"storage", *_MENDED, *(chore for chore in TASKS if status[chore])}
     recoveries = [
         news.model_copy(update={"event": "recovery", "text": news.recovery})
         for key, news in said.open.items()
@@ -128,7 +130,7 @@ def _unsaid(said: Said, current: dict[str, News], status: Json) -> list[News]:
     return recoveries + [news for key, news in current.items() if key not in known]
 
 
-async def post(url: str, config: Config, news: News) -> bool:
+async def post(url: str, config: Config, news: Alert) -> bool:
     place = "" if config.vantage == "default" else f", from {config.vantage}"
     document = {
         # Slack reads `text`, and takes what is in angle brackets for mentions and links.

@@ -9,11 +9,12 @@ from pathlib import Path
 import orjson
 
 from tokenpace.config.locations import Location
-from tokenpace.errors import TokenpaceError
+from tokenpace.errors import NewerFormatError, TokenpaceError
 from tokenpace.files import files_below, reader_of, write_whole
-from tokenpace.history.run_files import SUFFIX, DamagedRunError, NewerFormatError, decode_run
+from tokenpace.history.run_files import SUFFIX, DamagedRunError, decode_run
 from tokenpace.history.spending import read_spent
-from tokenpace.publish.destination import Destination, in_parallel, open_location
+from tokenpace.publish.destinations import open_location
+from tokenpace.publish.destinations.base import Destination, in_parallel
 from tokenpace.records import RUN_FORMAT, Moment, Record
 from tokenpace.snapshots import formats
 

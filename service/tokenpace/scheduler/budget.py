@@ -8,12 +8,12 @@ from pydantic import BaseModel
 
 from tokenpace.config.model import Config
 from tokenpace.config.providers import Price
-from tokenpace.config.service import Limit
+from tokenpace.config.service import BudgetLimit
 from tokenpace.errors import TokenpaceError
 from tokenpace.history.spending import Ledger, Spent
 from tokenpace.history.state import save_state
-from tokenpace.measure.calls import usual_size
-from tokenpace.measure.plan import Plan
+from tokenpace.measure.plan import RunPlan
+from tokenpace.measure.workloads.calls import usual_size
 from tokenpace.records import Sample
 
 _BOOK_AHEAD = 0.25  # of the requests so far, so that a long run seldom has to write
@@ -34,7 +34,7 @@ def spent_on(tokens_in: float, tokens_out: float, price: Price | None) -> Spent:
 class Account:
     """One run's. It is booked in full before it begins, and put right when it ends."""
 
-    def __init__(self, config: Config, plan: Plan) -> None:
+    def __init__(self, config: Config, plan: RunPlan) -> None:
         self._config, self._ledger = config, Ledger(config.data_dir)
         self._day, self._price = datetime.now(UTC).date(), plan.endpoint.target.price
         self._size = usual_size(plan)
@@ -43,7 +43,7 @@ class Account:
         self._booked = Spent()
         self._tokens_in = self._tokens_out = 0.0
         self._needed, self._sent = plan.fewest_requests, 0
-        self._free: dict[Limit, float] = {}  # what the other runs leave for this one
+        self._free: dict[BudgetLimit, float] = {}  # what the other runs leave for this one
 
     @property
     def requests_left(self) -> float:
@@ -85,7 +85,7 @@ class Account:
     def _so_far(self) -> Spent:
         return spent_on(self._tokens_in, self._tokens_out, self._price)
 
-    def _amount(self, spent: Spent, limit: Limit) -> float:
+    def _amount(self, spent: Spent, limit: BudgetLimit) -> float:
         return spent.of(limit.unit, self._config.budget.currency)
 
     def _look(self) -> None:
@@ -93,7 +93,7 @@ class Account:
             others = self._ledger.spent(limit.period, self._day).plus(self._booked, -1)
             self._free[limit] = limit.most - self._amount(others, limit)
 
-    def _room(self, limit: Limit) -> float:
+    def _room(self, limit: BudgetLimit) -> float:
         """In requests, of their planned size or of the larger that the provider has counted."""
         used = self._amount(self._so_far(), limit)
         each = max(self._amount(self._each, limit), used / max(self._sent, 1))

@@ -9,7 +9,6 @@ from typing import Literal
 
 import httpx
 
-from tokenpace.analysis.figures import FLAG_ADVICE
 from tokenpace.analysis.summary import Document, summarise
 from tokenpace.config.fields import unknown
 from tokenpace.config.locations import Location
@@ -17,16 +16,17 @@ from tokenpace.config.model import Config, Job
 from tokenpace.config.workloads import Workload
 from tokenpace.errors import TokenpaceError
 from tokenpace.failures import KINDS
-from tokenpace.measure.credentials import Credentials
-from tokenpace.measure.endpoint import Endpoint
+from tokenpace.flags import FLAG_ADVICE
+from tokenpace.measure.http.credentials import Credentials
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.http.sender import tls_for
 from tokenpace.measure.runner import Labels, first_plan
-from tokenpace.measure.sender import tls_for
 from tokenpace.protocols.values import mapping, mappings, parse, string
-from tokenpace.publish.destination import open_location
-from tokenpace.scheduler.alerts import News, post
+from tokenpace.publish.destinations import open_location
+from tokenpace.scheduler.alerts import Alert, post
 from tokenpace.scheduler.control import answers
+from tokenpace.scheduler.job_queue import provider_lock
 from tokenpace.scheduler.jobs import prepare, within_budget
-from tokenpace.scheduler.turns import provider_lock
 
 Outcome = Literal["ok", "warning", "failed"]
 
@@ -174,7 +174,7 @@ async def check_contacts(config: Config, *, alert: bool) -> AsyncIterator[Findin
         yield Finding("control URL", "ok" if up else "failed", "It answers." if up else dead)
     with suppress(TokenpaceError):  # said already
         if alert and (url := config.alerts.url("webhook")):
-            sent = await post(url, config, News(key="test", event="test", text="This is a test."))
+            sent = await post(url, config, Alert(key="test", event="test", text="This is a test."))
             text = "It took a test message." if sent else "It took no test message. Check its URL."
             yield Finding("webhook", "ok" if sent else "failed", text)
         elif alert:

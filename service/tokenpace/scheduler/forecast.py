@@ -10,10 +10,10 @@ from tokenpace.config.model import Config, Job
 from tokenpace.config.schedules import RUNS_A_QUARTER, Schedule
 from tokenpace.errors import TokenpaceError
 from tokenpace.history.spending import Spent
-from tokenpace.measure.calls import usual_size
-from tokenpace.measure.plan import Plan
+from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.runner import first_plan
 from tokenpace.measure.sweep import planned_levels
+from tokenpace.measure.workloads.calls import usual_size
 from tokenpace.scheduler.budget import spent_on
 from tokenpace.scheduler.jobs import prepare
 from tokenpace.snapshots.source import MAX_TOTAL_BYTES
@@ -24,24 +24,24 @@ _BYTES_A_SAMPLE = 1_300
 
 
 @dataclass(frozen=True)
-class Outlook:
+class SpendForecast:
     job: Job
     runs: float  # in a month
     requests: int | None = None  # of one run, like the spend
     spend: Spent | None = None
 
 
-def outlooks_of(config: Config, now: datetime) -> Iterator[Outlook]:
+def spend_forecasts(config: Config, now: datetime) -> Iterator[SpendForecast]:
     """Each job is planned once, since that reads its whole dataset."""
     for job in config.all_jobs():
-        outlook = Outlook(job, runs_a_month(config, job, now))
+        outlook = SpendForecast(job, runs_a_month(config, job, now))
         if outlook.runs or _is_published(config, job):
             with suppress(TokenpaceError):  # the checks say why
                 outlook = _planned(outlook, first_plan(*prepare(config, job)[:2]))
             yield outlook
 
 
-def month_ahead(config: Config, outlooks: list[Outlook]) -> Json:
+def month_ahead(config: Config, outlooks: list[SpendForecast]) -> Json:
     jobs, currency = [], config.budget.currency
     for outlook in outlooks:
         if runs := outlook.runs:
@@ -65,7 +65,7 @@ def over_budget(config: Config, forecast: Json) -> Iterator[str]:
             yield f"The schedules need {wanted} a {period}, over {allowed}. Runs will be skipped."
 
 
-def too_large_to_publish(config: Config, outlooks: list[Outlook]) -> Iterator[str]:
+def too_large_to_publish(config: Config, outlooks: list[SpendForecast]) -> Iterator[str]:
     """A snapshot holds every request of a window, and of each latest sweep."""
     requests, months = 0.0, config.site.window / _MONTH.total_seconds()
     for outlook in outlooks:
@@ -102,14 +102,14 @@ def _is_published(config: Config, job: Job) -> bool:
     return bool(config.publish) and config.is_public(job.target)
 
 
-def _planned(outlook: Outlook, plan: Plan) -> Outlook:
+def _planned(outlook: SpendForecast, plan: RunPlan) -> SpendForecast:
     if (requests := _requests_of_a_run(plan)) is None:
         return outlook
     spend = Spent().plus(spent_on(*usual_size(plan), plan.endpoint.target.price), requests)
     return replace(outlook, requests=requests, spend=spend)
 
 
-def _requests_of_a_run(plan: Plan) -> int | None:
+def _requests_of_a_run(plan: RunPlan) -> int | None:
     """With its warm-up. None where only the server's speed decides how many requests there are."""
     workload = plan.workload
     by_rate = workload.sweep.by == "rate" if workload.sweep else bool(workload.rate)

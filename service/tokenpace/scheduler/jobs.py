@@ -14,12 +14,12 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.failures import failure
 from tokenpace.history.recent import recent_outcomes
 from tokenpace.history.safe_store import SafeStore
-from tokenpace.measure.endpoint import Endpoint
-from tokenpace.measure.plan import Plan
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.load.request_loop import Progress
+from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.runner import Labels, Runner, first_plan, new_run
-from tokenpace.measure.session import ALLOWANCE_SPENT, Progress
 from tokenpace.measure.sweep import runs_of
-from tokenpace.records import Failure, Run, Sample
+from tokenpace.records import Failure, Run, Sample, StopReason
 from tokenpace.scheduler.budget import Account
 from tokenpace.scheduler.control import control_at
 
@@ -78,7 +78,7 @@ async def _runs(
                 if control:
                     control.notice(sample)
 
-            async def carry_out(plan: Plan) -> tuple[Run, Plan]:
+            async def carry_out(plan: RunPlan) -> tuple[Run, RunPlan]:
                 run, plan = await within_budget(config, plan, labels, stop, watch)
                 return await control.judged(run) if control else run, plan
 
@@ -92,8 +92,8 @@ async def _runs(
 
 
 async def within_budget(
-    config: Config, plan: Plan, labels: Labels, stop: asyncio.Event, progress: Progress
-) -> tuple[Run, Plan]:
+    config: Config, plan: RunPlan, labels: Labels, stop: asyncio.Event, progress: Progress
+) -> tuple[Run, RunPlan]:
     account = Account(config, plan)
 
     def count(sample: Sample) -> None:
@@ -112,7 +112,7 @@ async def within_budget(
             if sample.cut_off:
                 account.add(sample)
         account.close()
-        if run.reason == ALLOWANCE_SPENT:
+        if run.stop_reason == StopReason.BUDGET:
             run = run.model_copy(update={"reason": account.refuse()})
     return run, runner.plan
 

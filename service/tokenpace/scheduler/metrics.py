@@ -6,7 +6,7 @@ from datetime import datetime
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from tokenpace.analysis.published import Json
-from tokenpace.history.state import CHORES
+from tokenpace.history.state import TASKS
 
 Value = tuple[str, dict[str, str], float | None]
 
@@ -56,7 +56,7 @@ def _values(status: Json) -> Iterator[Value]:
         yield "spent_cost", money, spend[period]["cost"]
         yield "budget_tokens", tokens, spend[period]["token_limit"]
         yield "budget_cost", money, spend[period]["cost_limit"]
-    for chore in CHORES:
+    for chore in TASKS:
         if state := status[chore]:
             yield "chore_success_timestamp_seconds", {"chore": chore}, _epoch(state["last_success"])
             yield "chore_failures_in_a_row", {"chore": chore}, state["failures"]

@@ -9,18 +9,13 @@ from pydantic import BaseModel
 
 from tokenpace.config.locations import Location
 from tokenpace.config.model import Config
-from tokenpace.files import write_whole
-from tokenpace.history.run_files import (
-    SUFFIX,
-    DamagedRunError,
-    NewerFormatError,
-    RunFiles,
-    decode_run,
-)
+from tokenpace.errors import NewerFormatError
+from tokenpace.files import sha256, write_whole
+from tokenpace.history.run_files import SUFFIX, DamagedRunError, RunFiles, decode_run
 from tokenpace.history.state import load_state, lock_on, save_state
-from tokenpace.publish.destination import Destination, open_location
+from tokenpace.publish.destinations import open_location
+from tokenpace.publish.destinations.base import Destination
 from tokenpace.records import Moment, Run
-from tokenpace.snapshots.formats import sha256
 from tokenpace.text import printable
 
 SET_ASIDE = "set-aside"
@@ -30,7 +25,7 @@ _CLOCK_SLACK = timedelta(hours=1)
 log = structlog.get_logger()
 
 
-class Heard(BaseModel):
+class ProbeState(BaseModel):
     latest: dict[str, Moment] = {}  # by vantage point
 
 
@@ -105,7 +100,7 @@ def _keep(config: Config, run: Run, path: str) -> bool:
         run = run.model_copy(update={"private": True})  # or a probe would decide what is public
     elif run.setup.model != target.model:
         raise DamagedRunError(f"{path} measured {run.setup.model}, and not {target.model}")
-    heard = load_state(config.data_dir, "probes", Heard)
+    heard = load_state(config.data_dir, "probes", ProbeState)
     heard.latest[run.vantage] = max(run.started, heard.latest.get(run.vantage, run.started))
     save_state(config.data_dir, "probes", heard)
     files.save(run)

@@ -17,14 +17,14 @@ from tokenpace.files import remove_old_scratch
 from tokenpace.history.safe_store import SafeStore
 from tokenpace.history.state import lock_on
 from tokenpace.measure.process import unless_stopped
-from tokenpace.scheduler.agenda import Appointment, appointments, note_first_seen, recent_in
-from tokenpace.scheduler.alerts import Alerts, send_heartbeat
-from tokenpace.scheduler.housekeeping import Housekeeping, chores_of
+from tokenpace.scheduler.alerts import AlertSender, send_heartbeat
+from tokenpace.scheduler.due_jobs import DueJob, due_jobs, note_first_seen, recent_in
+from tokenpace.scheduler.job_queue import JobQueue, in_order
 from tokenpace.scheduler.jobs import skipped_run
-from tokenpace.scheduler.listener import Listener
 from tokenpace.scheduler.metrics import metrics_of
 from tokenpace.scheduler.status import status_of
-from tokenpace.scheduler.turns import Turns, in_order
+from tokenpace.scheduler.status_server import StatusServer
+from tokenpace.scheduler.task_runner import TaskRunner, tasks_of
 
 _LONGEST_SLEEP = timedelta(minutes=1)  # so that a new time or another command's work is noticed
 _HELD_UP = timedelta(seconds=2)  # before a job whose provider was busy is tried again
@@ -38,7 +38,11 @@ class Service:
         self._load_config, self._config = load_config, load_config()
         self._since = datetime.now(UTC)  # when the config came into force
         self._store = SafeStore(self._config.data_dir)
-        self._housekeeping, self._alerts, self._listener = Housekeeping(), Alerts(), Listener()
+        self._housekeeping, self._alerts, self._listener = (
+            TaskRunner(),
+            AlertSender(),
+            StatusServer(),
+        )
         self._wake = asyncio.Event()
         self._unproven = True  # a service that dies in each first pass must send no heartbeat
         # By default APScheduler drops a job that is one second late.
@@ -49,7 +53,7 @@ class Service:
     async def serve(self, stop: asyncio.Event) -> None:
         async with AsyncExitStack() as stack:
             await self._start(stack)
-            turns = Turns(self._store, stop, ended=self._wake.set)
+            turns = JobQueue(self._store, stop, ended=self._wake.set)
             while not stop.is_set():
                 self._wake.clear()
                 wake_at = await self._attend(turns, stop)
@@ -112,14 +116,14 @@ class Service:
         self._announce()
         self._wake.set()
 
-    async def _attend(self, turns: Turns, stop: asyncio.Event) -> datetime:
+    async def _attend(self, turns: JobQueue, stop: asyncio.Event) -> datetime:
         """Does what is due, and gives the time to look again. Nothing may end the service."""
         problem = None
         try:
             self._refresh()
             await self._measure(turns, stop)
             self._refresh()
-            for chore in chores_of(config := self._config):
+            for chore in tasks_of(config := self._config):
                 due = dict(self._housekeeping.dues(config)).get(chore)
                 if due and due <= datetime.now(UTC) and not stop.is_set():
                     await unless_stopped(self._housekeeping.do(config, chore), stop)
@@ -138,7 +142,7 @@ class Service:
             )
         return datetime.now(UTC) + _AFTER_TROUBLE if problem else wake_at
 
-    async def _measure(self, turns: Turns, stop: asyncio.Event) -> None:
+    async def _measure(self, turns: JobQueue, stop: asyncio.Event) -> None:
         config, now = self._config, datetime.now(UTC)
         self._store.make_ready()
         due = {one.job: one for one in self._appointments() if one.at <= now}
@@ -149,7 +153,7 @@ class Service:
             if await turns.take(config, job, due[job].slot_served(now)) and missed:
                 turns.keep(skipped_run(config, job, f"{missed} slot(s) passed while busy"))
 
-    def _next_wake(self, turns: Turns) -> datetime:
+    def _next_wake(self, turns: JobQueue) -> datetime:
         now = datetime.now(UTC)
         busy = {self._provider(job) for job in turns.running}
         jobs = [
@@ -164,8 +168,8 @@ class Service:
         target = self._config.targets.get(job.target)
         return target.provider if target else None
 
-    def _appointments(self) -> list[Appointment]:
-        return appointments(self._config, recent_in(self._config), self._since)
+    def _appointments(self) -> list[DueJob]:
+        return due_jobs(self._config, recent_in(self._config), self._since)
 
     def _refresh(self) -> Json:
         status = status_of(self._config, datetime.now(UTC), self._since)

@@ -8,13 +8,13 @@ from filelock import Timeout
 from tokenpace.analysis.published import Json, iso
 from tokenpace.config.model import Config, Job
 from tokenpace.errors import TokenpaceError
-from tokenpace.history.recent import Outcome
+from tokenpace.history.recent import RunOutcome
 from tokenpace.history.spending import Ledger
-from tokenpace.history.state import CHORES, Attempts, Chore, load_state, lock_on
-from tokenpace.scheduler.agenda import appointments, recent_in
+from tokenpace.history.state import TASKS, TaskName, TaskState, load_state, lock_on
 from tokenpace.scheduler.control import ControlState
-from tokenpace.scheduler.housekeeping import chores_of
-from tokenpace.scheduler.probes import SET_ASIDE, Heard
+from tokenpace.scheduler.due_jobs import due_jobs, recent_in
+from tokenpace.scheduler.probes import SET_ASIDE, ProbeState
+from tokenpace.scheduler.task_runner import tasks_of
 
 _CONTROL_BROKEN = (
     "The control URL does not answer, though a provider does. Until it is mended, an outage can "
@@ -34,8 +34,8 @@ def is_serving(config: Config) -> bool:
 
 def status_of(config: Config, now: datetime, since: datetime | None = None) -> Json:
     recent = recent_in(config)
-    due = {one.job: one.at for one in appointments(config, recent, since or now)}
-    heard = load_state(config.data_dir, "probes", Heard).latest
+    due = {one.job: one.at for one in due_jobs(config, recent, since or now)}
+    heard = load_state(config.data_dir, "probes", ProbeState).latest
     set_aside = len(list((config.data_dir / SET_ASIDE).glob("*")))
     warnings, spend = {}, None
     try:
@@ -52,14 +52,14 @@ def status_of(config: Config, now: datetime, since: datetime | None = None) -> J
         "vantage": config.vantage,
         "jobs": [_job(job, recent(job), due.get(job)) for job in config.all_jobs()],
         "spend": spend,
-        **{chore: _chore(config, chore) for chore in CHORES},
+        **{chore: _chore(config, chore) for chore in TASKS},
         "probes": {vantage: iso(time) for vantage, time in sorted(heard.items())},
         "set_aside": set_aside,
         "warnings": warnings,
     }
 
 
-def _job(job: Job, recent: list[Outcome], due: datetime | None) -> Json:
+def _job(job: Job, recent: list[RunOutcome], due: datetime | None) -> Json:
     attempts = [one for one in recent if one.attempted]
     last, skipped = next(iter(attempts), None), next(iter(recent), None)
     return {
@@ -72,7 +72,7 @@ def _job(job: Job, recent: list[Outcome], due: datetime | None) -> Json:
     }
 
 
-def _run(outcome: Outcome) -> Json:
+def _run(outcome: RunOutcome) -> Json:
     return {
         "id": outcome.id,
         "time": iso(outcome.started),
@@ -102,8 +102,8 @@ def _spend(config: Config, now: datetime) -> Json:
     }
 
 
-def _chore(config: Config, chore: Chore) -> Json | None:
-    if chore not in chores_of(config):
+def _chore(config: Config, chore: TaskName) -> Json | None:
+    if chore not in tasks_of(config):
         return None
-    state = load_state(config.data_dir, chore, Attempts)
+    state = load_state(config.data_dir, chore, TaskState)
     return state.model_dump(exclude={"succeeded"}) | {"last_success": iso(state.succeeded)}

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from tokenpace.analysis.figures import Metric, SideName
-from tokenpace.analysis.headline import HEADLINE_METRICS, Figure
+from tokenpace.analysis.headline import Figure
 from tokenpace.analysis.ranks import badness, rank, shape_of
 from tokenpace.config.model import Config
+from tokenpace.metrics import HEADLINE_METRICS, MetricName, Side
 from tokenpace.site.entries import Entry
 
 
@@ -23,7 +23,7 @@ class Leader:
 @dataclass(frozen=True)
 class Standing:
     entry: Entry
-    ranks: dict[Metric, int | None]
+    ranks: dict[MetricName, int | None]
     comparable: bool
     provisional: bool
 
@@ -55,12 +55,12 @@ class Board:
         return [e for e in self.entries if not e.behind and shape_of(e.series.latest) == shape]
 
     @cached_property
-    def side(self) -> SideName:
+    def side(self) -> Side:
         sides = {entry.side for entry in self.comparable if entry.headline.shows(entry.side)}
         return "server" if sides == {"server"} else "client"
 
     @cached_property
-    def leaders(self) -> dict[Metric, Leader | None]:
+    def leaders(self) -> dict[MetricName, Leader | None]:
         return {metric: self._leader(metric) for metric in HEADLINE_METRICS}
 
     @cached_property
@@ -75,7 +75,7 @@ class Board:
             groups[entry.subject.group].append(entry)
         return {name: self._standings(group) for name, group in groups.items() if len(group) > 1}
 
-    def _leader(self, metric: Metric) -> Leader | None:
+    def _leader(self, metric: MetricName) -> Leader | None:
         field = [(entry, entry.figure(metric, self.side)) for entry in self.comparable]
         field = sorted((pair for pair in field if pair[1].p50), key=lambda pair: badness(pair[1]))
         if not field:

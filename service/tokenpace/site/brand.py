@@ -3,7 +3,7 @@
 import colorsys
 from pathlib import Path
 
-from tokenpace.config.site import Site
+from tokenpace.config.site import SiteConfig
 from tokenpace.errors import UsageError
 from tokenpace.files import read_bounded
 
@@ -13,7 +13,7 @@ _LIGHT, _DARK = "#f1efe9", "#1f2326"
 _MIN_CONTRAST = 4.6
 
 
-def accents(site: Site) -> tuple[str, str]:
+def accents(site: SiteConfig) -> tuple[str, str]:
     """For the light theme and the dark."""
     # A colour that was chosen for white paper needs more lift than the minimum.
     contrast = _MIN_CONTRAST if site.accent_dark else 7.5

@@ -6,44 +6,45 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from tokenpace.analysis.figures import SPOILS
-from tokenpace.analysis.headline import HEADLINE_METRICS
-from tokenpace.collector import collector_paused
 from tokenpace.config.model import Config
-from tokenpace.drift.series import Drift
 from tokenpace.files import read_text
+from tokenpace.flags import FLAG_ADVICE
+from tokenpace.garbage_collection import gc_paused
 from tokenpace.history.database import open_history
-from tokenpace.history.extent import EXTENT, Extent, extent_of
+from tokenpace.history.drift.series import Drift
 from tokenpace.history.imports import imported_runs
 from tokenpace.history.notes import load_notes
 from tokenpace.history.queries import Queries
+from tokenpace.history.summary import HISTORY_SUMMARY, HistorySummary, summary_of
+from tokenpace.metrics import HEADLINE_METRICS
 from tokenpace.records import Run
-from tokenpace.site import data_files, drift_words, feed, load_words, wording, workloads
 from tokenpace.site.boards import Board, boards_of
-from tokenpace.site.calculator import render_calculator
+from tokenpace.site.charts.scatter import scatter_of
 from tokenpace.site.corrections import PublicCorrection, notices, public_corrections
-from tokenpace.site.drift_pages import (
-    Report,
-    Shown,
+from tokenpace.site.entries import common_ends, entries_of
+from tokenpace.site.output import write_site
+from tokenpace.site.pages import data_files, feed, workloads
+from tokenpace.site.pages.calculator import render_calculator
+from tokenpace.site.pages.drift_pages import (
+    ComparisonView,
+    QuarterReport,
     comparisons_of,
     drifts_of,
     render_reports,
     reports_of,
 )
-from tokenpace.site.entries import common_ends, entries_of
-from tokenpace.site.methods import used_methods
-from tokenpace.site.output import write_site
-from tokenpace.site.prose import Prose
+from tokenpace.site.pages.target_pages import Detail, details_of, render_target
+from tokenpace.site.pages.try_page import render_try_page
 from tokenpace.site.renderer import Renderer
-from tokenpace.site.scatter import scatter_of
 from tokenpace.site.snapshot import add_snapshot
-from tokenpace.site.subjects import Subject, public_subjects
 from tokenpace.site.sweeps import sweeps_of
-from tokenpace.site.target_pages import Detail, details_of, render_target
-from tokenpace.site.try_page import render_try_page
+from tokenpace.site.targets import PublicTarget, public_targets
+from tokenpace.site.text import drift_words, load_words, wording
+from tokenpace.site.text.methods import used_methods
+from tokenpace.site.text.placeholders import Prose
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import Listed, Listing
+from tokenpace.snapshots.formats import Listing, SnapshotRef
 
 _RECENT_SNAPSHOTS = 50
 _READERS = 3
@@ -53,18 +54,18 @@ _READERS = 3
 class _Content:
     """All that the site takes from the history."""
 
-    subjects: list[Subject]
+    subjects: list[PublicTarget]
     details: dict[str, list[Detail]]
-    reports: list[Report]
-    comparisons: list[Shown]
+    reports: list[QuarterReport]
+    comparisons: list[ComparisonView]
     corrections: list[PublicCorrection]
-    extent: Extent
+    extent: HistorySummary
     imported: dict[str, Run]  # those behind a headline that have no run file
 
 
 def build_site(config: Config, as_of: datetime) -> None:
     """Renders everything first, so that a failed build leaves the last one as it was."""
-    with collector_paused():  # it would spend a tenth of the build on objects that all stay
+    with gc_paused():  # it would spend a tenth of the build on objects that all stay
         out = Renderer(config, as_of)
         with open_history(config.data_dir) as database:
             content = _read(config, Queries(database, as_of), out)
@@ -74,11 +75,11 @@ def build_site(config: Config, as_of: datetime) -> None:
 
 def _read(config: Config, queries: Queries, out: Renderer) -> _Content:
     notes = [note for note in load_notes(config.data_dir) if note.time <= queries.as_of]
-    subjects = public_subjects(config, queries)
+    subjects = public_targets(config, queries)
     ends = common_ends(subjects, config.headline_workload())
     corrections = public_corrections(config, queries)
 
-    def read_one(subject: Subject) -> tuple[list[Drift], list[Detail]]:
+    def read_one(subject: PublicTarget) -> tuple[list[Drift], list[Detail]]:
         with queries.for_a_thread() as own:
             drifts = drifts_of(subject, config, own)
             shifts = [found for drift in drifts for found in drift.shifts]
@@ -101,7 +102,7 @@ def _read(config: Config, queries: Queries, out: Renderer) -> _Content:
         reports_of(subjects, {name: drifts for name, (drifts, _) in found.items()}),
         comparisons_of(config, queries, subjects),
         corrections,
-        extent_of(queries, [subject.id for subject in subjects], records),
+        summary_of(queries, [subject.id for subject in subjects], records),
         imported_runs(queries.database, imported) if imported else {},
     )
 
@@ -139,7 +140,7 @@ def _render(config: Config, content: _Content, as_of: datetime, out: Renderer) -
         render_calculator(out)
     news = feed.feed_entries(content.reports, content.corrections, out.language)
     out.page("feed.xml", "feed.xml", news=news)
-    out.files[EXTENT] = formats.encode(content.extent)
+    out.files[HISTORY_SUMMARY] = formats.encode(content.extent)
     out.add_json(formats.LATEST, latest | {"snapshot": cited.current and cited.current.id})
     out.add("data/latest.csv", data_files.latest_csv(latest))
     out.add("data/latest.schema.json", out.source("latest.schema.json"))
@@ -151,9 +152,9 @@ def _render(config: Config, content: _Content, as_of: datetime, out: Renderer) -
 
 def _main_pages(
     config: Config,
-    subjects: list[Subject],
+    subjects: list[PublicTarget],
     boards: list[Board],
-    waiting: list[Subject],
+    waiting: list[PublicTarget],
     details: dict[str, list[Detail]],
     out: Renderer,
 ) -> Callable[[str | None], None]:
@@ -177,7 +178,7 @@ def _main_pages(
         "dataset": boards and data_files.dataset(site, described, boards, names),
         **_own_words(config, Prose(subjects, next(iter(boards), None), site.window, language)),
     }
-    method = {"used": used_methods(subjects), "flags": SPOILS}
+    method = {"used": used_methods(subjects), "flags": FLAG_ADVICE}
 
     def render(frozen: str | None) -> None:
         out.page("index.html", "index.html", frozen=frozen, **index)
@@ -201,14 +202,14 @@ def _own_words(config: Config, prose: Prose) -> dict[str, Any]:
 
 
 def _render_archive(
-    listing: list[Listed],
+    listing: list[SnapshotRef],
     corrections: list[PublicCorrection],
     out: Renderer,
 ) -> None:
     out.files[formats.LISTING] = formats.encode(Listing(snapshots=listing))
     out.files |= notices(corrections)
     out.page("corrections/index.html", "corrections.html", corrections=corrections)
-    years: dict[int, list[Listed]] = {}
+    years: dict[int, list[SnapshotRef]] = {}
     for listed in reversed(listing):
         years.setdefault(listed.time.year, []).append(listed)
     corrected = {listed.id for c in corrections if not c.undoing for listed in c.snapshots}

@@ -9,7 +9,7 @@ from tokenpace.history.queries import ExcludedRun, Queries
 from tokenpace.site.renderer import Files
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import Listed, Notice
+from tokenpace.snapshots.formats import Notice, SnapshotRef
 
 # A snapshot's name can be a little later than the moment when it was built.
 _MARGIN = timedelta(hours=1)
@@ -20,7 +20,7 @@ class PublicCorrection:
     exclusion: Exclusion
     undoing: Exclusion | None
     runs: list[ExcludedRun]  # the public ones, oldest first
-    snapshots: list[Listed]  # those whose figures rest on one of the runs
+    snapshots: list[SnapshotRef]  # those whose figures rest on one of the runs
 
     @property
     def targets(self) -> list[str]:
@@ -47,7 +47,7 @@ def public_corrections(config: Config, queries: Queries) -> list[PublicCorrectio
 
 def _affected(
     archive: Archive, exclusion: Exclusion, runs: list[ExcludedRun]
-) -> dict[Listed, set[str]]:
+) -> dict[SnapshotRef, set[str]]:
     """The snapshots that hold some of the runs, and which."""
     ids = {run.id for run in runs}
     return {

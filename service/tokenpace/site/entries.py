@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from tokenpace.analysis.figures import Metric, SideName
 from tokenpace.analysis.headline import Figure, Headline, headline
 from tokenpace.config.model import Config, Job
 from tokenpace.history.queries import Queries, Series
 from tokenpace.history.recent import RECENT_RUNS
-from tokenpace.site.subjects import Subject
+from tokenpace.metrics import MetricName, Side
+from tokenpace.site.targets import PublicTarget
 
 _MIN_GRACE = timedelta(minutes=30)
 _MAX_GRACE = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Reading:
+class WindowResult:
     """One series over its window."""
 
     series: Series
@@ -27,10 +27,10 @@ class Reading:
 
 @dataclass(frozen=True)
 class Entry:
-    subject: Subject
-    reading: Reading
-    others: list[Reading]  # its other workloads
-    side: SideName
+    subject: PublicTarget
+    reading: WindowResult
+    others: list[WindowResult]  # its other workloads
+    side: Side
     behind: bool  # nothing was measured in the window that the others share
     late: bool  # behind, and not just on a slower schedule
     due: datetime | None
@@ -48,11 +48,11 @@ class Entry:
     def vantage(self) -> str:
         return self.series.latest.vantage
 
-    def figure(self, metric: Metric, side: SideName | None = None) -> Figure:
+    def figure(self, metric: MetricName, side: Side | None = None) -> Figure:
         return self.headline.figures[side or self.side, metric]
 
     @property
-    def up_to(self) -> Reading | None:
+    def up_to(self) -> WindowResult | None:
         """The `short` workload, where its prompts are shorter and it is current and faster."""
         short = next((r for r in self.others if r.series.latest.workload == "short"), None)
         if short is None or short.series.last <= self.reading.window_start:
@@ -65,7 +65,7 @@ class Entry:
         return short if alike and usual and fast and fast > usual else None
 
 
-def common_ends(subjects: list[Subject], workload: str) -> dict[str, datetime]:
+def common_ends(subjects: list[PublicTarget], workload: str) -> dict[str, datetime]:
     """The latest run from each vantage point, where the shared window ends."""
     runs = [
         series.latest for subject in subjects if not subject.retired for series in subject.series
@@ -75,7 +75,7 @@ def common_ends(subjects: list[Subject], workload: str) -> dict[str, datetime]:
 
 
 def entries_of(
-    subject: Subject, config: Config, queries: Queries, ends: dict[str, datetime]
+    subject: PublicTarget, config: Config, queries: Queries, ends: dict[str, datetime]
 ) -> list[Entry]:
     """One for each vantage point, ours first."""
     window = timedelta(seconds=config.site.window)
@@ -109,10 +109,10 @@ def entries_of(
     return entries
 
 
-def _read(queries: Queries, series: Series, end: datetime, window: timedelta) -> Reading:
+def _read(queries: Queries, series: Series, end: datetime, window: timedelta) -> WindowResult:
     start = end - window
     excluded = sum(run.started > start for run in queries.excluded_from(series.line))
-    return Reading(series, headline(queries.window(series, start)), start, end, excluded)
+    return WindowResult(series, headline(queries.window(series, start)), start, end, excluded)
 
 
 def _next_due(config: Config, series: Series, queries: Queries) -> datetime | None:

@@ -10,13 +10,14 @@ from typing import Any
 import jinja2
 
 from tokenpace import __version__
-from tokenpace.analysis.headline import HEADLINE_METRICS
 from tokenpace.analysis.published import iso
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
-from tokenpace.files import read_text, shipped, write_whole
-from tokenpace.site import brand, methods, wording
-from tokenpace.site.language import Language
+from tokenpace.files import read_text, sha256, shipped, write_whole
+from tokenpace.metrics import HEADLINE_METRICS
+from tokenpace.site import brand
+from tokenpace.site.text import methods, wording
+from tokenpace.site.text.language import Language
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.page_marks import SNAPSHOT_META, mark
 
@@ -160,6 +161,6 @@ class Renderer:
         return assets
 
     def asset(self, name: str, suffix: str, content: bytes) -> str:
-        path = f"assets/{name}.{formats.sha256(content)[:12]}{suffix}"
+        path = f"assets/{name}.{sha256(content)[:12]}{suffix}"
         self.files[path] = content
         return path

@@ -12,14 +12,15 @@ import structlog
 from tokenpace import __version__
 from tokenpace.analysis.figures import FORMULA_VERSION
 from tokenpace.analysis.published import Json
+from tokenpace.files import sha256
 from tokenpace.history.run_files import DamagedRunError, RunFiles
 from tokenpace.records import Run
 from tokenpace.site.entries import Entry
 from tokenpace.site.renderer import Files, Renderer
-from tokenpace.site.sweeps import Swept
+from tokenpace.site.sweeps import SweepView
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import LATEST, BadFileError, Listed, Manifest
+from tokenpace.snapshots.formats import LATEST, BadFileError, Manifest, SnapshotRef
 
 # What the config declares can change without a new snapshot.
 _NO_FIGURES = {"name", "provider", "page", "group", "overdue_at", "provisional"}
@@ -30,17 +31,17 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Citations:
-    listing: list[Listed]
-    current: Listed | None = None  # the last of the listing, unless no snapshot could be made
+    listing: list[SnapshotRef]
+    current: SnapshotRef | None = None  # the last of the listing, unless no snapshot could be made
     # A target's page cites the first snapshot with its figures, so that others' runs leave it be.
-    by_target: dict[str, Listed] = field(default_factory=dict)
+    by_target: dict[str, SnapshotRef] = field(default_factory=dict)
 
 
 def add_snapshot(
     out: Renderer,
     data_dir: Path,
     entries: list[Entry],
-    sweeps: list[Swept],
+    sweeps: list[SweepView],
     imported: dict[str, Run],
     latest: Json,
     as_of: datetime,
@@ -83,23 +84,23 @@ def add_snapshot(
         simulated=latest["simulated"],
         previous=previous,
         targets=_targets(entries, sweeps, before, name),
-        files={path: formats.sha256(out.files[path]) for path in sorted(own)},
-        runs={run: formats.sha256(content) for run, content in runs.items()},
+        files={path: sha256(out.files[path]) for path in sorted(own)},
+        runs={run: sha256(content) for run, content in runs.items()},
     )
     out.files |= {formats.run_path(manifest.runs[run]): content for run, content in runs.items()}
     out.files[folder + formats.NOTICE_STYLE] = formats.UNCORRECTED
     out.files[formats.manifest_path(name)] = content = formats.encode(manifest)
-    return _citations([*listing, Listed(id=name, sha256=formats.sha256(content))], manifest)
+    return _citations([*listing, SnapshotRef(id=name, sha256=sha256(content))], manifest)
 
 
-def _citations(listing: list[Listed], manifest: Manifest) -> Citations:
+def _citations(listing: list[SnapshotRef], manifest: Manifest) -> Citations:
     by_id = {listed.id: listed for listed in listing}
     firsts = {name: by_id.get(one.since, listing[-1]) for name, one in manifest.targets.items()}
     return Citations(listing, listing[-1], firsts)
 
 
 def _targets(
-    entries: list[Entry], sweeps: list[Swept], before: Manifest | None, name: str
+    entries: list[Entry], sweeps: list[SweepView], before: Manifest | None, name: str
 ) -> dict[str, Manifest.Target]:
     basis: dict[str, list[object]] = {}
     for entry in entries:
@@ -109,14 +110,14 @@ def _targets(
         basis.setdefault(one.subject.id, [FORMULA_VERSION]).append([r.id for r in one.sweep.runs])
     targets = {}
     for target, parts in basis.items():
-        digest = formats.sha256(orjson.dumps(parts))
+        digest = sha256(orjson.dumps(parts))
         old = before.targets.get(target) if before else None
         new = Manifest.Target(digest=digest, since=name)
         targets[target] = old if old and old.digest == digest else new
     return targets
 
 
-def _if_current(archive: Archive, listed: Listed, latest: Json) -> Files:
+def _if_current(archive: Archive, listed: SnapshotRef, latest: Json) -> Files:
     """Its files. Nothing if it shows other figures, or if our copy of it is damaged."""
     with suppress(BadFileError):
         manifest, folder = formats.read_manifest(archive.read, listed), formats.folder_of(listed.id)

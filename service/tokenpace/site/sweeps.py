@@ -7,17 +7,17 @@ from tokenpace.analysis.goodput import Goodput, goodput_of, standing
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.published import Json
 from tokenpace.analysis.sweeps import sweep_json, sweep_key
-from tokenpace.history.sweeps import Sweep
+from tokenpace.history.sweeps import StoredSweep
 from tokenpace.records import Run
-from tokenpace.site.language import Language
-from tokenpace.site.load_charts import Curve, speed_curve, ttft_curve
-from tokenpace.site.subjects import Subject
+from tokenpace.site.charts.sweep_curves import Curve, speed_curve, ttft_curve
+from tokenpace.site.targets import PublicTarget
+from tokenpace.site.text.language import Language
 
 
 @dataclass(frozen=True)
-class Swept:
-    subject: Subject
-    sweep: Sweep
+class SweepView:
+    subject: PublicTarget
+    sweep: StoredSweep
     result: Json  # as latest.json has it
     goodput: Goodput
     levels: list[Level]  # the lowest first
@@ -46,15 +46,15 @@ class Swept:
         return found.total_tps if found else None
 
 
-def sweeps_of(subject: Subject, language: Language) -> list[Swept]:
-    by_place: dict[tuple[str, str], list[Sweep]] = {}
+def sweeps_of(subject: PublicTarget, language: Language) -> list[SweepView]:
+    by_place: dict[tuple[str, str], list[StoredSweep]] = {}
     # What we measured ourselves outranks anything imported.
     for sweep in sorted(subject.sweeps, key=lambda one: one.latest.origin != "imported"):
         by_place.setdefault((sweep.latest.workload, sweep.latest.vantage), []).append(sweep)
     return [_swept(subject, by_place[place], language) for place in sorted(by_place)]
 
 
-def _swept(subject: Subject, sweeps: list[Sweep], language: Language) -> Swept:
+def _swept(subject: PublicTarget, sweeps: list[StoredSweep], language: Language) -> SweepView:
     newest = sweeps[-1]
     whole = [one for one in sweeps if one.latest.origin == newest.latest.origin and _tells(one)]
     sweep = whole[-1] if whole else newest
@@ -62,7 +62,7 @@ def _swept(subject: Subject, sweeps: list[Sweep], language: Language) -> Swept:
     goodput, levels, slo = goodput_of(sweep.levels), standing(sweep.levels), sweep.latest.slo
     curves = [draw(levels, goodput.best, slo, language) for draw in (speed_curve, ttft_curve)]
     alike = [one for one in reversed(before) if _question(one.latest) == _question(sweep.latest)]
-    return Swept(
+    return SweepView(
         subject,
         sweep,
         sweep_json(sweep.runs, sweep.levels),
@@ -74,7 +74,7 @@ def _swept(subject: Subject, sweeps: list[Sweep], language: Language) -> Swept:
     )
 
 
-def _tells(sweep: Sweep) -> bool:
+def _tells(sweep: StoredSweep) -> bool:
     """An interruption or a failure of ours says nothing, and must not displace a result."""
     finished = bool(sweep.latest.sweep and sweep.latest.sweep.final)
     goodput = goodput_of(sweep.levels)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import structlog
 
-from tokenpace.files import read_if_there, write_whole
+from tokenpace.files import read_if_there, sha256, write_whole
 from tokenpace.snapshots import formats
-from tokenpace.snapshots.formats import BadFileError, Listed, Listing, Manifest, Read
+from tokenpace.snapshots.formats import BadFileError, Listing, Manifest, Read, SnapshotRef
 
 log = structlog.get_logger()
 
@@ -19,14 +19,14 @@ class Archive:
     def read(self, path: str) -> bytes | None:
         return read_if_there(self.root / path)
 
-    def listed(self) -> list[Listed]:
+    def listed(self) -> list[SnapshotRef]:
         try:
             return formats.read_listing(self.read)
         except BadFileError as error:
             problem = f"{error.problem}. Or move it aside, and the next publish fetches it"
             raise BadFileError(str(self.root / error.path), problem) from None
 
-    def manifest(self, listed: Listed) -> Manifest | None:
+    def manifest(self, listed: SnapshotRef) -> Manifest | None:
         with suppress(BadFileError):
             return formats.read_manifest(self.read, listed)
         return None
@@ -40,7 +40,7 @@ class Archive:
         # The list comes last, so that it names only whole snapshots.
         self._write(formats.LISTING, formats.encode(Listing(snapshots=theirs)))
 
-    def _copy(self, read: Read, listed: Listed) -> None:
+    def _copy(self, read: Read, listed: SnapshotRef) -> None:
         self._write(formats.folder_of(listed.id) + formats.NOTICE_STYLE, formats.UNCORRECTED)
         self._fetch(read, formats.manifest_path(listed.id), listed.sha256)
         manifest = self.manifest(listed)
@@ -48,7 +48,7 @@ class Archive:
             self._fetch(read, path, digest)
 
     def _fetch(self, read: Read, path: str, digest: str) -> None:
-        if (present := self.read(path)) is not None and formats.sha256(present) == digest:
+        if (present := self.read(path)) is not None and sha256(present) == digest:
             return
         try:
             self._write(path, formats.read_hashed(read, path, digest))

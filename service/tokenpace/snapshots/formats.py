@@ -1,6 +1,5 @@
 """The files that make up a snapshot. Released snapshots must open for ever."""
 
-import hashlib
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ import orjson
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from tokenpace.errors import TokenpaceError
+from tokenpace.files import sha256
 from tokenpace.records import Id, Moment, Record, RecordId, Run
 
 SNAPSHOT_FORMAT = 1
@@ -60,17 +60,13 @@ def snapshot_holding(path: str) -> str | None:
     return found[1] if found else None
 
 
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 SnapshotId = Annotated[
     str, Field(pattern=f"^{ID_PATTERN}$"), AfterValidator(lambda text: id_at(time_of(text)))
 ]
 
 
-class Listed(Record):
+class SnapshotRef(Record):
     id: SnapshotId
     sha256: Hash  # of its manifest
 
@@ -85,7 +81,7 @@ class Listed(Record):
 
 class Listing(Record):
     format: int = SNAPSHOT_FORMAT
-    snapshots: list[Listed]  # oldest first
+    snapshots: list[SnapshotRef]  # oldest first
 
 
 class Manifest(Record):
@@ -98,7 +94,7 @@ class Manifest(Record):
     formula: int
     tool_version: str
     simulated: bool
-    previous: Listed | None
+    previous: SnapshotRef | None
     targets: dict[Id, Target]
     files: dict[str, Hash] = Field(max_length=100)  # its own, and the assets that they load
     runs: dict[RecordId, Hash] = Field(max_length=MAX_FILES)
@@ -160,12 +156,12 @@ def decode(kind: type[R], path: str, content: bytes | None, newest: int = SNAPSH
         raise BadFileError(path, "it is not the JSON that belongs there") from None
 
 
-def read_listing(read: Read) -> list[Listed]:
+def read_listing(read: Read) -> list[SnapshotRef]:
     content = read(LISTING)
     return [] if content is None else decode(Listing, LISTING, content).snapshots
 
 
-def read_manifest(read: Read, listed: Listed) -> Manifest:
+def read_manifest(read: Read, listed: SnapshotRef) -> Manifest:
     path = manifest_path(listed.id)
     manifest = decode(Manifest, path, read_hashed(read, path, listed.sha256))
     if manifest.id != listed.id:

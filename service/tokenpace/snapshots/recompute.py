@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from tokenpace.analysis.headline import HEADLINE_METRICS, Headline, headline, headline_key
+from tokenpace.analysis.headline import Headline, headline, headline_key
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.published import Json, headline_json, iso
 from tokenpace.analysis.ranks import rank, shape_of
 from tokenpace.analysis.rows import measured_rows
 from tokenpace.analysis.sweeps import level_json, sweep_json, sweep_key
 from tokenpace.config.providers import Price
+from tokenpace.metrics import HEADLINE_METRICS
 from tokenpace.records import Run
 
 _SECOND = timedelta(seconds=1)  # published times are cut to whole seconds

@@ -27,14 +27,14 @@ _BELOW_ROOT = re.compile(rf"/snapshots/({ID_PATTERN})$")
 
 
 @dataclass(frozen=True)
-class Source:
+class PublishedSite:
     root: str
     snapshot: str | None  # None means the site's newest
     read: Read
 
 
 @contextmanager
-def open_site(address: str) -> Iterator[Source]:
+def open_site(address: str) -> Iterator[PublishedSite]:
     if re.match(r"https?://", address, re.IGNORECASE):
         try:
             web_url(address)
@@ -43,7 +43,9 @@ def open_site(address: str) -> Iterator[Source]:
         root, snapshot = _split(re.split(r"[?#]", address.strip())[0])
         headers = {"user-agent": f"tokenpace/{__version__}"}
         with httpx.Client(headers=headers, follow_redirects=True, timeout=30) as client:
-            yield Source(root, snapshot, _bounded(lambda path: _download(client, root, path)))
+            yield PublishedSite(
+                root, snapshot, _bounded(lambda path: _download(client, root, path))
+            )
         return
     local = re.match(r"file://[^/]*([^?#]+)", address)
     folder = Path(url2pathname(local[1]) if local else address)
@@ -55,7 +57,7 @@ def open_site(address: str) -> Iterator[Source]:
             f"{address} is a snapshot without its site. Snapshots share their samples, so it must "
             "stay in the site's snapshots folder, under its own name."
         )
-    yield Source(root, snapshot, _bounded(lambda path: _load(Path(root, path))))
+    yield PublishedSite(root, snapshot, _bounded(lambda path: _load(Path(root, path))))
 
 
 def _split(address: str) -> tuple[str, str | None]:

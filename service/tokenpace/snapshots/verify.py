@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 import orjson
 
 from tokenpace.analysis.published import Json
+from tokenpace.files import sha256
 from tokenpace.records import RUN_FORMAT, Run
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import (
     LATEST,
     LISTING,
     BadFileError,
-    Listed,
     Manifest,
     Notice,
     Read,
+    SnapshotRef,
 )
 from tokenpace.snapshots.page_marks import Page
 from tokenpace.snapshots.recompute import (
@@ -53,10 +54,10 @@ class Findings:
 
 
 @dataclass
-class Verified(Findings):
+class Verification(Findings):
     """With problems, the fields hold as much as could be read."""
 
-    listed: Listed | None = None
+    listed: SnapshotRef | None = None
     manifest: Manifest | None = None
     latest: Json = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
@@ -67,10 +68,10 @@ class Verified(Findings):
     corrections: list[Notice.Item] = field(default_factory=list)
 
 
-def verify(read: Read, snapshot: str | None, expect: str | None = None) -> Verified:
+def verify(read: Read, snapshot: str | None, expect: str | None = None) -> Verification:
     """Without a snapshot's id: the site's newest, and the live figures too."""
-    listing: list[Listed] = []
-    result = Verified()
+    listing: list[SnapshotRef] = []
+    result = Verification()
     with result.about(LISTING):
         listing = formats.read_listing(read)
         if not (snapshot or listing):
@@ -82,7 +83,7 @@ def verify(read: Read, snapshot: str | None, expect: str | None = None) -> Verif
     with result.about(path):
         if (content := read(path)) is None:
             raise BadFileError(path, "it is missing")
-        found = Listed(id=name, sha256=formats.sha256(content))
+        found = SnapshotRef(id=name, sha256=sha256(content))
         result = verify_contents(read, found)
         _check_hash(result, found, listing, expect)
         _check_chain(result, read, listing)
@@ -92,8 +93,8 @@ def verify(read: Read, snapshot: str | None, expect: str | None = None) -> Verif
     return result
 
 
-def verify_contents(read: Read, listed: Listed) -> Verified:
-    result, folder = Verified(listed=listed), formats.folder_of(listed.id)
+def verify_contents(read: Read, listed: SnapshotRef) -> Verification:
+    result, folder = Verification(listed=listed), formats.folder_of(listed.id)
     with result.about(formats.manifest_path(listed.id)):
         result.manifest = manifest = formats.read_manifest(read, listed)
         if manifest.formula not in FORMULAS:
@@ -167,7 +168,9 @@ def _left_out(latest: Json) -> Iterator[str]:
             yield f"The publisher left {excluded} run(s) of {entry['id']} out as a correction."
 
 
-def _check_hash(result: Verified, found: Listed, listing: list[Listed], expect: str | None) -> None:
+def _check_hash(
+    result: Verification, found: SnapshotRef, listing: list[SnapshotRef], expect: str | None
+) -> None:
     path = formats.manifest_path(found.id)
     if expect and expect != found.sha256:
         other = next((one for one in listing if one.sha256 == expect and one.id != found.id), None)
@@ -180,7 +183,7 @@ def _check_hash(result: Verified, found: Listed, listing: list[Listed], expect: 
             result.add(LISTING, f"it does not list the snapshot {found.id}")
 
 
-def _check_chain(result: Verified, read: Read, listing: list[Listed]) -> None:
+def _check_chain(result: Verification, read: Read, listing: list[SnapshotRef]) -> None:
     if not result.manifest:
         return
     previous, names = result.manifest.previous, [one.id for one in listing]
@@ -193,7 +196,7 @@ def _check_chain(result: Verified, read: Read, listing: list[Listed]) -> None:
             formats.read_hashed(read, formats.manifest_path(previous.id), previous.sha256)
 
 
-def _check_notice(result: Verified, read: Read, snapshot: str) -> None:
+def _check_notice(result: Verification, read: Read, snapshot: str) -> None:
     style, notice = (
         formats.folder_of(snapshot) + n for n in (formats.NOTICE_STYLE, formats.NOTICE)
     )
@@ -206,11 +209,11 @@ def _check_notice(result: Verified, read: Read, snapshot: str) -> None:
         result.corrections = [item for item in items if not item.undone]
 
 
-def _check_live(result: Verified, read: Read, listing: list[Listed]) -> None:
+def _check_live(result: Verification, read: Read, listing: list[SnapshotRef]) -> None:
     """Each live file names its snapshot. An upload or a cache can make that another one."""
     known = {listing[-1].id: result}
 
-    def basis(path: str, snapshot: object) -> Verified | None:
+    def basis(path: str, snapshot: object) -> Verification | None:
         listed = next((one for one in listing if one.id == snapshot), None)
         listed = listed or _successor(read, listing[-1], str(snapshot))
         if listed is None:
@@ -238,10 +241,10 @@ def _check_live(result: Verified, read: Read, listing: list[Listed]) -> None:
             result.notes += _unmarked(of.latest, page, "live page")
 
 
-def _successor(read: Read, newest: Listed, snapshot: str) -> Listed | None:
+def _successor(read: Read, newest: SnapshotRef, snapshot: str) -> SnapshotRef | None:
     if not re.fullmatch(formats.ID_PATTERN, snapshot):
         return None
     if (content := read(formats.manifest_path(snapshot))) is None:
         return None
-    listed = Listed(id=snapshot, sha256=formats.sha256(content))
+    listed = SnapshotRef(id=snapshot, sha256=sha256(content))
     return listed if formats.read_manifest(read, listed).previous == newest else None

@@ -1,0 +1,104 @@
+"""Finds the runs that a text such as `llama@2026-Q3` means."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, timedelta
+
+from tokenpace.config.fields import unknown
+from tokenpace.config.model import Config
+from tokenpace.errors import UsageError
+from tokenpace.history.drift.quarters import quarter_named
+from tokenpace.history.periods import SeriesPeriod
+from tokenpace.history.queries import Queries, Series
+
+Period = tuple[datetime, datetime]
+
+FORMS = "TARGET, TARGET@PERIOD or a run's id. A period is 2026-Q3, 2026-07, 2026-07-31 or FROM..TO"
+_INSTANT = timedelta(microseconds=1)
+
+
+class NoRunsError(UsageError):
+    pass
+
+
+def period_named(text: str) -> Period | None:
+    """Both ends of FROM..TO are included."""
+    first, _, last = text.partition("..")
+    start, end = _span(first), _span(last or first)
+    return (start[0], end[1]) if start and end and start[0] < end[1] else None
+
+
+def _span(text: str) -> Period | None:
+    if quarter := quarter_named(text):
+        return quarter.start, quarter.end
+    try:
+        if month := re.fullmatch(r"(2[0-9]{3})-([0-9]{2})", text):
+            start = datetime(int(month[1]), int(month[2]), 1, tzinfo=UTC)
+            return start, (start + timedelta(days=31)).replace(day=1)
+        if re.fullmatch(r"2[0-9]{3}-[0-9]{2}-[0-9]{2}", text):
+            start = datetime.combine(date.fromisoformat(text), time.min, UTC)
+            return start, start + timedelta(days=1)
+        if re.match(r"2[0-9]{3}-.*T", text):
+            moment = datetime.fromisoformat(text)
+            moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return moment, moment + _INSTANT
+    except ValueError:
+        pass
+    return None
+
+
+class Selector:
+    def __init__(self, config: Config, queries: Queries, series: Sequence[Series]) -> None:
+        self._config, self._queries, self._series = config, queries, series
+
+    def select(
+        self, text: str, target: str | None, workload: str | None, vantage: str | None
+    ) -> list[SeriesPeriod]:
+        """One for each series that has runs there. The one to use comes first."""
+        targets = list(
+            dict.fromkeys([*self._config.targets, *(s.line.target for s in self._series)])
+        )
+        name, has_period, rest = text.partition("@")
+        if not has_period and name not in targets:
+            if period_named(text):
+                name, rest = target or self._only(targets), text
+            elif found := self._run(text):
+                return [found]
+        if name not in targets:
+            raise NoRunsError(f"{unknown('target or run', name, targets)} Write {FORMS}.")
+        if (period := period_named(rest)) is None and (rest or has_period):
+            raise UsageError(f"{rest!r} is no period. Write {FORMS}.")
+        own = [
+            series
+            for series in self._series
+            if series.line.target == name
+            and workload in (None, series.line.workload)
+            and vantage in (None, series.line.vantage)
+        ]
+        own.sort(key=self._fitness, reverse=True)
+        if own and period is None:
+            last = own[0].last + _INSTANT
+            period = last - timedelta(seconds=self._config.site.window), last
+        stretches = [SeriesPeriod(self._queries, series, *period) for series in own if period]
+        if not (stretches := [stretch for stretch in stretches if stretch.totals([])]):
+            of = f" of the workload {workload}" if workload else ""
+            raise NoRunsError(f"{text} has no runs{of} that count.")
+        line = stretches[0].series.line
+        place = line.workload, line.vantage
+        return [s for s in stretches if (s.series.line.workload, s.series.line.vantage) == place]
+
+    def _fitness(self, series: Series) -> tuple[object, ...]:
+        line, config = series.line, self._config
+        usual = line.workload == config.headline_workload(), line.vantage == config.vantage
+        return *usual, line.origin != "imported", series.last
+
+    def _only(self, targets: list[str]) -> str:
+        measured = list(dict.fromkeys(series.line.target for series in self._series)) or targets
+        if len(measured) != 1:
+            raise UsageError("A period needs a target. Write TARGET@PERIOD, or pass --target.")
+        return measured[0]
+
+    def _run(self, run_id: str) -> SeriesPeriod | None:
+        key = self._queries.series_key(run_id)
+        found = (s for s in self._series if (s.line, s.method.hash) == key)
+        return next((SeriesPeriod(self._queries, series, run_id=run_id) for series in found), None)

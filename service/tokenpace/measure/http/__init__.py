@@ -1,0 +1,1 @@
+"""Sends one request over HTTP, and times its reply."""

@@ -1,0 +1,153 @@
+"""A provider and a target, merged into what is needed to build their requests."""
+
+import os
+from functools import cached_property, reduce
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import orjson
+
+from tokenpace import __version__
+from tokenpace.config.providers import Provider, Target
+from tokenpace.config.workloads import Workload
+from tokenpace.errors import UsageError
+from tokenpace.measure.http.aws import aws_region
+from tokenpace.measure.http.proxy import proxy_for
+from tokenpace.measure.workloads import prose
+from tokenpace.protocols import PROTOCOLS
+from tokenpace.protocols.base import Call
+from tokenpace.records import DATASET_PROMPTS, Method, Setup
+
+_HEADERS = {
+    "user-agent": f"tokenpace/{__version__}",
+    "content-type": "application/json",
+    "accept": "*/*",
+    "accept-encoding": "identity",
+}
+PUBLIC_QUERY = "api-version"  # any other query value might be a key
+
+
+class Endpoint:
+    def __init__(self, provider: Provider, target: Target) -> None:
+        self.provider, self.target, self.preset = provider, target, provider.defaults
+        self.api = provider.api or self.preset.api
+        self.protocol = PROTOCOLS[self.api]
+        self.headers = provider.headers | target.headers
+        self.body = _merge(provider.body, target.body)
+        self.secret_names = {name.lower() for name in provider.secret + target.secret}
+
+        cap_fields = self.protocol.cap_fields
+        cap_field = target.cap_field or provider.cap_field or self.preset.cap_field
+        self.cap_field = cap_field if cap_field in cap_fields else next(iter(cap_fields), None)
+        self.stream_options = (
+            _first_set(target.stream_options, provider.stream_options, self.preset.stream_options)
+            if self.protocol.has_stream_options
+            else None
+        )
+
+    @cached_property
+    def base_url(self) -> httpx.URL:
+        """Raises UsageError when the environment lacks a part of it."""
+        variable = self.preset.base_url_env or ""
+        text = self.provider.base_url or os.environ.get(variable) or self.preset.base_url
+        if not text:
+            raise UsageError(f"{self.preset.name} needs a base URL. Give one, or set {variable}.")
+        if "{region}" in text:
+            text = text.replace("{region}", aws_region(self.provider))
+        try:
+            url = httpx.URL(text.strip().replace("{model}", quote(self.target.model, safe="")))
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise UsageError("The base URL is not valid. Write it like https://host/v1.")
+        # People paste the whole request URL as often as its base.
+        path = _path(url).rstrip("/").removesuffix(self.protocol.path)
+        path = path or self.preset.version_path or self.protocol.version_path
+        return url.copy_with(path=path, userinfo=b"", fragment=None)
+
+    @cached_property
+    def url(self) -> httpx.URL:
+        model = quote(self.target.model.removeprefix("models/"), safe="")
+        tail = httpx.URL(self.protocol.path.format(model=model))
+        url = self.base_url.copy_with(path=_path(self.base_url).rstrip("/") + _path(tail))
+        return url.copy_merge_params(tail.params) if tail.params else url
+
+    @cached_property
+    def proxy(self) -> str | None:
+        return proxy_for(self.base_url, self.provider.proxy)
+
+    def method(self, workload: Workload, dataset_digest: str = "unread") -> Method:
+        return Method(
+            api=self.api,
+            prompts=DATASET_PROMPTS + dataset_digest if workload.dataset else prose.VERSION,
+            input_tokens=0 if workload.dataset else workload.input_tokens,
+            output_tokens=workload.output_tokens,
+            concurrency=(workload.concurrency or 0) if workload.rate else workload.slots,
+            rate=workload.rate,
+            arrivals=workload.arrivals if workload.rate else None,
+            distribution=workload.distribution if workload.draws_lengths else None,
+            input_stddev=workload.input_stddev or None,
+            output_stddev=workload.output_stddev or None,
+            image_size=workload.image_size or None,
+            verbatim=workload.verbatim or None,
+            shared_prefix=workload.shared_prefix,
+            connection="proxy" if self._public_url() and self.proxy else "direct",
+            ignore_eos=self._ignore_eos,
+            headers=self._public(self.headers),
+            body=self._public(self.body),
+        )
+
+    def setup(self, workload: Workload) -> Setup:
+        return Setup(
+            base_url=self._public_url(),
+            model=self.target.model,
+            requests=workload.requests,
+            warmup=workload.warmup,
+            timeout_s=workload.timeout,
+            preset=self.provider.preset,
+            preset_body=self._preset_body(shared=workload.shared_prefix > 0),
+            key_header=self.provider.key_header,
+            secret_settings=len(
+                {*self.secret_names, *self.provider.headers_env, *self.target.headers_env}
+            ),
+        )
+
+    def request(self, call: Call, secret_headers: dict[str, str]) -> httpx.Request:
+        forced = self.preset.forced_length(call.output_tokens) if self._ignore_eos else {}
+        preset_body = self._preset_body(shared=call.shared_chars > 0)
+        body = reduce(_merge, (self.protocol.body(call), preset_body, forced, self.body))
+        headers = {**_HEADERS, **self.protocol.headers, **self.headers, **secret_headers}
+        return httpx.Request("POST", self.url, headers=headers, content=orjson.dumps(body))
+
+    @property
+    def _ignore_eos(self) -> bool:
+        return _first_set(self.target.ignore_eos, self.provider.ignore_eos, False)
+
+    def _preset_body(self, *, shared: bool) -> dict[str, Any]:
+        return self.preset.body | ({} if shared else self.preset.uncached_body)
+
+    def _public(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in fields.items() if k.lower() not in self.secret_names}
+
+    def _public_url(self) -> str:
+        """Empty when the URL cannot be made. Measuring then fails, and says why."""
+        try:
+            url = self.base_url
+        except UsageError:
+            return ""
+        return str(url.copy_with(params={k: v for k, v in url.params.items() if k == PUBLIC_QUERY}))
+
+
+def _path(url: httpx.URL) -> str:
+    return url.raw_path.decode().partition("?")[0]
+
+
+def _first_set(*values: bool | None) -> bool:
+    return next(value for value in values if value is not None)
+
+
+def _merge(base: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
+    """Merges nested tables too, so that extra `options` do not drop the output cap."""
+    both = {k for k in extra if isinstance(extra[k], dict) and isinstance(base.get(k), dict)}
+    return base | {k: _merge(base[k], v) if k in both else v for k, v in extra.items()}

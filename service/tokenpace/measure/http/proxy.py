@@ -1,0 +1,62 @@
+"""Timed requests through a proxy, which httpx's own transport carries."""
+
+import ssl
+import urllib.request
+from time import perf_counter
+from typing import Literal
+
+import httpx
+
+from tokenpace.measure.http.exchange import EXTENSION, Exchange
+
+_STEPS = {"connect_tcp": "tcp_ms", "start_tls": "tls_ms"}
+
+
+def proxy_for(url: httpx.URL, configured: str | Literal[False] | None) -> str | None:
+    """The config's proxy, or else the one that HTTPS_PROXY, NO_PROXY and their kin choose."""
+    if configured is not None:
+        return configured or None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode()))):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class ProxyTransport(httpx.AsyncBaseTransport):
+    def __init__(self, proxy: str, tls: ssl.SSLContext) -> None:
+        self._proxy = httpx.Proxy(proxy, ssl_context=tls if proxy.startswith("https") else None)
+        self._tls = tls
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        exchange: Exchange = request.extensions[EXTENSION]
+        began: dict[str, float] = {}
+
+        async def trace(event: str, info: dict[str, object]) -> None:
+            now = perf_counter()
+            _, step, stage = event.split(".")
+            if stage == "started":
+                began[step] = now
+                method = getattr(info.get("request"), "method", None)
+                if step == "send_request_headers" and method != b"CONNECT":
+                    exchange.sent_at = now
+            elif stage == "complete" and step in _STEPS:
+                exchange.steps_ms[_STEPS[step]] = 1000 * (now - began[step])
+
+        request.extensions["trace"] = trace
+        # A transport a request: no connection is reused, and nothing queues in a pool.
+        async with httpx.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy) as transport:
+            try:
+                response = await transport.handle_async_request(request)
+            except httpx.ConnectError as error:
+                if "tcp_ms" in exchange.steps_ms:
+                    raise
+                raise httpx.ProxyError(f"cannot connect to the proxy: {error}") from None
+            try:
+                exchange.head(response.status_code, response.headers)
+                async for data in response.aiter_raw():
+                    if exchange.body(perf_counter(), data):
+                        break
+            finally:
+                await response.aclose()
+        return httpx.Response(response.status_code)

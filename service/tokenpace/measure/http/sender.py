@@ -1,0 +1,165 @@
+"""Sends one timed request, and gives a Sample whatever happens."""
+
+import asyncio
+import ssl
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from time import perf_counter
+from typing import Any
+
+import httpx
+
+from tokenpace.errors import UsageError
+from tokenpace.failures import failure
+from tokenpace.measure.http.credentials import Credentials
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.http.exchange import EXTENSION, Exchange, Watch
+from tokenpace.measure.http.lag import LagMonitor
+from tokenpace.measure.http.network_errors import transfer_failure
+from tokenpace.measure.http.proxy import ProxyTransport
+from tokenpace.measure.http.transport import TimedTransport
+from tokenpace.protocols.base import Call
+from tokenpace.protocols.provider_errors import retry_after
+from tokenpace.records import Connection, Failure, RequestedTokens, Sample, Usage
+
+SIMULATED_HEADER = "x-tokenpace-simulated"
+
+
+@dataclass(frozen=True)
+class Due:
+    """When a request at a rate was to begin, and when a slot was free for it."""
+
+    scheduled_at: float
+    free_at: float
+
+
+class Sender:
+    """Raises UsageError when the endpoint's key, CA or proxy cannot be used."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        timeout_s: float,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self.lag = LagMonitor()
+        self.simulated: bool | None = None  # unknown until the server has answered
+        self.began = perf_counter()  # the start of the run
+        self.cut_off: list[Sample] = []  # what had come of each request that was cancelled
+        self.keep_tenths = False
+        self._endpoint = endpoint
+        self._timeout_s = timeout_s
+        self._credentials = Credentials(endpoint)
+        self._transport = transport or _transport(endpoint)
+
+    async def send(
+        self,
+        call: Call,
+        *,
+        warmup: bool,
+        asked: RequestedTokens | None = None,
+        due: Due | None = None,
+        watch: Watch | None = None,
+    ) -> Sample:
+        exchange = Exchange(self._endpoint.protocol, call.output_tokens, watch)
+        request = self._request(call, exchange)
+        begun_at = perf_counter()
+        facts: dict[str, Any] = {
+            "time": datetime.now(UTC),
+            "warmup": warmup,
+            "scheduled_ms": 1000 * ((due.scheduled_at if due else begun_at) - self.began),
+            "prompt_chars": len(call.prompt) + sum(len(turn.text) for turn in call.history),
+            "asked": asked,
+        }
+        if due:
+            facts["queued_ms"] = 1000 * (begun_at - due.scheduled_at)
+            facts["late_ms"] = 1000 * (begun_at - due.free_at)
+        try:
+            trouble = request if isinstance(request, Failure) else await self._transfer(request)
+        except asyncio.CancelledError:
+            uncounted = {"warmup": True, "cut_off": True, "error": None}
+            self.cut_off.append(Sample(**facts | self._outcome(exchange, None) | uncounted))
+            raise
+        return Sample(**facts, **self._outcome(exchange, trouble))
+
+    def _request(self, call: Call, exchange: Exchange) -> httpx.Request | Failure:
+        try:
+            request = self._endpoint.request(call, self._credentials.headers)
+            self._credentials.sign(request)
+        except UsageError as error:
+            return failure("config", str(error))
+        except Exception as error:
+            return transfer_failure(error)
+        request.extensions[EXTENSION] = exchange
+        return request
+
+    async def _transfer(self, request: httpx.Request) -> Failure | None:
+        # One deadline for the whole request: keep-alives would hold off a read timeout for ever.
+        deadline = asyncio.timeout(self._timeout_s)
+        try:
+            async with deadline:
+                await self._transport.handle_async_request(request)
+        except Exception as error:
+            if not deadline.expired():
+                return transfer_failure(error)
+            if (lag_s := self.lag.lag_at(perf_counter())) > min(1, self._timeout_s / 2):
+                return failure("stalled", f"we stood still for {lag_s:.1f} s before the timeout")
+            # Stuck on our own resolver, or on the way to our proxy.
+            if not request.extensions[EXTENSION].steps_ms:
+                kind = "proxy" if self._endpoint.proxy else "network"
+                return failure(kind, f"no address or connection after {self._timeout_s:g} s")
+            return failure("timeout", f"no complete reply after {self._timeout_s:g} s")
+        return None
+
+    def _outcome(self, exchange: Exchange, trouble: Failure | None) -> dict[str, Any]:
+        ended_at, sent_at = perf_counter(), exchange.sent_at
+        if exchange.status is not None:
+            self.simulated = self.simulated or SIMULATED_HEADER in exchange.headers
+        reply, clean = exchange.close(trouble), self._credentials.clean
+        error = reply.error and failure(reply.error.kind, clean(reply.error.message))
+        now = datetime.now(UTC)
+        return {
+            "sent_ms": None if sent_at is None else 1000 * (sent_at - self.began),
+            "end_ms": None if sent_at is None else 1000 * (ended_at - sent_at),
+            "connection": Connection(**exchange.steps_ms),
+            "http_status": exchange.status,
+            "retry_after_s": error and retry_after(exchange.headers, exchange.error_body, now),
+            "reasoning_abridged": reply.reasoning_abridged,
+            "usage": Usage(**reply.counts),
+            "reported": {path: n for path, n in reply.reported.items() if abs(n) < 1e18},
+            "finish_reason": reply.finish_reason and clean(reply.finish_reason),
+            "model": clean(reply.labels.get("model", "")) or None,
+            "fingerprint": clean(reply.labels.get("fingerprint", "")) or None,
+            "upstream": clean(reply.labels.get("upstream", "")) or None,
+            "error": error,
+            **exchange.tally.facts(
+                sent_at or ended_at,
+                lambda at: exchange.wait_at(at) or self.lag.lag_at(at),
+                reasoned=bool(reply.counts.get("reasoning")),
+                tenths=self.keep_tenths,
+            ),
+        }
+
+
+def _transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
+    if not endpoint.proxy:
+        return TimedTransport(tls_for(endpoint) if endpoint.url.scheme == "https" else None)
+    if endpoint.proxy.startswith(("http://", "https://")):
+        try:
+            return ProxyTransport(endpoint.proxy, tls_for(endpoint))
+        except httpx.InvalidURL:
+            pass
+    raise UsageError("The proxy must be an http:// or https:// URL. Check HTTPS_PROXY and its kin.")
+
+
+def tls_for(endpoint: Endpoint) -> ssl.SSLContext:
+    """Built once a run, since reading the certificates takes tens of milliseconds."""
+    ca_file = endpoint.provider.ca_file
+    try:
+        context = ssl.create_default_context(cafile=ca_file) if ca_file else None
+        context = context or httpx.create_ssl_context()
+    except OSError as error:
+        place = ca_file or "SSL_CERT_FILE"
+        raise UsageError(f"Cannot read certificates from {place}: {error}. Use PEM.") from None
+    context.set_alpn_protocols(["http/1.1"])
+    return context

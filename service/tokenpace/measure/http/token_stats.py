@@ -1,0 +1,155 @@
+"""Reduces a reply's token events, as they come, to the few facts that a Sample keeps.
+
+So a stream takes the same memory however long it is, and its end causes no pause.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from tokenpace.analysis.tokens import split_tokens
+from tokenpace.measure.http.think_tags import ThinkTags
+from tokenpace.protocols.reply import Piece
+from tokenpace.records import BURST_WINDOW_MS, Read, Text
+
+_BURST_WINDOW_S = BURST_WINDOW_MS / 1000
+_MARKS_A_BATCH, _MAX_MARKS = 16, 128
+
+
+@dataclass
+class _Count:
+    chars: int = 0
+    events: int = 0
+    tokens: int = 0
+    last_token: str = ""  # it may go on in the next piece
+
+    def add(self, pieces: list[Piece]) -> None:
+        if text := "".join([piece.text for piece in pieces]):
+            tokens = split_tokens(self.last_token + text)
+            self.chars, self.events = self.chars + len(text), self.events + len(pieces)
+            self.tokens += len(tokens) - bool(self.last_token)
+            self.last_token = tokens[-1]
+
+    def plus(self, later: "_Count") -> "_Count":
+        sums = self.chars + later.chars, self.events + later.events, self.tokens + later.tokens
+        return _Count(*sums, later.last_token or self.last_token)
+
+    def text(self) -> Text:
+        return Text(chars=self.chars, events=self.events, estimated_tokens=self.tokens)
+
+
+class TokenStats:
+    def __init__(self) -> None:
+        self._tags = ThinkTags()
+        self._answer, self._reasoning = _Count(), _Count()
+        # The pieces of single reads.
+        self._first: list[Piece] = []
+        self._first_answer: list[Piece] = []
+        self._first_words: list[Piece] = []
+        self._last: list[Piece] = []
+
+        self._reads = self._chars = self._opening_chars = self._burst_chars = 0
+        # Times, and the characters that had come by then: the latest ones, and some of all.
+        self._recent: list[tuple[float, int]] = []
+        self._before_recent = 0
+        self._marks: list[tuple[float, int]] = []
+        self._stride = 1
+
+    def add(self, pieces: list[Piece]) -> None:
+        """The pieces of one read must come in one call."""
+        if not pieces:
+            return
+        was_closed, pieces = self._tags.closed, self._tags.mark(pieces)
+        if self._tags.closed and not was_closed:
+            self._take_answer_for_reasoning()
+        answer = [piece for piece in pieces if not piece.reasoning]
+        self._answer.add(answer)
+        if len(answer) < len(pieces):
+            self._reasoning.add([piece for piece in pieces if piece.reasoning])
+
+        self._first = self._first or _read_of(pieces[0], pieces)
+        self._last = _read_of(pieces[-1], pieces)
+        if answer and not self._first_words:
+            self._first_answer = self._first_answer or _read_of(answer[0], answer)
+            worded = next((piece for piece in answer if not piece.text.isspace()), None)
+            self._first_words = _read_of(worded, answer) if worded else []
+        self._add_arrivals(pieces)
+
+    def facts(
+        self, sent_at: float, lag_at: Callable[[float], float], *, reasoned: bool, tenths: bool
+    ) -> dict[str, Any]:
+        if not self._first:
+            return {}
+        if self._tags.left_open:
+            self._take_answer_for_reasoning()
+
+        def read(pieces: list[Piece]) -> Read:
+            at = pieces[0].at
+            return Read(
+                ms=1000 * (at - sent_at),
+                chars=_chars_in(pieces),
+                events=len(pieces),
+                running_tokens=pieces[-1].running_tokens,
+                lag_ms=1000 * min(lag_at(at), at - sent_at),
+            )
+
+        # A model may send a line break, and only then fall silent to reason.
+        answer = (self._first_words if reasoned else []) or self._first_answer
+        first = read(self._first)
+        return {
+            "first": first,
+            "first_answer": first if answer == self._first else read(answer) if answer else None,
+            "last": read(self._last),
+            "reads": self._reads,
+            "burst_share": self._burst_chars / self._chars,
+            "opening_share": self._opening_chars / max(self._chars - first.chars, 1),
+            "answer": self._answer.text(),
+            "reasoning": self._reasoning.text(),
+            "tenths_ms": [self._ms_to(k / 10, sent_at) for k in range(1, 10)] if tenths else None,
+        }
+
+    def _take_answer_for_reasoning(self) -> None:
+        self._reasoning, self._answer = self._reasoning.plus(self._answer), _Count()
+        self._first_answer, self._first_words = [], []
+
+    def _add_arrivals(self, pieces: list[Piece]) -> None:
+        totals = list(accumulate([len(piece.text) for piece in pieces], initial=self._chars))
+        reads = list(dict(zip([piece.at for piece in pieces], totals[1:], strict=True)).items())
+        self._reads, self._chars = self._reads + len(reads), totals[-1]
+
+        opening_end = self._first[0].at + _BURST_WINDOW_S
+        if soon := bisect_right(reads, opening_end, key=lambda read: read[0]):
+            self._opening_chars = reads[soon - 1][1] - _chars_in(self._first)
+
+        recent, oldest, before, most = self._recent + reads, 0, self._before_recent, 0
+        for at, total in reads:
+            while at - recent[oldest][0] > _BURST_WINDOW_S:
+                before, oldest = recent[oldest][1], oldest + 1
+            if total - before > most:
+                most = total - before
+        self._recent, self._before_recent = recent[oldest:], before
+        self._burst_chars = max(self._burst_chars, most)
+
+        self._marks += reads[:: self._stride * max(len(reads) // _MARKS_A_BATCH, 1)]
+        if len(self._marks) > _MAX_MARKS:
+            self._marks, self._stride = self._marks[::2], 2 * self._stride
+
+    def _ms_to(self, share: float, sent_at: float) -> float:
+        marks, chars = [*self._marks, (self._last[0].at, self._chars)], share * self._chars
+        place = bisect_left(marks, chars, key=lambda mark: mark[1])
+        at, total = marks[place]
+        if place:
+            earlier, fewer = marks[place - 1]
+            at = earlier + (at - earlier) * (chars - fewer) / (total - fewer)
+        return round(1000 * (at - sent_at), 1)
+
+
+def _read_of(one: Piece, among: list[Piece]) -> list[Piece]:
+    at = one.at
+    return [piece for piece in among if piece.at == at]
+
+
+def _chars_in(pieces: list[Piece]) -> int:
+    return sum(len(piece.text) for piece in pieces)

@@ -1,0 +1,1 @@
+"""Decides when requests start, and spreads them over worker processes."""

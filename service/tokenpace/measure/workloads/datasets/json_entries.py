@@ -1,0 +1,84 @@
+"""Finds the entries in JSON: one a line, or a list of them in one document."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tokenpace.measure.workloads.datasets.entries import Entries, Numbered, within_limit
+from tokenpace.measure.workloads.datasets.fields import (
+    BATCH_BODY,
+    CONVERSATION,
+    PROMPT,
+    fields_of,
+    first_name,
+)
+from tokenpace.measure.workloads.datasets.problems import fault
+from tokenpace.measure.workloads.datasets.turns import is_conversation
+
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas has NaN for a missing value
+_NOT_SPACE = re.compile(r"\S")
+_LIST_NAMES = {"prompts", "questions", "inputs", "texts", "data", "rows", "items", "examples"}
+
+
+def json_entries(path: Path, text: str) -> Entries:
+    values = within_limit(path, _values(path, text))
+    if len(values) > 1:
+        return Entries("JSON lines", values)
+    listed = _list_in(values[0][1])
+    if listed is None:
+        return Entries("JSON", values)
+    return Entries("JSON", within_limit(path, enumerate(listed, 1)), "entry")
+
+
+def _values(path: Path, text: str) -> Iterator[Numbered]:
+    """Each top-level value with its first line. One may span lines, as jq prints them."""
+    line, start, end = 1, 0, 0
+    while found := _NOT_SPACE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            cause = re.sub(r"( starting)? at$", "", error.msg)
+            problem = f"it is not JSON ({cause}). Correct or remove it"
+            raise fault(path, f"line {_line_to_blame(error, start)}", problem) from None
+        except (ValueError, RecursionError):
+            problem = "its JSON is nested too deeply or has too long a number. Remove it"
+            raise fault(path, f"line {line}", problem) from None
+        yield line, value
+
+
+def _line_to_blame(error: json.JSONDecodeError, start: int) -> int:
+    """A line that was cut short only shows as an error where the next one starts."""
+    if error.colno == 1 and error.pos > start:
+        return error.doc[: error.pos].rstrip().count("\n") + 1
+    return error.lineno
+
+
+def _list_in(document: object) -> list[object] | None:
+    """The rows that a document lists, or None if it is a row itself."""
+    if isinstance(document, list):
+        return None if is_conversation(document) else document
+    if not isinstance(document, dict):
+        return None
+    fields = fields_of(document)
+    lists = [name for name, value in fields.items() if isinstance(value, list)]
+    row_key = first_name(fields, CONVERSATION + BATCH_BODY + PROMPT)
+    if row_key:
+        lists = [name for name in lists if name == row_key]
+    if len(lists) != 1:
+        return None
+    name = lists[0]
+    items: list[object] = fields[name]
+    if name in CONVERSATION:
+        return items if items and _holds_conversation(items[0]) else None
+    if name in _LIST_NAMES:
+        return _list_in(items)
+    # Beside other keys, a list of strings under an unknown name is as likely to be tags.
+    is_rows = len(fields) == 1 or all(isinstance(item, dict) for item in items)
+    return _list_in(items) if is_rows and not row_key else None
+
+
+def _holds_conversation(item: object) -> bool:
+    return is_conversation(item) or (isinstance(item, dict) and bool(item.keys() & CONVERSATION))

@@ -1,0 +1,77 @@
+"""Builds a run's prompts.
+
+All prompts of a run hold the same sentences in a new order. So they count the same in any
+tokenizer and one calibration serves them all, while no two share a prefix or a block.
+"""
+
+import random
+import secrets
+from typing import NamedTuple
+
+from tokenpace.measure.workloads import prose
+from tokenpace.records import Method
+
+_SENTENCES_A_PARAGRAPH = 6
+_NONCE_DIGITS = 15  # digits, because tokenizers cut them up more evenly than letters
+_ROOM_FOR_FULL_REQUEST = 200
+
+
+class Prompt(NamedTuple):
+    text: str
+    shared_chars: int
+
+
+class Prompts:
+    def __init__(self, method: Method, seed: int, shared_nonce: str | None = None) -> None:
+        self._source = prose.sentences(seed)
+        self._sentences: list[str] = []
+        self._order = random.Random()  # not from the seed, which a run's workers share
+        self._share = method.shared_prefix
+        self._shared_nonce = shared_nonce or nonce()
+        self._method = method
+
+    def next(self, chars: int, output_tokens: int | None = None) -> Prompt:
+        """A new prompt of about this many characters."""
+        request = closing_request(self._method, output_tokens)
+        room = chars - _NONCE_DIGITS - len(request)
+        shared, used = "", 0
+        if self._share:
+            common, cut = self._take(0, min(round(chars * self._share), room) - _NONCE_DIGITS)
+            shared, used = _layout(self._shared_nonce, common, cut), len(common) + 1
+        own, cut = self._take(used, room - len(shared))
+        self._order.shuffle(own)
+        return Prompt(shared + _layout(nonce(), own, cut) + request, len(shared))
+
+    def _take(self, start: int, chars: int) -> tuple[list[str], str]:
+        """The whole sentences that fit, and as many words of the next as still do."""
+        end = start
+        while True:
+            while len(self._sentences) <= end:
+                self._sentences.append(next(self._source))
+            sentence = self._sentences[end]
+            if len(sentence) > chars:
+                return self._sentences[start:end], sentence[: max(chars, 0)].rpartition(" ")[0]
+            chars -= len(sentence) + 1
+            end += 1
+
+
+def closing_request(method: Method, output_tokens: int | None = None) -> str:
+    if method.input_tokens < _ROOM_FOR_FULL_REQUEST:
+        return "Write a very long story."
+    words = max(2 * (output_tokens or method.output_tokens), 500)
+    return (
+        "Continue these notes as a long, detailed story of at least "
+        f"{words} words. Do not summarize and do not stop early."
+    )
+
+
+def nonce() -> str:
+    # Not from the seed: a repeated seed must not meet a warm cache.
+    return f"{secrets.randbelow(10**_NONCE_DIGITS):0{_NONCE_DIGITS}d}"
+
+
+def _layout(opening: str, whole: list[str], cut: str) -> str:
+    lines = [*whole, cut.rstrip(",") + "..."] if cut else whole
+    step = _SENTENCES_A_PARAGRAPH
+    paragraphs = [" ".join(lines[i : i + step]) for i in range(0, len(lines), step)]
+    return "\n\n".join([opening, *paragraphs, ""])

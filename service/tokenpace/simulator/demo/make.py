@@ -1,0 +1,115 @@
+"""Measures the simulator over HTTP, invents a past for it, and builds the site."""
+
+import asyncio
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from tokenpace.config.load import load_config
+from tokenpace.config.model import Config, Job
+from tokenpace.errors import TokenpaceError, UsageError
+from tokenpace.files import write_whole
+from tokenpace.history.notes import Note
+from tokenpace.history.run_files import SUFFIX, RunFiles
+from tokenpace.measure.process import run_until_stopped
+from tokenpace.measure.runner import measure, new_run
+from tokenpace.records import Run
+from tokenpace.scheduler.jobs import prepare
+from tokenpace.simulator.behaviours import Behaviour, behaviour_of
+from tokenpace.simulator.demo.invented import (
+    UPGRADE_DAYS_AGO,
+    invented_past,
+    invented_run,
+    invented_sweep,
+)
+from tokenpace.site.build import build_site
+
+_MARK = "# Written by `tokenpace demo`"
+
+
+@contextmanager
+def running_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Iterator[Path]:
+    """Gives the site's folder. The simulator stays up, so that the page's commands work."""
+    config_file = folder / "tokenpace.toml"
+    _clear(folder, config_file)
+    template = Path(__file__).with_name(f"{mode}.toml").read_text(encoding="utf-8")
+    with _simulator() as url:
+        write_whole(config_file, _filled(template, url).encode())
+        config = load_config(config_file)
+        say(f"Measuring {len(config.targets)} simulated models at {url}")
+        runs = run_until_stopped(lambda stop: _measure_all(config, stop))
+        say("Adding a year of simulated history")
+        _store(config, runs)
+        say("Building the site")
+        build_site(config, datetime.now(UTC))
+        yield config.site_dir
+
+
+def _filled(template: str, url: str) -> str:
+    def days(first: int, last: int) -> str:
+        upgrade = datetime.now(UTC) - timedelta(days=UPGRADE_DAYS_AGO)
+        return "..".join(f"{upgrade + timedelta(days=n):%Y-%m-%d}" for n in (first, last))
+
+    periods = template.replace("BEFORE", days(-14, -1)).replace("AFTER", days(1, 14))
+    return periods.replace("SIMULATOR", url)
+
+
+def _clear(folder: Path, config_file: Path) -> None:
+    """Removes an earlier demo, and never anything else."""
+    data_dir = folder / "data"
+    if not (config_file.exists() or data_dir.exists()):
+        return
+    is_demo = config_file.is_file() and config_file.read_bytes().startswith(_MARK.encode())
+    if not is_demo or _holds_real_runs(RunFiles(data_dir)):
+        raise UsageError(f"{folder} holds a config or data that is no demo's. Pass another --dir.")
+    shutil.rmtree(data_dir, ignore_errors=True)
+
+
+def _holds_real_runs(files: RunFiles) -> bool:
+    """Someone may have pointed the demo's config at a real provider."""
+    return any(
+        files.load(Path(folder, name + SUFFIX)).origin != "simulated"
+        for name, folder in files.listing()
+    )
+
+
+@contextmanager
+def _simulator() -> Iterator[str]:
+    """In a process of its own, so that it does not delay the client that times it."""
+    command = [sys.executable, "-P", "-m", "tokenpace", "simulate", "--port", "0"]
+    pipes = subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipes, stderr=pipes, text=True) as process:
+        try:
+            assert process.stdout and process.stderr
+            if not (announcement := process.stdout.readline()):
+                raise TokenpaceError(f"The simulator did not start: {process.stderr.read()}")
+            yield announcement.split()[-1]
+        finally:
+            process.terminate()
+
+
+async def _measure_all(config: Config, stop: asyncio.Event) -> list[Run]:
+    # All at once, which only a simulator does not mind.
+    jobs = [Job(target, "standard") for target in config.targets]
+    runs = await asyncio.gather(*(measure(*prepare(config, job), stop) for job in jobs))
+    if stop.is_set():
+        raise TokenpaceError("Stopped.")
+    return runs
+
+
+def _store(config: Config, measured: list[Run]) -> None:
+    files = RunFiles(config.data_dir)
+    for run in measured:
+        files.save(run)
+    for job in config.all_jobs():
+        like = invented_run(new_run(*prepare(config, job), "complete"), measured[0].started, [])
+        behaviour = behaviour_of(like.setup.model, Behaviour())
+        past = invented_past(like, behaviour, days=365 if job.workload == "standard" else 4)
+        for run in invented_sweep(like, behaviour) if like.sweep else past:
+            files.save(run, durable=False)
+    upgraded = measured[0].started - timedelta(days=UPGRADE_DAYS_AGO)
+    Note(time=upgraded, text="Simulated upgrade of the serving stack.").save(config.data_dir)

@@ -1,0 +1,1 @@
+"""Turns figures into the coordinates and paths of SVG charts."""

@@ -1,0 +1,81 @@
+"""A sweep's two charts. Positions are percentages of the plot, from its top left."""
+
+import math
+from dataclasses import dataclass, field
+
+from tokenpace.analysis.load import Level
+from tokenpace.records import Slo
+from tokenpace.site.charts.axes import Axis, log_axis, value_axis
+from tokenpace.site.text.language import Language
+
+_LABEL_WIDTH, _LABEL_HEIGHT = 7, 9
+
+
+@dataclass(frozen=True)
+class Point:
+    level: Level
+    x: float
+    y: float
+    best: bool
+    labelled: bool
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    x_axis: Axis
+    y_axis: Axis
+    points: list[Point]
+    limit_y: float | None  # the SLO's
+    limit: float | None  # in the axis's unit
+    second: list[tuple[float, float]] = field(default_factory=list)
+
+
+def speed_curve(
+    levels: list[Level], best: Level | None, slo: Slo | None, language: Language
+) -> Curve | None:
+    """One user's speed against the throughput of all."""
+    found = [(one, x, y) for one in levels if (x := one.total_tps) and (y := one.per_user_tps)]
+    if not found:
+        return None
+    limit = 1000 / slo.tpot_ms if slo and slo.tpot_ms else None
+    x_axis = value_axis(0, max(x for _, x, _ in found), "output_tps", language)
+    y_axis = value_axis(0, max(limit or 0, *(y for _, _, y in found)), "output_tps", language)
+    places = [(one, x_axis.at(x), _down(y_axis, y)) for one, x, y in found]
+    limit_y = _down(y_axis, limit) if limit else None
+    return Curve("speed", x_axis, y_axis, _points(places, best), limit_y, limit)
+
+
+def ttft_curve(
+    levels: list[Level], best: Level | None, slo: Slo | None, language: Language
+) -> Curve | None:
+    """The tail of TTFT and its p50 against the load. Both axes are logarithmic."""
+    found = [(one, t, m) for one in levels if (t := one.ttft_tail_ms) and (m := one.ttft_p50_ms)]
+    if not found:
+        return None
+    limit = slo.ttft_ms if slo else None
+    x_axis = log_axis([one.level for one, _, _ in found], 2, language)
+    waits = [wait for _, tail, p50 in found for wait in (tail, p50, limit or p50)]
+    y_axis = log_axis(waits, 10, language)
+
+    def place(level: Level, wait: float) -> tuple[float, float]:
+        return x_axis.at(math.log(level.level)), _down(y_axis, math.log(wait))
+
+    points = _points([(one, *place(one, tail)) for one, tail, _ in found], best)
+    limit_y = _down(y_axis, math.log(limit)) if limit else None
+    medians = [place(one, p50) for one, _, p50 in found]
+    return Curve("ttft", x_axis, y_axis, points, limit_y, limit, medians)
+
+
+def _down(axis: Axis, value: float) -> float:
+    return round(100 - axis.at(value), 2)
+
+
+def _points(places: list[tuple[Level, float, float]], best: Level | None) -> list[Point]:
+    """Near the limit points crowd, so a label needs room. The best level's comes first."""
+    labelled: dict[float, tuple[float, float]] = {}
+    for level, x, y in sorted(places, key=lambda place: place[0] is not best):
+        others = labelled.values()
+        if not any(abs(x - a) < _LABEL_WIDTH and abs(y - b) < _LABEL_HEIGHT for a, b in others):
+            labelled[level.level] = x, y
+    return [Point(one, x, y, one is best, one.level in labelled) for one, x, y in places]

@@ -1,0 +1,1 @@
+"""Renders the site's pages and data files."""

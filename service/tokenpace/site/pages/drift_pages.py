@@ -1,0 +1,120 @@
+"""The quarterly reports and the comparisons."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import structlog
+
+from tokenpace.config import drift as settings
+from tokenpace.config.model import Config
+from tokenpace.errors import UsageError
+from tokenpace.history.drift.comparison import ComparedSeries, Comparison, compare
+from tokenpace.history.drift.quarters import Quarter, quarter_of
+from tokenpace.history.drift.selection import NoRunsError, Selector
+from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult, drift_of, side_of
+from tokenpace.history.queries import Queries
+from tokenpace.metrics import Side
+from tokenpace.site.renderer import Renderer
+from tokenpace.site.targets import PublicTarget
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class QuarterReport:
+    quarter: Quarter
+    results: list[tuple[PublicTarget, QuarterResult]]
+    shifts: list[tuple[PublicTarget, FoundShift]]
+
+    @property
+    def partial(self) -> bool:
+        return self.results[0][1].partial
+
+    @property
+    def simulated(self) -> bool:
+        return any(subject.simulated for subject, _ in self.results)
+
+    def count(self, verdict: str) -> int:
+        compared = [f for _, one in self.results for f in one.figures if f.baseline]
+        return sum(figure.change.verdict == verdict for figure in compared)
+
+
+@dataclass(frozen=True)
+class ComparisonView:
+    id: str
+    declared: settings.ComparisonConfig
+    side: Side
+    pairs: list[Comparison]  # the baseline against each candidate that has runs
+
+
+def drifts_of(subject: PublicTarget, config: Config, queries: Queries) -> list[Drift]:
+    return [
+        drift_of(queries, one, subject.series, [side_of(one, config)], config.drift.threshold)
+        for one in subject.series
+    ]
+
+
+def reports_of(subjects: list[PublicTarget], drifts: dict[str, list[Drift]]) -> list[QuarterReport]:
+    """The newest first."""
+    results, shifts = defaultdict(list), defaultdict(list)
+    for subject in subjects:
+        for drift in sorted(drifts[subject.id], key=_place):
+            for result in drift.quarters:
+                results[result.quarter].append((subject, result))
+            for found in drift.shifts:
+                shifts[quarter_of(found.time)].append((subject, found))
+    return [
+        QuarterReport(
+            quarter, results[quarter], sorted(shifts[quarter], key=lambda pair: pair[1].time)
+        )
+        for quarter in sorted(results, reverse=True)
+    ]
+
+
+def _place(drift: Drift) -> tuple[object, ...]:
+    line = drift.series.line
+    return line.workload != "standard", line.workload, line.vantage, drift.series.first, line.origin
+
+
+def comparisons_of(
+    config: Config, queries: Queries, subjects: list[PublicTarget]
+) -> list[ComparisonView]:
+    """The selector knows only public series, so a private one cannot be chosen."""
+    selector = Selector(config, queries, [one for subject in subjects for one in subject.series])
+    shown = []
+    for name, declared in config.comparisons.items():
+        parties = {}
+        for text in (declared.baseline, *declared.candidates):
+            try:
+                parties[text] = ComparedSeries(
+                    text, selector.select(text, None, declared.workload, declared.vantage)
+                )
+            except NoRunsError as error:
+                log.warning("left out of a comparison", comparison=name, reason=str(error))
+            except UsageError as error:
+                raise UsageError(f"comparisons.{name}: {error}") from None
+        if baseline := parties.get(declared.baseline):
+            others = [parties[text] for text in declared.candidates if text in parties]
+            pairs = [compare(baseline, other, config.drift.threshold) for other in others]
+            if pairs:
+                shown.append(ComparisonView(name, declared, _common_side(pairs, config), pairs))
+    return shown
+
+
+def _common_side(pairs: list[Comparison], config: Config) -> Side:
+    alike = all(
+        pair.has("server")
+        and pair.has("server") >= pair.has("client")
+        and pair.baseline.server_source == pair.other.server_source
+        for pair in pairs
+    )
+    by_server = config.site.mode == "vendor" and config.site.side != "client" and alike
+    return "server" if by_server else "client"
+
+
+def render_reports(reports: list[QuarterReport], threshold: float, out: Renderer) -> None:
+    simulated = any(report.simulated for report in reports)
+    out.page("quarters/index.html", "quarters.html", reports=reports, simulated=simulated)
+    for report in reports:
+        values = {"report": report, "threshold": threshold, "simulated": report.simulated}
+        out.page(report.quarter.page, "quarter.html", **values)

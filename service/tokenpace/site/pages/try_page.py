@@ -1,0 +1,77 @@
+"""The opt-in page on which a visitor runs the test in their own browser."""
+
+from urllib.parse import urlsplit
+
+from tokenpace.analysis.published import Json
+from tokenpace.config.presets import PRESETS, Preset
+from tokenpace.failures import KINDS, RULES
+from tokenpace.measure import tuning
+from tokenpace.measure.workloads import prose
+from tokenpace.measure.workloads.prompts import closing_request
+from tokenpace.protocols import PROTOCOLS
+from tokenpace.site.boards import Board
+from tokenpace.site.entries import Entry
+from tokenpace.site.renderer import Renderer
+from tokenpace.site.text import methods
+
+PATH = "try/index.html"
+SCRIPTS = ("stream", "figures", "prompts", "request", "page")
+_API = "openai-chat"
+_TEXTS = ("try", "cause", "flag", "unit", "side", "figure")
+
+
+def render_try_page(boards: list[Board], out: Renderer) -> None:
+    first_of_each = {e.subject.id: e for board in reversed(boards) for e in board.entries}
+    in_order = dict.fromkeys(entry.subject.id for board in boards for entry in board.entries)
+    entries = [entry for name in in_order if _fits(entry := first_of_each[name])]
+    endpoints = [_endpoint(entry) for entry in entries]
+    script = "\n".join(out.source(f"try/{name}.js") for name in SCRIPTS)
+    out.page(
+        PATH,
+        "try.html",
+        testable=list(zip(entries, endpoints, strict=True)),
+        origins=sorted({endpoint["origin"] for endpoint in endpoints}),
+        script=out.asset("try", ".js", f'"use strict";\n(() => {{\n{script}}})();\n'.encode()),
+        data={"endpoints": endpoints, "texts": out.language.texts(_TEXTS), **shared_tables()},
+    )
+
+
+def shared_tables() -> Json:
+    """What the scripts take from the Python code, so that it exists once."""
+    return {
+        "prose": {"words": prose.CHOICES, "sentences": prose.SENTENCES},
+        "charsAToken": tuning.CHARS_A_TOKEN,
+        "faults": {name: kind.fault for name, kind in KINDS.items()},
+        "errors": RULES,
+    }
+
+
+def _fits(entry: Entry) -> bool:
+    run, method = entry.series.latest, entry.series.method
+    plain = method.concurrency == 1 and not method.shared_prefix and method.prompts == prose.VERSION
+    return method.api == _API and plain and method.is_fixed and bool(run.setup.base_url)
+
+
+def _endpoint(entry: Entry) -> Json:
+    run, method = entry.series.latest, entry.series.method
+    setup, preset = run.setup, PRESETS.get(run.setup.preset or "", Preset())
+    base = urlsplit(setup.base_url)
+    forced = preset.forced_length(method.output_tokens) if method.ignore_eos else {}
+    return {
+        "id": entry.subject.id,
+        "origin": f"{base.scheme}://{base.netloc}",
+        "url": base._replace(path=base.path.rstrip("/") + PROTOCOLS[_API].path).geturl(),
+        "keyHeader": setup.key_header or preset.key_header or "authorization",
+        "headers": method.headers,
+        "model": setup.model,
+        "body": setup.preset_body | method.body,
+        "forced": forced,
+        "capField": setup.cap_field or "max_tokens",
+        "streamOptions": setup.stream_options is not False,
+        "inputTokens": method.input_tokens,
+        "outputTokens": method.output_tokens,
+        "requests": min(setup.requests, 10),
+        "timeoutMs": 1000 * setup.timeout_s,
+        "closing": closing_request(method),
+        "command": methods.measure_command(run),
+    }

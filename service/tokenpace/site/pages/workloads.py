@@ -1,0 +1,103 @@
+"""Sorts a target's workloads into the sections of its page, and words what they show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tokenpace.analysis.estimate import HardwareEstimate, estimate_for
+from tokenpace.analysis.headline import Figure
+from tokenpace.metrics import Side
+from tokenpace.site.entries import Entry, WindowResult
+from tokenpace.site.text import load_words, wording
+from tokenpace.site.text.language import Language
+
+
+@dataclass(frozen=True)
+class Prefixes:
+    """Workloads that differ only in how much of the prompt they share."""
+
+    readings: list[WindowResult]  # the least shared first
+    side: Side
+
+    def ttft(self, reading: WindowResult) -> Figure:
+        return reading.headline.figures[self.side, "ttft_ms"]
+
+
+def kind_of(reading: WindowResult) -> str | None:
+    """Which section of its own it has, if any."""
+    method = reading.series.method
+    loaded = method.is_loaded and not method.is_imported and not method.shared_prefix
+    kinds = {
+        "dataset": method.is_dataset,
+        "image": method.image_size,
+        "drawn": method.distribution,
+        "rate": loaded and method.rate,
+        "loaded": loaded,
+    }
+    return next((kind for kind, applies in kinds.items() if applies), None)
+
+
+def plain(entry: Entry) -> list[WindowResult]:
+    """Those that no section of their own shows."""
+    others = [reading for reading in entry.others if not reading.series.method.shared_prefix]
+    return [reading for reading in (entry.reading, *others) if not kind_of(reading)]
+
+
+def prefixes_of(entry: Entry) -> list[Prefixes]:
+    groups: dict[str, list[WindowResult]] = {}
+    for reading in (entry.reading, *entry.others):
+        unshared = reading.series.method.model_copy(update={"shared_prefix": 0.0})
+        groups.setdefault(unshared.hash, []).append(reading)
+    found = []
+    for readings in groups.values():
+        readings.sort(key=lambda reading: reading.series.method.shared_prefix)
+        if readings[-1].series.method.shared_prefix:
+            shown = all("ttft_ms" in reading.headline.shows(entry.side) for reading in readings)
+            found.append(Prefixes(readings, entry.side if shown else "client"))
+    return found
+
+
+def prefix_findings(group: Prefixes, language: Language) -> Iterator[str]:
+    def told(reading: WindowResult) -> dict[str, str]:
+        share = language.percent(reading.series.method.shared_prefix)
+        return {"share": share, "ttft": wording.value(group.ttft(reading), language)}
+
+    timed = [reading for reading in group.readings if group.ttft(reading).p50]
+    if not timed:
+        return
+    least, most = timed[0], timed[-1]
+    yield language("prefix.most", **told(most), side=language(f"side.{group.side}"))
+    if most.series.method.shared_prefix:
+        hits = most.headline.cached_share
+        if hits is None:
+            yield language("prefix.unreported")
+        else:
+            yield language(
+                "prefix.hits" if hits else "prefix.no_hits", share=language.percent(hits)
+            )
+    if least is not most:
+        before, after = group.ttft(least), group.ttft(most)
+        yield language("prefix.least", **told(least))
+        if before.low and before.high and after.low and after.high:
+            apart = after.high < before.low or after.low > before.high
+            change = language.signed((after.p50 or 0) / (before.p50 or 1) - 1)
+            yield language("prefix.change", change=change) if apart else language("prefix.level")
+
+
+def findings(reading: WindowResult, language: Language) -> Iterator[str]:
+    figures, run = reading.headline.figures, reading.series.latest
+    for metric in ("ttft_ms", "output_tps"):
+        if (figure := figures["client", metric]).p50:
+            yield language(f"kind.found_{metric}", value=wording.value(figure, language))
+    if run.method.rate:
+        yield language("load.from_schedule")
+    if reading.series.level and run.method.is_loaded:
+        yield from load_words.latest_run(reading.series.level, language)
+    if run.status == "partial":
+        yield language("load.partial")
+    yield from load_words.dataset([run], language)
+
+
+def against_estimate(entry: Entry) -> tuple[Figure, HardwareEstimate] | None:
+    """One user's measured speed, and what the declared hardware suggests."""
+    speed, found = entry.figure("output_tps"), estimate_for(entry.series.latest, entry.series.level)
+    return (speed, found) if speed.p50 and found else None

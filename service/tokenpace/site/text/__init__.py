@@ -1,0 +1,1 @@
+"""Puts figures into words, in the site's language."""

@@ -1,0 +1,101 @@
+"""Sentences about load and SLOs. Each follows from the figures."""
+
+from collections.abc import Iterator, Sequence
+
+from tokenpace.analysis.goodput import Goodput
+from tokenpace.analysis.load import Level
+from tokenpace.analysis.slo import requests_needed
+from tokenpace.metrics import SLO_METRICS
+from tokenpace.records import Run, Slo
+from tokenpace.site.sweeps import SweepView
+from tokenpace.site.text.language import Language
+
+
+def slo(limits: Slo, language: Language) -> str:
+    parts = [
+        language(f"slo.{name}", ms=language.plain(limit))
+        for name in SLO_METRICS
+        if (limit := getattr(limits, name))
+    ]
+    return language(
+        "slo.whole", tail=language.plain(limits.percentile), limits=language.list(parts)
+    )
+
+
+def load(level: Level, language: Language) -> str:
+    if level.by == "rate":
+        return language("workload.constant", rate=language.plain(level.level))
+    return language("load.streams", n=round(level.level))
+
+
+def causes(level: Level, language: Language) -> str:
+    return language.list(language.known("cause", cause) for cause in level.causes)
+
+
+def goodput(found: Goodput, language: Language) -> str:
+    if found.total_tps is None:
+        return language("figure.none")
+    return f"{'≥ ' * found.at_least}{language.figure('output_tps', found.total_tps)}"
+
+
+def findings(swept: SweepView, language: Language) -> Iterator[str]:
+    found, lowest = swept.goodput, swept.levels[0]
+    best, above = found.best, found.above
+    if best and best.total_tps:
+        total = language.figure("output_tps", best.total_tps)
+        yield language("load.held", load=load(best, language), total=total)
+        if best is not lowest and best.per_user_tps and lowest.per_user_tps:
+            speeds = [
+                language.figure("output_tps", v) for v in (best.per_user_tps, lowest.per_user_tps)
+            ]
+            yield language(
+                "load.each", now=speeds[0], before=speeds[1], load=load(lowest, language)
+            )
+    else:
+        yield language("load.never" if found.total_tps == 0 else "load.unknown")
+    if above and above.causes:
+        key = "load.missed" if above.by_provider else "load.held_back"
+        yield language(key, load=load(above, language), causes=causes(above, language))
+    elif best and not above:
+        yield language("load.no_higher")
+    yield from dataset(swept.sweep.runs, language)
+
+
+def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
+    """Accounts for every row of the file that these runs went through."""
+    if not (uses := [run.dataset for run in runs if run.dataset]):
+        return
+    repeats = sum(use.repeats for use in uses)
+    counts = {
+        "rows": uses[-1].rows,
+        "dropped": sum(uses[-1].dropped.values()),
+        "duplicates": uses[-1].duplicates,
+        "sent": sum(use.sent for use in uses) - repeats,
+        "repeats": repeats,
+    }
+    yield from (language(f"kind.{name}", n=n) for name, n in counts.items() if n > 0)
+
+
+def caveats(swept: SweepView, language: Language) -> Iterator[str]:
+    if swept.result["interrupted"]:
+        yield language("load.interrupted")
+    if swept.later:
+        yield language("load.later", date=language.date(swept.later.started))
+    if swept.goodput.provisional and (basis := swept.goodput.best or swept.goodput.above):
+        tail, needed = language.plain(basis.tail), requests_needed(basis.tail)
+        yield language("load.provisional", n=basis.judged, tail=tail, needed=needed)
+
+
+def latest_run(level: Level, language: Language) -> Iterator[str]:
+    """What all streams of a run did together."""
+    if level.total_tps and level.mean_in_flight:
+        yield language(
+            "load.together" if level.steady else "load.together_unsteady",
+            total=language.figure("output_tps", level.total_tps),
+            streams=language.significant(level.mean_in_flight),
+        )
+    if level.achieved_rate:
+        rates = language.significant(level.achieved_rate), language.plain(level.level)
+        yield language("load.achieved", achieved=rates[0], asked=rates[1])
+    if level.cut_off:
+        yield language("load.cut_off", n=level.cut_off)

@@ -1,0 +1,186 @@
+"""Describes the methods that were really used, and how to repeat one."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokenpace.history.queries import Series
+from tokenpace.records import Method, Run
+from tokenpace.site.entries import Entry
+from tokenpace.site.targets import PublicTarget
+from tokenpace.site.text.language import Language
+from tokenpace.site.text.wording import workload
+
+_OPTIONAL = (
+    *("distribution", "input_stddev", "output_stddev", "image_size", "verbatim"),
+    *("rate", "arrivals"),
+)
+
+
+@dataclass(frozen=True)
+class UsedMethod:
+    method: Method
+    uses: list[tuple[PublicTarget, Series]]
+    current: bool
+
+
+def used_methods(subjects: list[PublicTarget]) -> list[UsedMethod]:
+    """Those still in use first."""
+    uses: dict[str, list[tuple[PublicTarget, Series]]] = {}
+    current: set[str] = set()
+    for subject in subjects:
+        for series in subject.series:
+            uses.setdefault(series.method.hash, []).append((subject, series))
+        if not subject.retired:
+            latest = {(s.line.workload, s.line.vantage): s.method.hash for s in subject.series}
+            current.update(latest.values())
+    methods = [UsedMethod(found[0][1].method, found, key in current) for key, found in uses.items()]
+    return sorted(methods, key=lambda m: (not m.current, -m.method.input_tokens, m.method.hash))
+
+
+def parameters(method: Method, language: Language) -> dict[str, str]:
+    """Each field of a method in words, by its label."""
+    none = language("method.none")
+    values = {
+        "input_tokens": language("method.by_row")
+        if method.is_dataset
+        else language.number(method.input_tokens),
+        "output_tokens": language.number(method.output_tokens),
+        "concurrency": language.number(method.concurrency)
+        if method.concurrency
+        else language("method.no_limit"),
+        "api": method.api,
+        "prompts": method.prompts,
+        "shared_prefix": language.percent(method.shared_prefix) if method.shared_prefix else none,
+        "connection": language(f"method.{method.connection}"),
+        "ignore_eos": language("method.yes" if method.ignore_eos else "method.no"),
+        "body": _json(method.body) if method.body else none,
+        "headers": _json(method.headers) if method.headers else none,
+    }
+    if method.is_imported:
+        recorded = {
+            name: values[name] for name in values if getattr(method, name) and name != "connection"
+        }
+        values = dict.fromkeys(values, language("method.not_recorded")) | recorded
+    for name in _OPTIONAL:
+        if value := getattr(method, name):
+            values[name] = _in_words(value, language)
+    return {language(f"parameter.{name}"): values[name] for name in values}
+
+
+def _in_words(value: str | float, language: Language) -> str:
+    if isinstance(value, str):
+        return language.known("method", value)
+    return language("method.yes") if value is True else language.plain(value)
+
+
+def describe_change(old: Method, new: Method, language: Language) -> str:
+    if old.is_imported or new.is_imported:
+        return language(
+            "method.changed_source", old=workload(old, language), new=workload(new, language)
+        )
+    before, after = parameters(old, language), parameters(new, language)
+    pairs = {
+        k: [of.get(k, language("method.none")) for of in (before, after)] for k in after | before
+    }
+    changes = [f"{label}: {was} → {now}" for label, (was, now) in pairs.items() if was != now]
+    return language("method.changed", changes="; ".join(changes))
+
+
+def install_command(source: str | None) -> str:
+    return f"pip install {shlex.quote(source)}\n" if source else ""
+
+
+def quoted(text: str) -> str:
+    return shlex.quote(text)
+
+
+def measure_command(run: Run) -> str:
+    """Repeats a run with the reader's own key."""
+    method, duration = run.method, run.load and run.load.duration_s
+    load = {
+        "requests": None if duration else run.setup.requests,
+        "concurrency": method.concurrency if method.concurrency > 1 or method.rate else None,
+        "rate": method.rate,
+    }
+    return _command("measure", run, list(load.items()))
+
+
+def sweep_command(runs: Sequence[Run]) -> str:
+    """Measures the same levels and no others, so that it costs the reader no more."""
+    run, levels = runs[-1], sorted({one.method.level for one in runs})
+    limits = run.slo.model_dump() if run.slo else {}
+    slo = [f"{name}={f'{value:g}' if value else 'false'}" for name, value in limits.items()]
+    by_rate = [("by", "rate"), ("concurrency", run.method.concurrency)] if run.method.rate else []
+    listed = ("levels", ",".join(f"{level:g}" for level in levels))
+    alike = len({one.setup.requests for one in runs}) == 1 and not (
+        run.load and run.load.duration_s
+    )
+    load = [*by_rate, listed, ("no-search", True), ("requests", alike and run.setup.requests)]
+    return _command("sweep", run, [*load, ("slo", ",".join(slo))])
+
+
+def _command(name: str, run: Run, load: Sequence[tuple[str, object]]) -> str:
+    method, setup = run.method, run.setup
+    flags: list[tuple[str, object]] = [
+        ("preset", setup.preset),
+        ("base-url", setup.base_url or "URL"),
+        ("api", method.api if setup.preset or method.api != "openai-chat" else None),
+        ("model", setup.model),
+        ("api-key-env", None if method.api == "bedrock" else "API_KEY"),
+        ("key-header", setup.key_header),
+        ("input-tokens", method.input_tokens),
+        ("output-tokens", method.output_tokens),
+        ("distribution", method.distribution),
+        ("input-stddev", method.input_stddev),
+        ("output-stddev", method.output_stddev),
+        ("image-size", method.image_size),
+        ("dataset", method.is_dataset and "YOUR_PROMPTS"),
+        *load,
+        ("arrivals", method.arrivals),
+        ("duration", run.load and run.load.duration_s),
+        ("workers", run.load and run.load.workers > 1 and run.load.workers),
+        ("shared-prefix", method.shared_prefix),
+        ("body", _json(method.body) if method.body else None),
+        *(("header", f"{name}: {value}") for name, value in method.headers.items()),
+        ("ignore-eos", method.ignore_eos),
+        ("verbatim", method.verbatim),
+    ]
+    words = [
+        f"--{flag}" if value is True else f"--{flag} {shlex.quote(str(value))}"
+        for flag, value in flags
+        if value
+    ]
+    return " \\\n  ".join([f"tokenpace {name}", *words])
+
+
+def _json(fields: object) -> str:
+    return json.dumps(fields, sort_keys=True)
+
+
+def settings(method: Method, language: Language) -> list[str]:
+    """What sets a method apart from a plain request. A reader who compares needs to see it."""
+    found = [f"{name} = {_json(value)}" for name, value in (method.body | method.headers).items()]
+    if method.ignore_eos:
+        found.append("ignore_eos")
+    if method.connection == "proxy":
+        found.append(language("method.proxy"))
+    return found
+
+
+@dataclass(frozen=True)
+class Deployment:
+    facts: dict[str, str]
+    names: list[str]
+
+
+def deployments(entries: list[Entry]) -> list[Deployment]:
+    """What was declared at each entry's latest run, with entries that agree taken together."""
+    found: dict[str, Deployment] = {}
+    for entry in entries:
+        if facts := entry.series.latest.deployment:
+            names = found.setdefault(_json(facts), Deployment(facts, [])).names
+            if entry.subject.name not in names:
+                names.append(entry.subject.name)
+    return list(found.values())
