@@ -14,9 +14,9 @@ FLAG_ADVICE = {
     "latency are withheld. Turn prompt caching off, or use a longer prompt.",
     "client_bound": "This process lagged enough to move a figure, so client figures are withheld. "
     "Use a quieter machine, more workers or less load.",
-    "cut_off": "Over a fifth of the run's requests had not ended one more duration later. Those "
-    "that had are only the quick ones, so their figures are withheld. Use a longer duration, or "
-    "less load.",
+    "cut_off": "Over a fifth of the requests were still running after twice the run's duration. "
+    "Only the quick ones had ended, so their figures are withheld. Use a longer duration, or less "
+    "load.",
     "server_mismatch": "The server's timings are impossible by this machine's clock, so server "
     "figures are withheld. Rely on the client figures, and tell the provider.",
     "hidden_reasoning": "Reasoning was hidden or summarised: TTFT includes unseen reasoning, and "

@@ -142,3 +142,10 @@ def column(side: Side, metric: MetricName) -> str:
 
 
 COLUMNS = {column(s, m.name): (s, m) for s in SIDES for m in _TABLE if s in m.sides}
+PUBLISHED_COLUMNS = {name: pair for name, pair in COLUMNS.items() if pair[1].is_published}
+HEADLINE_COLUMNS = {
+    column(side, name): (side, METRICS[name])
+    for side in SIDES
+    for name in HEADLINE_METRICS
+    if side in METRICS[name].sides
+}

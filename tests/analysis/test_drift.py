@@ -99,7 +99,7 @@ def test_quarterly_intervals_cover_the_truth(days):
 )
 def test_verdicts_on_a_time(new, margin, basis, verdict):
     estimates = MedianEstimate(100, 0.01, "weeks"), MedianEstimate(new, margin, basis)
-    change = change_between(*estimates, 0.05, higher_is_better=False)
+    change = change_between(*estimates, 0.05, "ttft_ms")
     assert (change.verdict, change.basis) == (verdict, basis)
     assert change.change == pytest.approx(new / 100 - 1)
 

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from tests.support.sweeps import SLO, make_level
 from tokenpace.analysis.estimate import estimate
-from tokenpace.analysis.goodput import derived, goodput_of
+from tokenpace.analysis.goodput import goodput_of
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.search import MAX_STEPS, next_step
+from tokenpace.analysis.sweeps import efficiency
 from tokenpace.config.workloads import SweepConfig
 from tokenpace.records import Hardware, Load, Slo, Text, Usage
 
@@ -175,9 +176,11 @@ def test_listed_levels_are_all_measured_and_no_others_without_a_search():
 
 
 def test_derived_figures():
-    found = derived(4_000, Hardware(gpus=8, hourly_price=14.4, watts=5_000))
+    found = efficiency(4_000, Hardware(gpus=8, hourly_price=14.4, watts=5_000)).to_json()
     assert found == {"tps_per_gpu": 500, "cost_per_million_tokens": 1, "tokens_per_joule": 0.8}
-    assert set(derived(0, Hardware(gpus=8, hourly_price=1, watts=1)).values()) == {None}
+    assert set(efficiency(0, Hardware(gpus=8, hourly_price=1, watts=1)).to_json().values()) == {
+        None
+    }
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def quarters(trials, noise=USUAL, kept=lambda time: time >= 0, change=0.0):
             keep = kept(part.time - part.time[0])
             part = RunMedians(part.time[keep], factor * part.p50[keep], part.n[keep])
             estimates.append(over_days(float(np.median(part.p50)), part))
-        results.append(change_between(*estimates, 0.05, higher_is_better=False))
+        results.append(change_between(*estimates, 0.05, "ttft_ms"))
     shares = {"covered": statistics.fmean(one.low <= change <= one.high for one in results)}
     verdicts = ("worse", "better", "steady")
     return shares | {v: statistics.fmean(one.verdict == v for one in results) for v in verdicts}

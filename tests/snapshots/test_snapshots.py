@@ -156,5 +156,5 @@ def test_a_snapshot_of_format_1_still_verifies(tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path)
     result = verify(reader_of(tmp_path), None)
     assert (result.problems, result.notes) == ([], [])
-    assert result.facts["a/default/standard"]["server"]["output_tps"]["p50"] == 713
+    assert result.expected.targets[0].server["output_tps"].p50 == 713
     assert result.marks > 20

@@ -223,7 +223,7 @@ def test_a_manifest_cannot_point_elsewhere(site, path):
     file.write_text(editing(lambda d: d["files"].update({path: "0" * 64}))(file.read_text()))
     asked = []
     result = verify(lambda p: asked.append(p) or reader_of(site)(p), newest(site).name)
-    assert "no path of this snapshot" in str(result.problems[0])
+    assert "not a path of this snapshot" in str(result.problems[0])
     assert path not in asked
 
 

@@ -1,1 +1,1 @@
-"""Figures and statistics. No I/O."""
+"""Computes figures and statistics from samples. Nothing here does I/O."""

@@ -11,14 +11,14 @@ from tokenpace.analysis.statistics import median
 Verdict = Literal["consistent", "different", "inconclusive"]
 Runs = Sequence[Sequence[float]]  # each run's valid samples of one figure
 
-# One published run cannot show how far runs and days scatter, so at least this much is assumed.
+# A single run cannot show how much runs and days vary, so at least this much is assumed.
 RUN_SPREAD = 0.03
 DAY_SPREAD = 0.02
-# Over 1.96, since a verdict rests on several figures.
+# More than the usual 1.96, since a verdict rests on several figures.
 STANDARD_ERRORS = 2.3
 MIN_SAMPLES = 3
 MIN_GAP_MS = 5.0
-_WIDEST_MARGIN = 2.5  # in tolerances; beyond it, agreement would be luck
+_WIDEST_MARGIN = 2.5  # times the tolerance. With a wider margin, agreement could be chance
 _ERROR_OF_A_MEDIAN = 1.2533 * 1.4826  # in median absolute deviations, for one sample
 
 
@@ -39,7 +39,10 @@ def judge(
     network_ms: tuple[float, float] = (0, 0),
     unseen_ms: float = 0,
 ) -> Agreement:
-    """For a client-side time: your distance adds `network_ms`, and may add `unseen_ms` more."""
+    """For a client-side time, `network_ms` is the least and the most that your distance adds.
+
+    `unseen_ms` is further network delay that may exist but cannot be measured.
+    """
     theirs, ours = (median([value for run in side for value in run]) for side in (published, yours))
     ours -= min(max(ours - theirs, min(network_ms)), max(network_ms))
     ratio = max(ours / theirs, 1e-9)
@@ -71,7 +74,7 @@ def overall(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def _margin(*sides: Runs) -> float:
-    """In logarithms, since timings scatter in proportion."""
+    """The change that noise can explain. It is a logarithm, since timing noise is relative."""
     logs = [[[math.log(max(v, 1e-9)) for v in run] for run in side] for side in sides]
     variance = RUN_SPREAD**2 + median([_error_of(run) ** 2 for side in logs for run in side])
     errors = STANDARD_ERRORS
@@ -79,7 +82,7 @@ def _margin(*sides: Runs) -> float:
     if freedom := sum(len(side) - 1 for side in levels):
         seen = sum((level - fmean(side)) ** 2 for side in levels for level in side) / freedom
         if seen > variance * _chi_square_99(freedom):
-            # The runs refute the assumption. Their own spread serves, widened as by Student's t.
+            # The runs vary more than assumed, so use their own spread, widened as by Student's t.
             variance, errors = seen, errors * (1 + (errors**2 + 1) / (4 * freedom))
     return errors * math.sqrt(sum(variance / len(side) + DAY_SPREAD**2 for side in sides))
 
@@ -90,6 +93,6 @@ def _error_of(run: list[float]) -> float:
 
 
 def _chi_square_99(freedom: int) -> float:
-    """The 99th percentile over the degrees of freedom, by Wilson and Hilferty's approximation."""
+    """Chi-square's 99th percentile divided by its degrees of freedom (Wilson and Hilferty)."""
     shift = 2 / (9 * freedom)
     return (1 - shift + 2.326 * math.sqrt(shift)) ** 3

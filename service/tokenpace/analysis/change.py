@@ -10,9 +10,10 @@ import numpy as np
 from tokenpace.analysis.agreement import DAY_SPREAD
 from tokenpace.analysis.run_medians import DAY_S, Floats, Integers, RunMedians
 from tokenpace.analysis.statistics import MIN_FOR_INTERVAL
+from tokenpace.metrics import METRICS, MetricName
 
 Verdict = Literal["better", "worse", "steady", "inconclusive"]
-Basis = Literal["requests", "runs", "days", "weeks"]  # what was resampled, the weakest first
+Basis = Literal["requests", "runs", "days", "weeks"]  # what was resampled, weakest evidence first
 
 MIN_DAYS = 3
 _RESAMPLES = 400
@@ -36,32 +37,32 @@ class Change:
     basis: Basis | None = None
 
 
-def over_days(p50: float, levels: RunMedians) -> MedianEstimate:
-    """Stands for its whole period, so it needs several days."""
-    day = levels.time // DAY_S
+def over_days(p50: float, runs: RunMedians) -> MedianEstimate:
+    """An estimate for the whole period. It needs several days to have an interval."""
+    day = runs.time // DAY_S
     days = len(np.unique(day))
     if days < MIN_DAYS or len(day) < MIN_FOR_INTERVAL:
         return MedianEstimate(p50)
     week = (day - day[0]) // 7
     if len(np.unique(week)) >= MIN_FOR_INTERVAL:
-        return MedianEstimate(p50, _margin(levels.p50, levels.n, week), "weeks")
-    # Neighbouring days share their luck, and cannot show how much another week would differ.
+        return MedianEstimate(p50, _margin(runs.p50, runs.n, week), "weeks")
+    # Neighbouring days are correlated, so they cannot show how much another week would differ.
     unseen = _Z * DAY_SPREAD / math.sqrt(math.ceil(days / 7))
-    seen = _margin(levels.p50, levels.n, day)
+    seen = _margin(runs.p50, runs.n, day)
     return MedianEstimate(
         p50, max(seen, math.hypot(seen * _Z / _student_975(days - 1), unseen)), "days"
     )
 
 
-def over_runs(p50: float, levels: RunMedians) -> MedianEstimate:
-    """Describes these runs, and no other days."""
-    if len(levels.p50) < MIN_FOR_INTERVAL:
+def over_runs(p50: float, runs: RunMedians) -> MedianEstimate:
+    """An estimate for these runs only. It says nothing about other days."""
+    if len(runs.p50) < MIN_FOR_INTERVAL:
         return MedianEstimate(p50)
-    return MedianEstimate(p50, _margin(levels.p50, levels.n, np.arange(len(levels.n))), "runs")
+    return MedianEstimate(p50, _margin(runs.p50, runs.n, np.arange(len(runs.n))), "runs")
 
 
 def over_requests(p50: float, values: Floats) -> MedianEstimate:
-    """Describes these requests, which share their runs' luck."""
+    """An estimate for these requests only. It leaves out the variation between runs."""
     if len(values) < MIN_FOR_INTERVAL:
         return MedianEstimate(p50)
     blocks = np.arange(len(values)) * min(len(values), 1_000) // len(values)
@@ -69,7 +70,7 @@ def over_requests(p50: float, values: Floats) -> MedianEstimate:
 
 
 def change_between(
-    old: MedianEstimate, new: MedianEstimate, threshold: float, *, higher_is_better: bool
+    old: MedianEstimate, new: MedianEstimate, threshold: float, metric: MetricName
 ) -> Change:
     ratio = new.p50 / old.p50
     if old.margin is None or new.margin is None:
@@ -79,7 +80,7 @@ def change_between(
     change, low, high = ratio - 1, ratio / reach - 1, ratio * reach - 1
     verdict: Verdict = "inconclusive"
     if basis != "requests" and abs(change) >= threshold and (low > 0 or high < 0):
-        verdict = "better" if (change > 0) == higher_is_better else "worse"
+        verdict = "better" if METRICS[metric].is_improvement(change) else "worse"
     elif basis != "requests" and -threshold < low and high < threshold:
         verdict = "steady"
     return Change(change, low, high, verdict, basis)
@@ -100,11 +101,11 @@ def _margin(values: Floats, weights: Integers, block: Integers) -> float:
 
 @lru_cache(64)
 def _draws(blocks: int) -> Floats:
-    """How often each resample takes each block. This generator is the same in every NumPy."""
+    """How often each resample takes each block. RandomState is stable across NumPy versions."""
     counts = np.random.RandomState(blocks).multinomial(blocks, [1 / blocks] * blocks, _RESAMPLES)
     return counts.astype(np.float64)
 
 
 def _student_975(freedom: int) -> float:
-    """Within 1% from two degrees of freedom on."""
+    """The 97.5th percentile of Student's t, within 1% for two or more degrees of freedom."""
     return _Z + 2.37 / freedom + 2.82 / freedom**2 + 3.6 / freedom**3

@@ -5,7 +5,7 @@ from tokenpace.records import Run, Sample
 
 
 def cut_off_in(run: Run) -> list[Sample]:
-    """Those that would have been measured, and none that only held the load."""
+    """The cut-off requests that would have been measured, without those that only kept up load."""
     load = run.load
     if not (load and load.duration_s) or load.start_ms is None or load.end_ms is None:
         return []
@@ -13,7 +13,7 @@ def cut_off_in(run: Run) -> list[Sample]:
 
 
 def too_many_cut_off(run: Run) -> bool:
-    """Then the requests that did end are only the quick ones."""
+    """If too many were cut off, the requests that did end are biased towards the quick ones."""
     cut = len(cut_off_in(run)) if run.status == "complete" else 0
     ended = len(run.measured)
     return cut > 0 and not enough_valid(ended, ended + cut)

@@ -1,11 +1,11 @@
-"""The memory-bandwidth model of decoding, and the compute model of prefill. It measures nothing."""
+"""Estimates decoding speed from memory bandwidth, and prefill time from compute."""
 
 from dataclasses import dataclass
 
 from tokenpace.analysis.load import Level
 from tokenpace.records import Hardware, Run
 
-_OPERATIONS_A_PARAMETER = 2  # a multiplication and an addition, for each token
+_OPERATIONS_PER_PARAMETER = 2  # a multiplication and an addition, for each token
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def estimate(
     per_user_tps = total_tps / batch
     if not hardware.tflops:
         return HardwareEstimate(total_tps, per_user_tps, read_gb, None, None, None)
-    operations = _OPERATIONS_A_PARAMETER * active_b * 1e9 * tokens_in
+    operations = _OPERATIONS_PER_PARAMETER * active_b * 1e9 * tokens_in
     prefill_s = operations / (gpus * hardware.tflops * 1e12 * hardware.utilization)
     decode_s = (tokens_out - 1) / per_user_tps
     # Prefill has the GPUs to itself, and decoding shares them with the batch.
@@ -41,7 +41,7 @@ def estimate(
 
 
 def estimate_for(run: Run, level: Level | None) -> HardwareEstimate | None:
-    """At the load that the run really had."""
+    """Estimates for the number of streams that the run really had in flight."""
     streams = level.mean_in_flight if level else None if run.method.rate else run.method.concurrency
     if not (run.hardware and streams):
         return None

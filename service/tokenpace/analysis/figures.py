@@ -17,24 +17,22 @@ from tokenpace.records import (
     Sample,
 )
 
-# Raise this when a figure or flag changes for the same facts; the history then recomputes.
-FORMULA_VERSION = 2
-
 MIN_TOKENS_FOR_SPEED = 20
 BURST_SHARE = 0.8
 _SHORT, _LONG = 0.9, 1.1
-# A buffer that drains over a few round trips escapes the burst window, but not this.
+# A buffered reply may take a few round trips to arrive, which is longer than the burst window.
+# So a speed above this counts as buffered, unless the server's own timings confirm it.
 MAX_UNCONFIRMED_TPS = 20_000
-# Nor does one that drains at this speed in a twentieth of the time that it was held.
+# A reply is also buffered if it exceeds this speed and arrives within this share of its TTFT.
 _DRAINING_TPS, _DRAINING_SHARE = 3_000, 0.05
 _OPENING_SHARE = 0.1
-# A network can stretch a stream, but not this much. Timings in the wrong unit do.
+# No network slows a stream by this factor, so a server that claims it has its units wrong.
 _MAX_STRETCH = 20
 MIN_LAG_MS = 25.0
 LAG_SHARE = 0.02
 _NO_FIGURES = SideFigures()
 _FEWEST_IMAGE_TOKENS = 16
-_DRAWN_SLACK = 25  # tokens: a drawn length is not calibrated on its own
+_DRAWN_SLACK = 25  # tokens of tolerance, since each drawn length is not calibrated separately
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +43,7 @@ class Figures:
     chars_per_s: float | None = None
     tokens: Streamed | None = None
     timing: ServerTiming | None = None
-    speed_as_read: float | None = None  # even if a flag withholds it, or the reply was too short
+    speed_as_read: float | None = None  # the client speed before any flag or minimum applies
 
     def value(self, side: Side, metric: MetricName) -> float | None:
         return METRICS[metric].of(self.client if side == "client" else self.server)
@@ -54,7 +52,7 @@ class Figures:
 def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) -> Figures:
     first, last = sample.first, sample.last
     if sample.stated and not sample.error:
-        return _as_stated(sample.stated)
+        return _imported_figures(sample.stated)
     if sample.error or sample.cut_off or first is None or last is None:
         return Figures()
     tokens = streamed(sample)
@@ -72,7 +70,7 @@ def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) 
     too_few = (tokens.tokens or tokens.output_tokens) < fewest
     confirmed_tps = None if impossible else server.output_tps
     raised = {
-        # When we stall, the socket does the buffering. That is not the provider's doing.
+        # When this process stalls, our own socket buffers the reply, and not the provider.
         "buffered": not (too_few or lagged) and _burst(sample, tokens, client, confirmed_tps),
         **_length_flags(sample, tokens, method),
         "client_bound": lagged,
@@ -108,18 +106,20 @@ def measured_figures(run: Run) -> list[Figures]:
     return [figures_of(sample, run.method, others_cut_off=cut_off) for sample in run.measured]
 
 
-def _as_stated(said: ImportedFigures) -> Figures:
-    client = SideFigures(said.ttft_ms, said.first_answer_ms, said.output_tps, said.e2e_ms)
-    server = SideFigures(said.server_ttft_ms, None, said.server_output_tps, said.server_e2e_ms)
-    source = said.server_source
-    timing = ServerTiming(source, said.server_queue or "unknown") if source else None
-    return Figures(client, server, tuple(said.flags.split()), said.chars_per_s, None, timing)
+def _imported_figures(stated: ImportedFigures) -> Figures:
+    client = SideFigures(stated.ttft_ms, stated.first_answer_ms, stated.output_tps, stated.e2e_ms)
+    server = SideFigures(
+        stated.server_ttft_ms, None, stated.server_output_tps, stated.server_e2e_ms
+    )
+    source = stated.server_source
+    timing = ServerTiming(source, stated.server_queue or "unknown") if source else None
+    return Figures(client, server, tuple(stated.flags.split()), stated.chars_per_s, None, timing)
 
 
 def stated_client_figures(
     ttft_ms: float | None, e2e_ms: float | None, tokens: float | None, asked: int
 ) -> tuple[SideFigures, list[str]]:
-    """From all that other tools keep of a request. The first read is taken for one token."""
+    """Client figures from the few facts that other tools keep. The first read is one token."""
     speed, flags = None, []
     if ttft_ms and e2e_ms and tokens and tokens >= MIN_TOKENS_FOR_SPEED:
         span_ms = e2e_ms - ttft_ms
@@ -155,7 +155,7 @@ def _server_side(timing: ServerTiming, output_tokens: int | None) -> SideFigures
 
 
 def _impossible(timing: ServerTiming, server: SideFigures, sample: Sample, first: Read) -> bool:
-    """The server's work lies inside the client's wait, so it cannot have taken longer."""
+    """The server works while the client waits, so it cannot have taken longer than that wait."""
 
     def exceeds(claimed: float | None, waited: float) -> bool:
         return claimed is not None and not 0 <= claimed <= waited * 1.02 + 5
@@ -175,12 +175,12 @@ def _impossible(timing: ServerTiming, server: SideFigures, sample: Sample, first
 def _too_fast(
     timing: ServerTiming, server: SideFigures, client: SideFigures, sample: Sample
 ) -> bool:
-    """By the server's own other timings, or by a stream that the client watched trickle in."""
+    """Whether the server's speed contradicts its other timings, or a stream that arrived evenly."""
     speed, later_tokens = server.output_tps or 0, (sample.usage.output or 1) - 1
     if later_tokens and speed * (timing.decode_ms or 0) > 3 * 1000 * later_tokens:
         return True
-    trickled = sample.reads >= 10 and (sample.burst_share or 0) < 0.25
-    return trickled and speed > _MAX_STRETCH * (client.output_tps or speed)
+    evenly = sample.reads >= 10 and (sample.burst_share or 0) < 0.25
+    return evenly and speed > _MAX_STRETCH * (client.output_tps or speed)
 
 
 def _client_lagged(first: Read, start: Read, last: Read, late_ms: float) -> bool:
@@ -203,16 +203,18 @@ def _burst(sample: Sample, tokens: Streamed, client: SideFigures, server_tps: fl
     crowded = crowded or _drained(sample, tokens, client)
     if server_tps is None:
         return crowded or client.output_tps > MAX_UNCONFIRMED_TPS
-    # The server's own speed tells a short, really fast reply from a burst.
+    # The server's own speed distinguishes a short, really fast reply from a burst.
     ratio = client.output_tps / server_tps
     return ratio > 2 or (crowded and not 0.8 < ratio < 1.25)
 
 
 def _drained(sample: Sample, tokens: Streamed, client: SideFigures) -> bool:
-    """A held reply, or its held start, came in several reads."""
+    """Whether a buffered reply, or its buffered start, arrived in several quick reads."""
     wait_ms, streamed_tokens = client.ttft_ms or 0, tokens.tokens or 0
     span_ms = (client.e2e_ms or 0) - wait_ms
-    timed_from_first = tokens.start is not None and tokens.start.ms == wait_ms  # no summary first
+    timed_from_first = (
+        tokens.start is not None and tokens.start.ms == wait_ms
+    )  # no summary came first
     opening = (sample.opening_share or 0) * timed_from_first
     at_an_even_pace = BURST_WINDOW_MS / span_ms
     if opening > max(_OPENING_SHARE, 5 * at_an_even_pace, MIN_TOKENS_FOR_SPEED / streamed_tokens):
@@ -231,7 +233,7 @@ def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str,
     counted, cached = sample.usage.input, sample.usage.cached or 0
     expected_in_cache = (method.shared_prefix + 0.05) * (counted or method.input_tokens)
     return {
-        "short_output": share < low and not method.is_dataset,  # real replies end where they will
+        "short_output": share < low and not method.is_dataset,  # a dataset's replies may end early
         "long_output": share > high,
         "input_mismatch": bool(counted and asked.input and _is_off(counted, asked.input, method)),
         "cached": cached > expected_in_cache and not method.verbatim,
@@ -239,7 +241,7 @@ def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str,
 
 
 def _is_off(counted: int, asked: int, method: Method) -> bool:
-    if method.image_size:  # providers count an image in their own ways, but never as nothing
+    if method.image_size:  # providers count an image differently, but never as zero tokens
         return counted < asked + _FEWEST_IMAGE_TOKENS
     near = method.input_stddev and abs(counted - asked) <= _DRAWN_SLACK
     return not near and abs(counted / asked - 1) > 0.05

@@ -1,22 +1,23 @@
-"""A sweep's result: the most output tokens a second at which its SLO held."""
+"""A sweep's goodput: the most output tokens per second at which its SLO held."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenpace.analysis.load import Level
-from tokenpace.records import Hardware
 
 
 @dataclass(frozen=True)
 class Goodput:
-    total_tps: float | None  # 0 if the provider kept the SLO at no level, None if we cannot tell
+    total_tps: float | None  # 0 if the provider met the SLO at no level, None if we cannot tell
     best: Level | None
-    above: Level | None  # the next level above all that kept the SLO
+    above: Level | None  # the next level above all those that met the SLO
+    skips_excluded: bool = False  # an excluded level below `above` might have done better
 
     @property
     def at_least(self) -> bool:
-        """We did not see the provider's limit, so it may lie higher."""
-        return self.best is not None and not (self.above and self.above.by_provider)
+        """The sweep did not find the provider's limit, so the true goodput may be higher."""
+        found_limit = self.above and self.above.by_provider and not self.skips_excluded
+        return self.best is not None and not found_limit
 
     @property
     def provisional(self) -> bool:
@@ -25,29 +26,21 @@ class Goodput:
         return basis is not None and basis.ok > 0 and not basis.enough
 
 
-def standing(levels: Sequence[Level]) -> list[Level]:
-    """The lowest first. A level that was measured again counts as it was the last time."""
+def latest_levels(levels: Sequence[Level]) -> list[Level]:
+    """The latest measurement of each level, from the lowest level up."""
     return sorted({one.level: one for one in levels}.values(), key=lambda one: one.level)
 
 
-def goodput_of(levels: Sequence[Level]) -> Goodput:
-    ordered = standing(levels)
+def goodput_of(levels: Sequence[Level], excluded: Sequence[float] = ()) -> Goodput:
+    """`excluded` lists the levels that a correction took out of the sweep."""
+    ordered = latest_levels(levels)
     met = [one for one in ordered if one.verdict == "met" and one.total_tps]
-    if not met:
-        lowest = next(iter(ordered), None)
-        return Goodput(0 if lowest and lowest.by_provider else None, None, lowest)
-    best = max(met, key=lambda one: one.total_tps or 0)
-    above = next((one for one in ordered if one.level > met[-1].level), None)
-    return Goodput(best.total_tps, best, above)
-
-
-def derived(total_tps: float | None, hardware: Hardware | None) -> dict[str, float | None]:
-    """From a measured throughput and declared hardware. Only output tokens bear the cost."""
-    gpus, price, watts = (
-        (hardware.gpus, hardware.hourly_price, hardware.watts) if hardware else (None,) * 3
+    best = max(met, key=lambda one: one.total_tps or 0, default=None)
+    above = next((one for one in ordered if not met or one.level > met[-1].level), None)
+    skips = any(
+        (not best or level > best.level) and (not above or level < above.level)
+        for level in set(excluded) - {one.level for one in ordered}
     )
-    return {
-        "tps_per_gpu": total_tps / gpus if total_tps and gpus else None,
-        "cost_per_million_tokens": 1e6 * price / 3_600 / total_tps if total_tps and price else None,
-        "tokens_per_joule": total_tps / watts if total_tps and watts else None,
-    }
+    if best:
+        return Goodput(best.total_tps, best, above, skips)
+    return Goodput(0 if above and above.by_provider and not skips else None, None, above, skips)

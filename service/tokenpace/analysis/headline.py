@@ -1,12 +1,15 @@
-"""A headline: the p50 of a window's valid samples, or the reason why there is none."""
+"""Computes a headline: each metric's p50 over a window, or the reason why it is withheld."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from tokenpace.analysis.rows import Row
+from tokenpace.analysis.server_timings import Queue
+from tokenpace.analysis.side import Coverage
 from tokenpace.analysis.statistics import (
     MIN_FOR_P95,
     MIN_FOR_P99,
@@ -18,7 +21,13 @@ from tokenpace.analysis.statistics import (
 )
 from tokenpace.analysis.tokens import cached_share
 from tokenpace.flags import FLAG_ADVICE
-from tokenpace.metrics import HEADLINE_METRICS, METRICS, SIDES, MetricName, Side, column
+from tokenpace.metrics import (
+    METRICS,
+    PUBLISHED_COLUMNS,
+    MetricName,
+    Side,
+    column,
+)
 
 FEW_SAMPLES = 5
 
@@ -30,13 +39,13 @@ def headline_key(target: str, vantage: str, workload: str) -> str:
 
 
 def error_rate(ok: int, attempts: int, *, imported: bool, any_failed: bool) -> float | None:
-    """Unknown for an import without a failure: another tool's file may hold its successes alone."""
+    """None for an import with no failure, since another tool's file may list only successes."""
     return 1 - ok / attempts if attempts and (any_failed or not imported) else None
 
 
 @dataclass(frozen=True)
 class Figure:
-    key: str  # its headline's
+    key: str  # of the headline that it belongs to
     side: Side
     metric: MetricName
     n: int
@@ -55,12 +64,12 @@ class Figure:
 @dataclass(frozen=True)
 class Headline:
     key: str
-    first: datetime  # the first and last runs in the window
+    first: datetime  # the starts of the first and last runs in the window
     last: datetime
     run_ids: tuple[str, ...]
-    attempts: int  # without our faults and the account's
+    attempts: int  # requests, except those that failed by our fault or the account's
     ok: int
-    left_out: int
+    left_out: int  # the requests that are not attempts
     figures: dict[tuple[Side, MetricName], Figure]
     flags: dict[str, int]
     input_tokens: float | None
@@ -68,8 +77,8 @@ class Headline:
     cached_share: float | None  # of the prompt, as the provider reports it
     chars_per_s: float | None
     server_source: str | None
-    server_queue: str | None
-    reasons: bool  # the answer begins later than the first token
+    server_queue: Queue | None
+    has_reasoning: bool  # the answer begins later than the first token
     models: tuple[str, ...]
     imported: bool
     failed_run: Row | None  # the latest run's last request, if none of its requests succeeded
@@ -83,27 +92,29 @@ class Headline:
         any_failed = self.ok < self.attempts + self.left_out
         return error_rate(self.ok, self.attempts, imported=self.imported, any_failed=any_failed)
 
-    def shows(self, side: Side) -> set[MetricName]:
-        return {m for m in HEADLINE_METRICS if self.figures[side, m].p50 is not None}
+    def shows(self, side: Side) -> frozenset[MetricName]:
+        """The headline metrics that have a figure on this side."""
+        return self.coverage.server if side == "server" else self.coverage.client
 
-    def best_side(self) -> Side:
-        """The server's, unless it would show less than the client's. Sides are never mixed."""
-        server = self.shows("server")
-        return "server" if server and server >= self.shows("client") else "client"
+    @cached_property
+    def coverage(self) -> Coverage:
+        valid = {column(*which): figure.n for which, figure in self.figures.items()}
+        return Coverage.of_counts(valid, self.attempts, self.server_source)
 
 
 def headline(samples: Sequence[Row]) -> Headline:
-    """`samples` are one series' measured requests in one window, oldest first."""
+    """`samples` are the measured requests of one series in one window, oldest first."""
     attempts = [s for s in samples if s["fault"] in (None, "provider")]
     good = [s for s in attempts if s["ok"]]
     timed = next((s for s in reversed(good) if s["server_source"]), None)
-    queue = (timed["server_queue"] or "unknown") if timed else None
-    imported = samples[-1]["origin"] == "imported"
-    wanted = [(side, metric) for side in SIDES for metric in HEADLINE_METRICS]
-    wanted.append(("client", "first_answer_ms"))
+    queue: Queue | None = (timed["server_queue"] or "unknown") if timed else None
     last = samples[-1]
+    imported = last["origin"] == "imported"
     key = headline_key(last["target"], last["vantage"], last["workload"])
-    figures = {which: _figure(key, attempts, *which, queue) for which in wanted}
+    figures = {
+        (side, metric.name): _figure(key, attempts, side, metric.name, queue)
+        for side, metric in PUBLISHED_COLUMNS.values()
+    }
     has_speed = figures["client", "output_tps"].p50 is not None
     shares = (cached_share(s["cached_tokens"], s["input_tokens"]) for s in good)
     hits = [share for share in shares if share is not None]
@@ -124,7 +135,7 @@ def headline(samples: Sequence[Row]) -> Headline:
         server_source=timed["server_source"] if timed else None,
         server_queue=queue,
         imported=imported,
-        reasons=any(
+        has_reasoning=any(
             s["first_answer_ms"] != s["ttft_ms"]
             for s in good
             if s["first_answer_ms"] or not imported
@@ -166,7 +177,7 @@ def _figure(
     p50 = median(values)
     low, high = window_interval(p50, [median(run) for run in by_run.values()]) or (None, None)
     worst_5, worst_1 = (
-        percentile(values, tail if metric == "output_tps" else 100 - tail)
+        percentile(values, METRICS[metric].worst_percentile(tail))
         if len(values) >= needed
         else None
         for tail, needed in ((5, MIN_FOR_P95), (1, MIN_FOR_P99))
@@ -176,25 +187,29 @@ def _figure(
 
 
 def _causes(sample: Row, side: Side, metric: MetricName) -> list[str]:
+    """Why this sample has no value for the metric."""
     if sample["error"]:
         return [sample["error"]]
     flags = sample["flags"].split()
     spoiling = METRICS[metric].spoiling(side, flags)
     if spoiling or (side, metric) != ("client", "output_tps"):
         return spoiling
+    # These flags spoil no speed, but they explain why too few tokens were seen to give one.
     return [flag for flag in flags if flag in ("hidden_reasoning", "short_output")]
 
 
 def caveats_of(
     side: Side, metric: MetricName, flags: set[str], queue: str | None, n: int
 ) -> tuple[str, ...]:
+    """What must be stated beside a figure whose `n` valid samples have these flags."""
+    possible = METRICS[metric].caveats
     applies = {
         "few_samples": n < FEW_SAMPLES,
-        "hidden_reasoning": "hidden_reasoning" in flags and metric != "e2e_ms",
+        "hidden_reasoning": "hidden_reasoning" in flags and "hidden_reasoning" in possible,
         "estimated_tokens": "estimated_tokens" in flags,
-        "buffered": "buffered" in flags and side == "client" and metric != "e2e_ms",
-        f"queue_{queue or 'unknown'}": side == "server"
-        and metric == "ttft_ms"
-        and queue != "included",
+        "buffered": "buffered" in flags and "buffered" in possible and side == "client",
+        f"queue_{queue or 'unknown'}": queue != "included"
+        and "queue" in possible
+        and side == "server",
     }
     return tuple(caveat for caveat, holds in applies.items() if holds)

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Literal
 
+from pydantic import Field
+
 from tokenpace.analysis.cut_offs import cut_off_in
 from tokenpace.analysis.figures import Figures, measured_figures
 from tokenpace.analysis.slo import Verdict, judge
@@ -24,30 +26,30 @@ class Level(Record):
 
     steady: bool = False
     window_s: float | None = None
-    total_tps: float | None = None  # all streams together
+    total_tps: float | None = Field(None, description="Output tokens per second, of all streams.")
     requests_per_s: float | None = None
     achieved_rate: float | None = None
     mean_in_flight: float | None = None
     peak_in_flight: int | None = None
 
-    per_user_tps: float | None  # p50, of one stream
-    duration_ms: float | None  # p50, on the wire
+    per_user_tps: float | None = Field(description="The p50 speed of one stream.")
+    duration_ms: float | None = Field(description="The p50 time from sending to the last token.")
     ttft_p50_ms: float | None
-    tail: float  # the percentile of the next three: the SLO's, or 99
+    tail: float = Field(description="The percentile of the tail figures: the SLO's, or 99.")
     ttft_tail_ms: float | None
     tpot_tail_ms: float | None
     e2e_tail_ms: float | None
 
-    verdict: Verdict | None = None  # None without an SLO
+    verdict: Verdict | None = Field(None, description="Null without an SLO.")
     causes: tuple[str, ...] = ()
     by_provider: bool = False
     judged: int = 0
     misses: int = 0
-    enough: bool = False
+    enough: bool = Field(False, description="Whether the SLO's percentile had enough requests.")
 
 
 def level_of(run: Run, figures: list[Figures] | None = None) -> Level:
-    """`figures` are those of the measured requests, where they are known already."""
+    """Pass the `figures` of the measured requests if they are already computed."""
     samples, tail = run.measured, run.slo.percentile if run.slo else 99
     figures = figures or measured_figures(run)
     good = [one for sample, one in zip(samples, figures, strict=True) if not sample.error]

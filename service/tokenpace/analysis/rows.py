@@ -6,7 +6,7 @@ from typing import Any
 from tokenpace.analysis.cut_offs import too_many_cut_off
 from tokenpace.analysis.figures import Figures, figures_of
 from tokenpace.analysis.server_timings import acceptance
-from tokenpace.metrics import METRICS
+from tokenpace.metrics import COLUMNS
 from tokenpace.records import Run, Sample
 
 Row = dict[str, Any]
@@ -64,8 +64,7 @@ def _facts(sample: Sample) -> Row:
 def _derived(sample: Sample, figures: Figures) -> Row:
     share, per_step = acceptance(sample.reported)
     return {
-        **{metric: figures.value("client", metric) for metric in METRICS},
-        **{f"server_{m}": figures.value("server", m) for m in METRICS if m != "first_answer_ms"},
+        **{name: figures.value(side, metric.name) for name, (side, metric) in COLUMNS.items()},
         "chars_per_s": figures.chars_per_s,
         "output_tokens": figures.tokens.output_tokens if figures.tokens else sample.usage.output,
         "flags": " ".join(figures.flags),

@@ -4,30 +4,30 @@ from collections.abc import Sequence
 from itertools import count, takewhile
 from typing import NamedTuple
 
-from tokenpace.analysis.goodput import goodput_of, standing
+from tokenpace.analysis.goodput import goodput_of, latest_levels
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.slo import requests_needed
 from tokenpace.config.workloads import SweepConfig
 
 MAX_STEPS = 60
-_CLOSE_ENOUGH = 0.1  # of the level
-_MISSES_IN_A_ROW = 2  # one may be bad luck, and a second shows how the curve bends
-_HALVINGS = 3  # of a rate that is too high from the start
+_CLOSE_ENOUGH = 0.1  # the search ends when the gap is this share of the level
+_MISSES_IN_A_ROW = 2  # one miss may be chance, so the level after it is tried too
+_HALVINGS = 3  # how often the rate is halved if even the first one misses the SLO
 
 
 class NextLevel(NamedTuple):
     level: float
-    requests: int = 0  # at least
+    requests: int = 0  # the least number to send
 
 
 def next_step(sweep: SweepConfig, levels: Sequence[Level], *, confirm: bool) -> NextLevel | None:
     if len(levels) >= MAX_STEPS:
         return None
-    if level := _next_on_the_ladder(sweep, levels):
+    if level := _next_planned_level(sweep, levels):
         return NextLevel(level)
     if not sweep.search:
         return None
-    if level := _between(sweep, standing(levels)):
+    if level := _between(sweep, latest_levels(levels)):
         return NextLevel(level)
     best = goodput_of(levels).best
     if confirm and best and not best.enough:
@@ -36,13 +36,14 @@ def next_step(sweep: SweepConfig, levels: Sequence[Level], *, confirm: bool) -> 
 
 
 def ladder(sweep: SweepConfig) -> list[float]:
-    """The listed levels, or else each twice the one before."""
+    """The levels to try in order: those listed, or else 1, 2, 4 and so on."""
     doubled = takewhile(lambda level: level < sweep.max_level, (2.0**n for n in count()))
     return sorted({*sweep.levels}) or [*doubled, sweep.max_level]
 
 
-def _next_on_the_ladder(sweep: SweepConfig, levels: Sequence[Level]) -> float | None:
-    verdicts, misses = {one.level: one.verdict for one in reversed(levels)}, 0  # as they first were
+def _next_planned_level(sweep: SweepConfig, levels: Sequence[Level]) -> float | None:
+    # A level that was measured twice keeps its first verdict here.
+    verdicts, misses = {one.level: one.verdict for one in reversed(levels)}, 0
     for level in ladder(sweep):
         if level not in verdicts:
             return level
@@ -53,7 +54,7 @@ def _next_on_the_ladder(sweep: SweepConfig, levels: Sequence[Level]) -> float | 
 
 
 def _between(sweep: SweepConfig, ordered: list[Level]) -> float | None:
-    """Halves the gap above the highest level that kept the SLO."""
+    """Halves the gap above the highest level that met the SLO."""
     held = max((one.level for one in ordered if one.verdict == "met"), default=None)
     if held is None:
         lower = ordered[0].level / 2

@@ -27,10 +27,10 @@ def server_timing(reported: Reported) -> ServerTiming | None:
 
 
 def acceptance(reported: Reported) -> tuple[float | None, float | None]:
-    """Speculative decoding: the share of drafts accepted, and the tokens accepted a step."""
+    """Speculative decoding: the share of drafts accepted, and the tokens accepted per step."""
     drafted, accepted = reported.get("timings.draft_n"), reported.get("timings.draft_n_accepted")
     share = accepted / drafted if drafted and accepted is not None else None
-    # SambaNova's "rate" counts tokens a step, which cannot be under 1; others send a share.
+    # SambaNova's "rate" counts tokens per step, which cannot be under 1; others send a share.
     rate = reported.get("usage.acceptance_rate") or None
     return (rate, None) if rate is not None and rate < 1 else (share, rate)
 
@@ -50,7 +50,7 @@ def _between(start: float | None, end: float | None) -> float | None:
 def _sambanova(fields: Reported) -> ServerTiming:
     ttft = _ms(fields.get("usage.time_to_first_token"), 1000)
     latency = _ms(fields.get("usage.total_latency"), 1000)
-    # The stated speed rests on end minus start, which total_latency sometimes falls short of.
+    # Its stated speed uses end_time minus start_time, and total_latency is sometimes shorter.
     span = _ms(_between(fields.get("usage.start_time"), fields.get("usage.end_time")), 1000)
     speed = fields.get("usage.completion_tokens_after_first_per_sec") or None
     decode = _between(ttft, span or latency)
@@ -125,7 +125,7 @@ def _ollama(fields: Reported) -> ServerTiming:
         _ms(fields.get(f"ollama.{name}_duration"), 1e-6)
         for name in ("load", "prompt_eval", "eval", "total")
     )
-    # The wait for a free slot is in the total alone. So is sampling, so it cannot be told apart.
+    # Only the total includes the wait for a slot. It includes sampling too, so the wait is unknown.
     return ServerTiming("ollama", "excluded", _sum(prompt, load or 0), decode, total)
 
 

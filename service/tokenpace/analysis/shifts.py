@@ -11,22 +11,22 @@ from tokenpace.analysis.run_medians import DAY_S, Floats, Integers, RunMedians, 
 
 MIN_DAYS = 7
 MIN_CHANGE = 0.04
-_SPELL_DAYS = 4
-# In standard errors. High, because the best of all dates is judged, again after every run.
+_OUTLIER_DAYS = 4  # a change that lasts no longer than this is an outlier
+# In standard errors. It is high because the best of all dates is tested, again after every run.
 _CERTAIN = 4.5
-_WORTH_A_LOOK = 3.0
+_CANDIDATE = 3.0
 _CLIP = 2.0  # standard deviations
 _MAD_TO_SD = 1.4826
 _MIN_CORRELATION, _MAX_CORRELATION = 0.2, 0.8
 _MIN_DEVIATION = 0.002
-_OVER_A_LINE = 3.0  # by how many variances a step must fit better than a straight line
+_MARGIN_OVER_LINE = 3.0  # by how many variances a step must fit better than a straight line
 _RAMP_DAYS = (80, 112)  # a shorter ramp cannot be told from a step at the usual noise
-_UNDER_A_RAMP = 1.0  # by how many variances it may fit worse than the best of many ramps
+_MARGIN_UNDER_RAMP = 1.0  # by how many variances a step may fit worse than the best ramp
 
 
 @dataclass(frozen=True)
 class Shift:
-    day: int  # since 1970, the first at the new level
+    day: int  # the first day at the new level, counted from 1970
     before: float
     after: float
     near: tuple[int, int]  # the first and last of the MIN_DAYS days on either side
@@ -36,18 +36,18 @@ class Shift:
         return self.after / self.before - 1
 
 
-def find_shifts(levels: RunMedians) -> list[Shift]:
-    if len(np.unique(levels.time // DAY_S)) < 2 * MIN_DAYS:
+def find_shifts(runs: RunMedians) -> list[Shift]:
+    if len(np.unique(runs.time // DAY_S)) < 2 * MIN_DAYS:
         return []
-    days, daily = _daily(levels)
-    calm = _without_spells(daily)
-    edges = [0, *_cuts(days, calm), len(days)]
+    days, daily = _daily(runs)
+    smoothed = _without_outliers(daily)
+    edges = [0, *_cuts(days, smoothed), len(days)]
     levels_at = {
-        cut: (_level(calm[start:cut]), _level(calm[cut:end]))
+        cut: (_level(smoothed[start:cut]), _level(smoothed[cut:end]))
         for start, cut, end in zip(edges, edges[1:], edges[2:], strict=False)
     }
     for start, end in pairwise(edges):
-        hidden = _against_a_slope(days[start:end], calm[start:end])
+        hidden = _steps_on_a_slope(days[start:end], smoothed[start:end])
         levels_at |= {start + cut: pair for cut, pair in hidden.items()}
     return [
         Shift(int(days[cut]), *pair, (int(days[cut - MIN_DAYS]), int(days[cut + MIN_DAYS - 1])))
@@ -56,11 +56,11 @@ def find_shifts(levels: RunMedians) -> list[Shift]:
 
 
 def _cuts(days: Integers, values: Floats) -> list[int]:
-    return _sift(days, values, _candidates(values, 0, len(values)))
+    return _prune(days, values, _candidates(values, 0, len(values)))
 
 
-def _against_a_slope(days: Integers, values: Floats) -> dict[int, tuple[float, float]]:
-    """A slow decline and its sudden repair have the same mean before and after."""
+def _steps_on_a_slope(days: Integers, values: Floats) -> dict[int, tuple[float, float]]:
+    """Finds steps that a slope hides: a slow decline and its sudden repair leave the mean equal."""
     reach = 2 * MIN_DAYS
     if len(values) < 4 * reach:
         return {}
@@ -82,18 +82,18 @@ def _against_a_slope(days: Integers, values: Floats) -> dict[int, tuple[float, f
 
 
 def _level(logs: Floats) -> float:
-    """The mean of the middle three fifths, which a longer spell does not move."""
+    """The mean of the middle three fifths, which a run of unusual days does not move."""
     trimmed = len(logs) // 5
     return math.exp(np.sort(logs)[trimmed : len(logs) - trimmed].mean())
 
 
-def _daily(levels: RunMedians) -> tuple[Integers, Floats]:
+def _daily(runs: RunMedians) -> tuple[Integers, Floats]:
     """Each day's level in logarithms, without the effects of the hour and the weekday."""
-    days, day = np.unique(levels.time // DAY_S, return_inverse=True)
-    values = np.log(levels.p50)
-    # Against the days around, so that a schedule that moves to another hour makes no shift.
+    days, day = np.unique(runs.time // DAY_S, return_inverse=True)
+    values = np.log(runs.p50)
+    # Hours are compared with nearby days, so moving the schedule to another hour makes no shift.
     rest = values - _running_median(medians_by(day, values))[day]
-    values = values - _effects(levels.time % DAY_S // 3_600, rest)
+    values = values - _effects(runs.time % DAY_S // 3_600, rest)
     middle = medians_by(day, values)[day]
     limit = _CLIP * _deviation((values - middle)[values != middle])
     values = middle + np.clip(values - middle, -limit, limit)
@@ -102,15 +102,15 @@ def _daily(levels: RunMedians) -> tuple[Integers, Floats]:
 
 
 def _effects(kind: Integers, rest: Floats) -> Floats:
-    """Each value's share of a cycle. An effect that rests on few values is shrunk toward none."""
+    """The effect of each value's hour or weekday. It is shrunk if it rests on few values."""
     _, group, counts = np.unique(kind, return_inverse=True, return_counts=True)
     effects = (medians_by(group, rest) * (counts - 1) / counts)[group]
     centred: Floats = effects - effects.mean()
     return centred
 
 
-def _running_median(values: Floats, reach: int = _SPELL_DAYS) -> Floats:
-    """It follows a step at once, and ignores up to `reach` odd days."""
+def _running_median(values: Floats, reach: int = _OUTLIER_DAYS) -> Floats:
+    """A running median follows a step at once, and ignores up to `reach` unusual days."""
     middle = np.sort(sliding_window_view(values, 2 * reach + 1), axis=1)[:, reach]
     return np.pad(middle, reach, mode="edge")
 
@@ -119,8 +119,8 @@ def _deviation(rest: Floats) -> float:
     return max(_MAD_TO_SD * float(np.median(np.abs(rest))) if len(rest) else 0, _MIN_DEVIATION)
 
 
-def _without_spells(daily: Floats) -> Floats:
-    """A day far from those around it is a spell, and counts as an ordinary one."""
+def _without_outliers(daily: Floats) -> Floats:
+    """Replaces each day that is far from its neighbours by their median."""
     around = _running_median(daily)
     limit = _CLIP * _deviation(np.diff(daily))
     return np.where(np.abs(daily - around) > limit, around, daily)
@@ -136,7 +136,7 @@ def _gains(values: Floats, edge: int = MIN_DAYS) -> Floats:
 
 
 def _candidates(values: Floats, start: int, end: int) -> list[int]:
-    """Generously. Shorter stretches are tried too, since a fall and a rise cancel in a long one."""
+    """Proposes cuts, in shorter windows too, since a fall and a rise cancel out in a long one."""
     best, cut, width = 0.0, 0, end - start
     while width >= 2 * MIN_DAYS:
         for first in {*range(start, end - width, max(width // 2, 1)), end - width}:
@@ -144,19 +144,19 @@ def _candidates(values: Floats, start: int, end: int) -> list[int]:
             if gains.max() > best:
                 best, cut = float(gains.max()), first + MIN_DAYS + int(gains.argmax())
         width = width // 2 if width >= 8 * MIN_DAYS else 0
-    if best <= (_WORTH_A_LOOK * 1.5 * _deviation(np.diff(values)) / math.sqrt(2)) ** 2:
+    if best <= (_CANDIDATE * 1.5 * _deviation(np.diff(values)) / math.sqrt(2)) ** 2:
         return []
     return [*_candidates(values, start, cut), cut, *_candidates(values, cut, end)]
 
 
-def _sift(days: Integers, values: Floats, cuts: list[int]) -> list[int]:
+def _prune(days: Integers, values: Floats, cuts: list[int]) -> list[int]:
     """Drops the weakest cut until all that remain are certain, large and sudden."""
     while cuts:
         edges = [0, *cuts, len(values)]
-        # Each moves to its best place, even one that shows it to be too recent or too brief.
+        # Each cut moves to its best day, even if that shows the change to be too recent or brief.
         for number in range(1, len(edges) - 1):
-            gains = _gains(values[edges[number - 1] : edges[number + 1]], _SPELL_DAYS)
-            edges[number] = edges[number - 1] + _SPELL_DAYS + int(gains.argmax())
+            gains = _gains(values[edges[number - 1] : edges[number + 1]], _OUTLIER_DAYS)
+            edges[number] = edges[number - 1] + _OUTLIER_DAYS + int(gains.argmax())
         cuts, variance = edges[1:-1], _long_run_variance(values, edges)
         strengths = [
             _strength(days[start:end], values[start:end], cut - start, variance)
@@ -169,7 +169,7 @@ def _sift(days: Integers, values: Floats, cuts: list[int]) -> list[int]:
 
 
 def _long_run_variance(values: Floats, edges: list[int]) -> float:
-    """Days resemble the day before, so a mean of them is less sure than their number suggests."""
+    """The variance of a day, inflated because neighbouring days are correlated."""
     sizes = np.diff(edges)
     rest = values - np.repeat(np.add.reduceat(values, edges[:-1]) / sizes, sizes)
     freedom = len(values) - 2 * len(sizes) + 1
@@ -182,7 +182,7 @@ def _long_run_variance(values: Floats, edges: list[int]) -> float:
 
 
 def _strength(days: Integers, values: Floats, cut: int, variance: float) -> float:
-    """At least 1 for a shift."""
+    """The cut is a shift if this is at least 1. It is the worst score of four tests."""
     if min(cut, len(values) - cut) < MIN_DAYS:
         return 0
     step = abs(float(values[cut:].mean() - values[:cut].mean()))
@@ -192,8 +192,8 @@ def _strength(days: Integers, values: Floats, cut: int, variance: float) -> floa
     return min(
         math.sqrt(gain / variance) / _CERTAIN,
         abs(math.log(_level(values[cut:]) / _level(values[:cut]))) / math.log1p(MIN_CHANGE),
-        gain / (of_a_line + _OVER_A_LINE * variance),
-        gain / max(_of_a_ramp(days - days[cut], values) - _UNDER_A_RAMP * variance, 1e-12),
+        gain / (of_a_line + _MARGIN_OVER_LINE * variance),
+        gain / max(_of_a_ramp(days - days[cut], values) - _MARGIN_UNDER_RAMP * variance, 1e-12),
     )
 
 

@@ -1,4 +1,4 @@
-"""Whether a run kept an SLO. What we cannot know is never held against the provider."""
+"""Judges whether a run met an SLO. What we cannot know never counts against the provider."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from tokenpace.records import Run, Slo
 
 Verdict = Literal["met", "missed", "inconclusive"]
 
-_NEVER = 1e18  # interpolating needs a number
+_NEVER = 1e18  # stands for infinity, which a percentile cannot interpolate
 _AT_LEAST, _AT_MOST = 0, 1
 
 
@@ -28,19 +28,19 @@ _AT_LEAST, _AT_MOST = 0, 1
 class SloResult:
     verdict: Verdict
     causes: tuple[str, ...]  # the figures over their limit, and the failures and flags to blame
-    by_provider: bool  # it is a miss even without our own failures and cap, and the account's
+    by_provider: bool  # it is a miss even without our concurrency cap and non-provider failures
     judged: int
     misses: int  # single requests that failed or were over a limit
-    enough: bool  # there were requests enough for the percentile
+    enough: bool  # there were enough requests for the percentile
 
 
 def requests_needed(percent: float) -> int:
-    """So many that one of them lies beyond the percentile."""
+    """The fewest requests of which one falls beyond the percentile."""
     return math.ceil(round(100 / (100 - percent), 6))
 
 
 def judge(run: Run, slo: Slo, figures: Sequence[Figures]) -> SloResult:
-    """`figures` are those of the measured requests, failures too."""
+    """`figures` has one item for each measured request, including those that failed."""
     limits = {name: limit for name in SLO_METRICS if (limit := getattr(slo, name))}
     samples, stall_ms = run.measured, longest_stall_ms(run)
 

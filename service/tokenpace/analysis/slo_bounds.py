@@ -1,4 +1,4 @@
-"""What each request's TTFT, TPOT and latency were at least and at most, given what we know."""
+"""Lower and upper bounds on each request's TTFT, TPOT and latency, for judging an SLO."""
 
 import math
 
@@ -12,8 +12,9 @@ Bounds = dict[str, tuple[float, float]]  # for each of LIMITED
 _OPEN = (0.0, math.inf)
 UNKNOWN: Bounds = dict.fromkeys(SLO_METRICS, _OPEN)
 _MISS: Bounds = dict.fromkeys(SLO_METRICS, (math.inf, math.inf))
-_BOUNDED = ("client_bound", "hidden_reasoning", "cut_off")  # the bounds allow for these already
-_STALL_MS = 150  # more than a stream waits for its turn to be read
+# The bounds already allow for these flags.
+_BOUNDED = ("client_bound", "hidden_reasoning", "cut_off")
+_STALL_MS = 150  # longer than a polled stream waits to be read
 
 
 def spoils(flag: str, names: list[str]) -> bool:
@@ -23,14 +24,14 @@ def spoils(flag: str, names: list[str]) -> bool:
 
 
 def longest_stall_ms(run: Run) -> float:
-    """After a stall of ours the overdue requests go in one burst, which can delay any other."""
+    """After this process stalls, overdue requests go out in a burst that can delay any request."""
     lags = (s.last.lag_ms for s in run.samples if s.last and s.last.lag_ms > _STALL_MS)
     late = (s.late_ms for s in run.samples if s.late_ms)
     return max([0, *late, *lags]) if run.method.is_loaded else 0
 
 
 def bounds_of(sample: Sample, figures: Figures, stall_ms: float, *, queued: bool) -> Bounds:
-    """`queued` says whether the wait for a slot of ours counts."""
+    """`queued` says whether the wait for one of our concurrency slots counts."""
     first, last, tokens = sample.first, sample.last, figures.tokens
     if sample.error:
         return UNKNOWN if sample.error.fault == "ours" else _MISS
@@ -42,12 +43,13 @@ def bounds_of(sample: Sample, figures: Figures, stall_ms: float, *, queued: bool
         name: (waited + read.ms - read.lag_ms - stall_ms, waited + read.ms)
         for name, read in (("ttft_ms", first), ("e2e_ms", last))
     }
+    found = UNKNOWN | found
     found["tpot_ms"] = _OPEN if tokens.hidden and not tokens.start else (0, 0)
     if figures.speed_as_read and (start := tokens.start):
         tpot, span = 1000 / figures.speed_as_read, last.ms - start.ms
         least = tpot * (1 - last.lag_ms / span) * last.ms / (last.ms + stall_ms)
         found["tpot_ms"] = least, tpot * (1 + start.lag_ms / span)
-    elif "client_bound" in figures.flags:  # it may have come in one read only since we stalled
+    elif "client_bound" in figures.flags:  # our stall may be why the reply came in one read
         found["tpot_ms"] = _OPEN
     for name in SLO_METRICS:
         if any(spoils(flag, [name]) for flag in figures.flags if flag not in _BOUNDED):
@@ -56,7 +58,7 @@ def bounds_of(sample: Sample, figures: Figures, stall_ms: float, *, queued: bool
 
 
 def cut_off_bounds(run: Run, stall_ms: float, *, queued: bool) -> list[Bounds]:
-    """From how long we had waited, so that a slow or hung server cannot pass."""
+    """Bounds each cut-off request by how long we had waited, so that a hung server cannot pass."""
     ends = [s.sent_ms + (s.end_ms or 0) for s in run.samples if s.sent_ms is not None]
     stopped_ms, found = max(ends, default=0), []
     for sample in cut_off_in(run):

@@ -39,7 +39,7 @@ def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
 
 
 def window_interval(p50: float, run_medians: Sequence[float]) -> tuple[float, float] | None:
-    """The interval of a p50 over many runs. A run's requests share its luck, so it counts once."""
+    """The interval of a p50 over many runs. A run counts once, as its requests are correlated."""
     interval = median_interval(run_medians)
     if interval is None:
         return None
@@ -51,7 +51,7 @@ def window_interval(p50: float, run_medians: Sequence[float]) -> tuple[float, fl
 
 @cache
 def _droppable(n: int) -> int:
-    """How many values can go from each end while each tail stays within 2.5%."""
+    """How many values can be dropped from each end while each tail stays within 2.5%."""
     dropped, ways, tail, allowed = -1, 1, 1, 2**n // 40
     while tail <= allowed:
         dropped += 1

@@ -1,4 +1,4 @@
-"""The summary of one run: the document that `measure --json` prints."""
+"""Summarises one run: the document that `measure --json` prints."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -76,9 +76,9 @@ def _side(figures: list[Figures], side: Side) -> Document:
     result: Document = dict.fromkeys(METRICS)
     for metric in METRICS:
         values = [v for figure in figures if (v := figure.value(side, metric)) is not None]
-        if values:
+        if values and side in METRICS[metric].sides:
             low, high = median_interval(values) or (None, None)
-            percents = (5, 50, 95, 99) if metric == "output_tps" else (50, 95, 99)
+            percents = (5, 50, 95, 99) if METRICS[metric].higher_is_better else (50, 95, 99)
             tails = {f"p{percent}": percentile(values, percent) for percent in percents}
             result[metric] = {"n": len(values), **tails, "low": low, "high": high}
     return result

@@ -1,55 +1,88 @@
-"""A sweep as JSON. `sweep --json` prints this, the site publishes it and `verify` checks it."""
+"""Computes a sweep's result, for `sweep --json`, the site and `verify`."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
-from tokenpace.analysis.goodput import derived, goodput_of, standing
+from tokenpace.analysis.formulas import CURRENT_FORMULA, Formula
+from tokenpace.analysis.goodput import latest_levels
 from tokenpace.analysis.load import Level
-from tokenpace.analysis.published import Json, iso
-from tokenpace.records import Run
+from tokenpace.analysis.published import Json
+from tokenpace.analysis.result import (
+    GoodputResult,
+    HardwareEfficiency,
+    LevelResult,
+    SweepLevelResult,
+    SweepResult,
+)
+from tokenpace.records import Hardware, Run
 
 
-def sweep_key(sweep: Json) -> str:
-    return "{target}/{vantage}/{workload}/sweep".format(**sweep)
+@dataclass(frozen=True)
+class MeasuredSweep:
+    runs: Sequence[Run]  # in the order of measuring, and not excluded. They need no samples
+    levels: Sequence[Level]  # one for each run
+    excluded_levels: Sequence[float] = ()  # one for each run that a correction took out
+    final_run_excluded: bool = False
+
+    @property
+    def interrupted(self) -> bool:
+        return not (self.final_run_excluded or any(r.sweep and r.sweep.final for r in self.runs))
+
+
+def sweep_result(sweep: MeasuredSweep, formula: Formula = CURRENT_FORMULA) -> SweepResult:
+    last, goodput = sweep.runs[-1], formula.goodput(sweep.levels, sweep.excluded_levels)
+    best, above = goodput.best, goodput.above
+    run_of = {level.level: run for run, level in zip(sweep.runs, sweep.levels, strict=True)}
+    return SweepResult(
+        id=last.sweep.id if last.sweep else last.id,
+        target=last.target,
+        vantage=last.vantage,
+        workload=last.workload,
+        time=sweep.runs[0].started,
+        origin=last.origin,
+        interrupted=sweep.interrupted,
+        excluded_runs=len(sweep.excluded_levels),
+        excluded_levels=sorted(sweep.excluded_levels),
+        slo=last.slo,
+        goodput=GoodputResult(
+            total_tps=_rounded(goodput.total_tps),
+            level=_rounded(best.level if best else None),
+            per_user_tps=_rounded(best.per_user_tps if best else None),
+            at_least=goodput.at_least,
+            provisional=goodput.provisional,
+            next_level=_rounded(above.level if above else None),
+        ),
+        hardware=last.hardware,
+        derived=efficiency(goodput.total_tps, last.hardware or Hardware()),
+        levels=[
+            SweepLevelResult(
+                **dict(level_result(level)),
+                run=run_of[level.level].id,
+                method=run_of[level.level].method.hash,
+            )
+            for level in latest_levels(sweep.levels)
+        ],
+    )
 
 
 def sweep_json(runs: Sequence[Run], levels: Sequence[Level]) -> Json:
-    """Both in the order in which they were measured. The runs need no samples."""
-    last, goodput = runs[-1], goodput_of(levels)
-    run_of = {level.level: run for run, level in zip(runs, levels, strict=True)}
-    finished = bool(last.sweep and last.sweep.final)
-    return {
-        "id": last.sweep and last.sweep.id,
-        "target": last.target,
-        "vantage": last.vantage,
-        "workload": last.workload,
-        "time": iso(runs[0].started),
-        "origin": last.origin,
-        "interrupted": not finished,
-        "slo": last.slo and last.slo.model_dump(),
-        "goodput": _rounded(
-            {
-                "total_tps": goodput.total_tps,
-                "level": goodput.best and goodput.best.level,
-                "per_user_tps": goodput.best and goodput.best.per_user_tps,
-                "at_least": goodput.at_least,
-                "provisional": goodput.provisional,
-                "next_level": goodput.above and goodput.above.level,
-            }
-        ),
-        "hardware": last.hardware and last.hardware.model_dump(),
-        "derived": _rounded(derived(goodput.total_tps, last.hardware)),
-        "levels": [
-            level_json(level) | {"run": (run := run_of[level.level]).id, "method": run.method.hash}
-            for level in standing(levels)
-        ],
-    }
+    return sweep_result(MeasuredSweep(runs, levels)).to_json()
 
 
-def level_json(level: Level) -> Json:
-    return _rounded(level.model_dump(mode="json"))
+def level_result(level: Level) -> LevelResult:
+    return LevelResult(**{k: _rounded(v) if isinstance(v, float) else v for k, v in level})
 
 
-def _rounded(values: dict[str, Any]) -> Json:
-    """To digits enough for a cost too, and few enough that every machine agrees."""
-    return {k: float(f"{v:.7g}") if isinstance(v, float) else v for k, v in values.items()}
+def efficiency(total_tps: float | None, hardware: Hardware) -> HardwareEfficiency:
+    gpus, price, watts = hardware.gpus, hardware.hourly_price, hardware.watts
+    cost = 1e6 * price / 3_600 / total_tps if total_tps and price else None
+    return HardwareEfficiency(
+        tps_per_gpu=_rounded(total_tps / gpus if total_tps and gpus else None),
+        cost_per_million_tokens=_rounded(cost),
+        tokens_per_joule=_rounded(total_tps / watts if total_tps and watts else None),
+    )
+
+
+def _rounded(value: float | None) -> float | None:
+    """Seven digits are enough for a small cost, and few enough that every machine agrees."""
+    return None if value is None else float(f"{value:.7g}")

@@ -1,4 +1,4 @@
-"""What all of a run's streams did together, within the window in which the whole load was on."""
+"""The throughput of all of a run's streams together, while the run was at its full load."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,16 +11,16 @@ from tokenpace.records import Run, Sample
 
 Span = tuple[float, float]  # in milliseconds since the start of the run
 
-_ODD_PROMPTS = 0.01  # the share of cut or cached prompts that a steady window can bear
+_ODD_PROMPTS = 0.01  # the share of truncated or cached prompts that a steady window may have
 
 
 @dataclass(frozen=True)
 class Throughput:
-    steady: bool  # else the window is the whole run, with the load's rise and fall
+    steady: bool  # if False, the window is the whole run, with ramp-up and ramp-down
     window_s: float
     total_tps: float | None
-    requests_per_s: float  # those that ended well
-    achieved_rate: float | None  # those that were begun, where a rate was asked for
+    requests_per_s: float  # successful requests
+    achieved_rate: float | None  # requests started per second, if a rate was set
     mean_in_flight: float
     peak_in_flight: int
 
@@ -31,21 +31,21 @@ def throughput_of(run: Run, figures: Sequence[Figures]) -> Throughput | None:
     # In a steady window the requests that are not measured are part of the load.
     samples = run.samples if window else run.measured
     spans = [_span(sample) for sample in samples if sample.sent_ms is not None]
-    if not spans or (run.load and run.load.lost_workers):  # what they had in flight is unknown
+    if not spans or (run.load and run.load.lost_workers):  # a lost worker's streams are unknown
         return None
     start, end = window or (min(s for s, _ in spans), max(e for _, e in spans))
     if end <= start:
         return None
     seconds = (end - start) / 1000
-    tokens, requests = _made_within(samples, window)
+    tokens, requests = _output_within(samples, window)
     inside = [(max(s, start), min(e, end)) for s, e in spans if s < end and e > start]
-    sound = _has_its_prompts(figures, _ODD_PROMPTS if window else 0) and (
+    valid = _prompts_were_intact(figures, _ODD_PROMPTS if window else 0) and (
         not run.load or _kept_up(run, figures, end - start)
     )
     return Throughput(
         steady=window is not None,
         window_s=seconds,
-        total_tps=tokens / seconds if sound else None,
+        total_tps=tokens / seconds if valid else None,
         requests_per_s=requests / seconds,
         achieved_rate=_achieved_rate(run) if run.method.rate else None,
         mean_in_flight=sum(e - s for s, e in inside) / (end - start),
@@ -57,7 +57,7 @@ def _steady_window(run: Run) -> Span | None:
     if not run.load or run.load.start_ms is None or run.load.end_ms is None:
         return None
     took = [s.last.ms for s in run.measured if s.last and not s.error]
-    # In a moment, all streams may happen to be waiting, or all to be writing.
+    # In a very short window, all streams may happen to be in prefill, or all to be decoding.
     if not run.load.duration_s and run.load.end_ms - run.load.start_ms < median(took or [0]) / 2:
         return None
     return run.load.start_ms, run.load.end_ms
@@ -69,29 +69,29 @@ def _span(sample: Sample) -> Span:
     return sample.sent_ms or 0, (sample.sent_ms or 0) + took
 
 
-def _has_its_prompts(figures: Sequence[Figures], bearable: float) -> bool:
-    """A sum cannot leave a spoilt request out, so too many of them withhold it."""
+def _prompts_were_intact(figures: Sequence[Figures], allowed: float) -> bool:
+    """A total cannot leave out a spoiled request, so too many such requests withhold the total."""
     odd = sum(bool({"input_mismatch", "cached"} & set(one.flags)) for one in figures)
-    return bool(figures) and odd <= bearable * len(figures)
+    return bool(figures) and odd <= allowed * len(figures)
 
 
 def _kept_up(run: Run, figures: Sequence[Figures], window_ms: float) -> bool:
-    """A slot stands idle while we stall, however few requests that flags. A rate catches up."""
+    """Whether this process kept up. At a fixed concurrency, each stall leaves slots idle."""
     lags = [s.last.lag_ms for s in run.measured if s.last and s.last.lag_ms > MIN_LAG_MS]
     if not run.method.rate and sum(lags) > LAG_SHARE * window_ms * run.method.concurrency:
         return False
     return enough_valid(sum("client_bound" not in one.flags for one in figures), len(figures))
 
 
-def _made_within(samples: Sequence[Sample], window: Span | None) -> tuple[float, float]:
-    """Output tokens by the time of their arrival, and how many usual replies those make."""
+def _output_within(samples: Sequence[Sample], window: Span | None) -> tuple[float, float]:
+    """The output tokens that arrived in the window, and how many average replies they equal."""
     whole = [s for s in samples if s.last and not (s.error or s.cut_off)]
     counts = [streamed(sample).output_tokens for sample in whole]
     if not (window and counts):
         return sum(counts), len(counts)
     # A reply that we cut off has no count, so its text is taken to be as dense as the others'.
-    tokens_a_char = sum(counts) / max(sum(map(_chars, whole)), 1)
-    cut = [(s, _chars(s) * tokens_a_char) for s in samples if s.cut_off]
+    tokens_per_char = sum(counts) / max(sum(map(_chars, whole)), 1)
+    cut = [(s, _chars(s) * tokens_per_char) for s in samples if s.cut_off]
     tokens = sum(
         count * (_share_by(sample, window[1]) - _share_by(sample, window[0]))
         for sample, count in (*zip(whole, counts, strict=True), *cut)
@@ -116,7 +116,7 @@ def _share_by(sample: Sample, moment_ms: float) -> float:
 
 
 def _achieved_rate(run: Run) -> float | None:
-    """Requests begun a second. Connecting is left out, as it is from every figure."""
+    """Requests started per second. Connecting is left out, as it is from every figure."""
     begun = [(s, s.scheduled_ms + s.queued_ms) for s in run.samples if s.queued_ms is not None]
     if run.load and run.load.duration_s and (window := _steady_window(run)):
         start, end = window

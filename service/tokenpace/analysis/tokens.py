@@ -1,4 +1,4 @@
-"""Works out which tokens were streamed, and over which span: the two halves of a speed."""
+"""Works out how many tokens were streamed, and over which time span. A speed needs both."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from tokenpace.records import Read, Sample, Text
 
 # About one token each: a short word or part of a long one, up to three digits, any other mark.
 _TOKEN = re.compile(r" ?[A-Za-z]{1,9}| ?[0-9]{1,3}| ?\S|\s")
-# No tokenizer is this much denser than the estimate, so such a count holds unseen tokens.
+# No tokenizer exceeds our estimate by this factor, so a count that does includes hidden tokens.
 _EVIDENTLY_MORE = 1.6
 # Reasoning that the protocol may abridge counts as whole only if the text covers the count.
 _COVERED = 1.1
@@ -30,11 +30,11 @@ class Streamed:
     output_tokens: int  # all of them, reasoning included
     estimated: bool
     hidden: bool  # some reasoning was not streamed in full
-    tokens: int | None = None  # N; None when hidden reasoning was not counted
-    in_first_read: float = 0.0  # k
-    basis: FirstReadBasis = "text"
-    start: Read | None = None  # where the span of those N tokens begins
-    answer_only: bool = False  # N and its span leave the reasoning out
+    tokens: int | None = None  # those streamed. None if hidden reasoning was not counted
+    in_first_read: float = 0.0  # how many of them came in the first read
+    basis: FirstReadBasis = "text"  # how `in_first_read` was found
+    start: Read | None = None  # the read at which their span begins
+    answer_only: bool = False  # the count and the span leave out the reasoning
 
 
 def streamed(sample: Sample) -> Streamed:
@@ -68,7 +68,7 @@ def _most_tokens_in(text: Text) -> int:
 
 
 def _could_hold(sample: Sample, answer_tokens: int) -> float:
-    """The most tokens in the streamed reasoning. An answer shows how dense the tokenizer is."""
+    """The most tokens that the streamed reasoning can hold, judging the tokenizer by the answer."""
     factor = _EVIDENTLY_MORE
     if answer_tokens >= _ENOUGH_TO_CALIBRATE and sample.answer.chars:
         density = max(answer_tokens / _most_tokens_in(sample.answer), 1)
@@ -95,8 +95,8 @@ def _holds_uncounted_reasoning(sample: Sample, output: int) -> bool:
     if sample.reasoning.chars or output > sample.answer.chars:
         return True
     # Dense text, such as another script, looks the same. But unseen tokens take time to make.
-    ms_a_token = (sample.last.ms - sample.first.ms) / max(seen, 1)
-    return sample.first.ms > (output - seen) * ms_a_token / 2
+    ms_per_token = (sample.last.ms - sample.first.ms) / max(seen, 1)
+    return sample.first.ms > (output - seen) * ms_per_token / 2
 
 
 def _first_read_tokens(
@@ -107,7 +107,7 @@ def _first_read_tokens(
     running = start.running_tokens or 0
     if possible := [k for k in (running - unseen, running) if 0 < k <= tokens]:
         return min(possible, key=lambda k: abs(k - by_text)), "usage"
-    # One token an event, give or take an end-of-text token that is counted and not sent.
+    # One token per event, give or take an end-of-text token that is counted and not sent.
     if not estimated and 0 <= tokens - sum(text.events for text in texts) <= 1:
         return start.events, "events"
     return by_text, "text"

@@ -42,7 +42,6 @@ def export(
 
     config = open_config(config_file)
     chosen = known_targets(config, targets)
-    public = {name: config.is_public(name) for name in config.targets}
     form = form or _FORMATS.get(out.suffix.lower() if out else "", "csv")
     if form == "parquet" and not out and sys.stdout.isatty():
         raise UsageError("Parquet is binary. Pass --out FILE.")
@@ -52,7 +51,7 @@ def export(
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "export")
         with open_history(config.data_dir) as database:
-            count = exporting.export(database, path, form, chosen, public, warmups=warmups)
+            count = exporting.export(config, database, path, form, chosen, warmups=warmups)
         if out and (out.is_file() or not out.exists()) and not out.is_symlink():
             with replacing(out) as scratch:
                 shutil.copyfile(path, scratch)

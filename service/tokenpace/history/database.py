@@ -1,4 +1,4 @@
-"""Opens history.duckdb briefly: DuckDB lets in one writer or many readers, never both."""
+"""Opens history.duckdb. Keep it open only briefly, since a writer locks every reader out."""
 
 import time
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from pathlib import Path
 import duckdb
 from filelock import Timeout
 
-from tokenpace.errors import NewerFormatError, TokenpaceError
-from tokenpace.files import replacing
+from tokenpace.datadir import DataDir
+from tokenpace.errors import TokenpaceError
+from tokenpace.files import replacing, require_format
 from tokenpace.history.exclusions import apply_exclusions, load_exclusions
 from tokenpace.history.imports import take_in_imports
 from tokenpace.history.ingest import take_in
@@ -17,10 +18,10 @@ from tokenpace.history.migrations import MIGRATIONS
 from tokenpace.history.run_files import RunFiles
 from tokenpace.history.sql import Database, sql_text
 from tokenpace.history.state import lock_on
+from tokenpace.metrics import COLUMNS
 
-FILE_NAME = "history.duckdb"
-LOCK_WAIT_S = 20.0  # for another program, which may never let go
-_OWN_WAIT_S = 600.0
+LOCK_WAIT_S = 20.0  # for another program, which may keep the database open for ever
+_OWN_WAIT_S = 600.0  # for another tokenpace
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -30,20 +31,21 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 @contextmanager
 def open_history(data_dir: Path) -> Iterator[Database]:
-    """The database, migrated, holding every run file and import, and knowing what is excluded."""
+    """Migrates the database, loads new run files and imports, and applies the exclusions."""
     data_dir.mkdir(parents=True, exist_ok=True)
-    path = data_dir / FILE_NAME
+    path = DataDir(data_dir).database
     try:
         with lock_on(data_dir, "history", _OWN_WAIT_S), _connect(path) as database:
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
             _migrate(database, path)
+            _add_metric_columns(database)
             take_in(database, RunFiles(data_dir))
             take_in_imports(database, data_dir)
             apply_exclusions(database, load_exclusions(data_dir))
             yield database
     except Timeout:
         raise TokenpaceError(
-            f"Another tokenpace has been using {path} for long. Try again."
+            f"Another tokenpace has been using {path} for ten minutes. Try again."
         ) from None
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise TokenpaceError(
@@ -63,7 +65,7 @@ def _connect(path: Path) -> Database:
             if time.monotonic() > deadline:
                 raise TokenpaceError(
                     f"Another program holds {path} open. Close it and try again. "
-                    "New runs are safe on disk, and are taken in next time."
+                    "New runs are safe on disk, and are loaded next time."
                 ) from None
             time.sleep(0.1)
 
@@ -73,11 +75,7 @@ def _migrate(database: Database, path: Path) -> None:
         "CREATE TABLE IF NOT EXISTS migrations (version INTEGER NOT NULL, applied TIMESTAMPTZ)"
     )
     version = database.execute("SELECT coalesce(max(version), 0) FROM migrations").fetchall()[0][0]
-    if version > max(MIGRATIONS):
-        raise NewerFormatError(
-            f"{path} has format {version}, and this tokenpace reads up to {max(MIGRATIONS)}. "
-            "Upgrade tokenpace. The file was not changed."
-        )
+    require_format(path, version, max(MIGRATIONS))
     pending = [number for number in sorted(MIGRATIONS) if number > version]
     if pending and version:
         _back_up(database, path.with_name(f"{path.stem}.format-{version}{path.suffix}"))
@@ -88,8 +86,17 @@ def _migrate(database: Database, path: Path) -> None:
         database.execute("CHECKPOINT")  # some schema changes cannot be replayed after a kill
 
 
+def _add_metric_columns(database: Database) -> None:
+    """A new metric needs no migration: its column is added, and the run files are read again."""
+    present = {row[0] for row in database.execute("DESCRIBE samples").fetchall()}
+    added = [f"ALTER TABLE samples ADD COLUMN {n} DOUBLE" for n in COLUMNS if n not in present]
+    if added:
+        forget_figures = "UPDATE runs SET formula = 0"
+        database.execute("; ".join(["BEGIN", *added, forget_figures, "COMMIT", "CHECKPOINT"]))
+
+
 def _back_up(database: Database, backup: Path) -> None:
-    # Not a file copy: closing a second handle to the file would drop our lock on it.
+    # Copying the file would open a second handle, and closing that would drop our lock on it.
     with replacing(backup) as scratch:
         database.execute(f"ATTACH {sql_text(str(scratch))} AS backup (TYPE duckdb)")
         database.execute("COPY FROM DATABASE history TO backup; DETACH backup")

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from tokenpace.datadir import DataDir
 from tokenpace.history.small_files import SmallFile
 from tokenpace.history.sql import Database, rows
 from tokenpace.records import Id, Moment
 
+EXCLUDED_RUN_IDS = "(SELECT run_id FROM counted.exclusions WHERE NOT undone)"
 _COVERED = """FROM runs
     WHERE (list_contains($runs::VARCHAR[], id)
         OR started BETWEEN $start::TIMESTAMPTZ AND $end::TIMESTAMPTZ)
@@ -18,15 +20,17 @@ _COVERED = """FROM runs
 class Exclusion(SmallFile):
     """Covers the named runs, or those that began in a period, even if they arrive later."""
 
-    folder = "exclusions"
-
     time: Moment  # when it was made
     reason: str
     runs: list[str] = Field([])
     start: Moment | None = None
     end: Moment | None = None
-    targets: list[Id] = Field([])  # none means all
-    undoes: str | None = None  # then it covers nothing itself
+    targets: list[Id] = Field([])  # empty means all targets
+    undoes: str | None = None  # the id of an exclusion. A record with this excludes nothing
+
+    @staticmethod
+    def folder(data_dir: Path) -> Path:
+        return DataDir(data_dir).exclusions
 
 
 class Correction(NamedTuple):
@@ -46,11 +50,11 @@ def covered_runs(database: Database, exclusion: Exclusion) -> list[str]:
 
 
 def apply_exclusions(database: Database, corrections: list[Correction]) -> None:
-    """Makes the views in `counted`, which every figure comes from.
+    """Creates the views `counted.runs` and `counted.samples`, which every series is read from.
 
-    A sweep's levels are no series, so they are in `sweeps` and not in `runs` and `samples`.
+    They leave out excluded runs, and the levels of sweeps, which belong to no series.
     """
-    # In memory, so that the files are the only record and an undoing needs no bookkeeping.
+    # These live in memory, so the files stay the only record, and an undo needs no cleanup.
     database.execute(
         """ATTACH ':memory:' AS counted;
         CREATE TABLE counted.exclusions (exclusion TEXT, run_id TEXT, undone BOOLEAN)"""
@@ -60,14 +64,11 @@ def apply_exclusions(database: Database, corrections: list[Correction]) -> None:
             f"INSERT INTO counted.exclusions SELECT $id, id, $undone {_COVERED}",
             {"id": exclusion.id, "undone": undoing is not None, **_scope(exclusion)},
         )
-    for view, table, column, chosen in (
-        ("runs", "runs", "id", "sweep IS NULL"),
-        ("samples", "samples", "run_id", "sweep IS NULL"),
-        ("sweeps", "runs", "id", "sweep IS NOT NULL"),
-    ):
-        kept = f"{column} NOT IN (SELECT run_id FROM counted.exclusions WHERE NOT undone)"
-        only = f"{chosen} AND {kept}" if corrections else chosen
-        database.execute(f"CREATE VIEW counted.{view} AS FROM history.{table} WHERE {only}")
+    for table, column in (("runs", "id"), ("samples", "run_id")):
+        kept = f"AND {column} NOT IN {EXCLUDED_RUN_IDS}" if corrections else ""
+        database.execute(
+            f"CREATE VIEW counted.{table} AS FROM history.{table} WHERE sweep IS NULL {kept}"
+        )
 
 
 def _scope(exclusion: Exclusion) -> dict[str, object]:

@@ -1,9 +1,13 @@
-"""Writes the history out, a row a sample."""
+"""Exports the history, with one row for each request."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from tokenpace.config.model import Config
+from tokenpace.history.exclusions import EXCLUDED_RUN_IDS
 from tokenpace.history.sql import Database, rows, sql_text
+from tokenpace.history.visibility import private_targets
 from tokenpace.text import FORMULA_START
 
 Format = Literal["csv", "jsonl", "parquet"]
@@ -12,32 +16,32 @@ _OPTIONS = {"csv": "FORMAT csv, HEADER", "jsonl": "FORMAT json", "parquet": "FOR
 
 
 def export(
+    config: Config,
     database: Database,
     path: Path,
     form: Format,
     targets: list[str],
-    public: dict[str, bool],
     *,
     warmups: bool,
 ) -> int:
-    """Gives the number of rows. `public` has the configured targets; for others, runs decide."""
+    """Returns the number of rows. With no `targets`, all are exported."""
     columns = ", ".join(
         _column(row["column_name"], row["column_type"], form)
         for row in rows(database, "DESCRIBE samples")
     )
-    chosen = f"target IN ({', '.join(map(sql_text, targets))})" if targets else "true"
-    declared = "".join(f"WHEN {sql_text(name)} THEN {not shown} " for name, shown in public.items())
-    by_run = """run_id IN (SELECT id FROM runs WHERE contains(header, '"private":true'))"""
-    private = f"CASE target {declared} ELSE {by_run} END" if declared else by_run
+    chosen = _is_one_of(targets) if targets else "true"
     query = f"""
-        SELECT {columns},
-            run_id IN (SELECT run_id FROM counted.exclusions WHERE NOT undone) AS excluded,
-            {private} AS private
+        SELECT {columns}, run_id IN {EXCLUDED_RUN_IDS} AS excluded,
+            {_is_one_of(private_targets(config, database))} AS private
         FROM samples WHERE {chosen} AND ({warmups} OR NOT warmup)
         ORDER BY samples.time, run_id, seq
     """
     copy = f"COPY ({query}) TO {sql_text(str(path))} ({_OPTIONS[form]})"
     return int(database.execute(copy).fetchall()[0][0])
+
+
+def _is_one_of(targets: Iterable[str]) -> str:
+    return f"list_contains([{', '.join(map(sql_text, targets))}]::TEXT[], target)"
 
 
 def _column(name: str, kind: str, form: Format) -> str:

@@ -1,4 +1,4 @@
-"""Takes run files into the database by id, so that taking one twice changes nothing."""
+"""Loads run files into the database by id, so that loading one twice changes nothing."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -7,14 +7,14 @@ from pathlib import Path
 import orjson
 import structlog
 
-from tokenpace.analysis.figures import FORMULA_VERSION
+from tokenpace.analysis.formulas import FORMULA_VERSION
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.rows import Row, sample_rows, series_of
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, RunFiles
 from tokenpace.history.sql import Database, sql_text
 from tokenpace.records import Run
 
-_SAMPLES_A_BATCH = 20_000
+_SAMPLES_PER_BATCH = 20_000
 
 log = structlog.get_logger()
 
@@ -31,7 +31,7 @@ def take_in(database: Database, files: RunFiles) -> None:
             known.add(run.id)
             batch.append(run)
             size += len(run.samples) + 1
-        if size >= _SAMPLES_A_BATCH:
+        if size >= _SAMPLES_PER_BATCH:
             _store(database, batch)
             batch, size = [], 0
     if batch:
@@ -57,7 +57,7 @@ def _store(database: Database, runs: list[Run]) -> None:
 
 
 def _copy(database: Database, table: str, table_rows: Iterable[Row]) -> None:
-    # A file is the fastest way in: a statement a row is about a hundred times slower.
+    # Copying from a file is about a hundred times faster than one INSERT for each row.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.jsonl")
         with path.open("wb") as file:

@@ -1,4 +1,4 @@
-"""What drift and comparisons ask of the history: one series over stretches of time."""
+"""Queries over one series in one period of time, for drift and comparisons."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 @dataclass(frozen=True)
 class SeriesPeriod:
-    """The runs of a series that began from `start` and before `end`, or one of them."""
+    """The runs of a series that began from `start` up to `end`, or only the run `run_id`."""
 
     queries: Queries
     series: Series
@@ -39,7 +39,7 @@ class SeriesPeriod:
             FROM {self._samples} GROUP BY {group} ORDER BY first"""
         )
 
-    def levels(self, columns: Sequence[str]) -> dict[str, RunMedians]:
+    def run_medians(self, columns: Sequence[str]) -> dict[str, RunMedians]:
         figures = "".join(
             f", coalesce(median({c}), 0) AS {c}, count({c}) AS {c}_n" for c in columns
         )
@@ -58,13 +58,13 @@ class SeriesPeriod:
         return np.array([row[name] for row in self._rows(query)], np.float64)
 
     def usual(self, name: str) -> str | None:
-        """The text that over half of the successes have, if there is one."""
+        """The value that over half of the successful requests have in this column, if any."""
         query = f"""SELECT {name} AS text FROM {self._samples} AND ok GROUP BY {name}
             QUALIFY 2 * count(*) > sum(count(*)) OVER ()"""
         return next((row["text"] for row in self._rows(query)), None)
 
     def deployments(self) -> list[dict[str, str]]:
-        """Each set of declared facts, by its latest run."""
+        """Each distinct set of declared deployment facts, ordered by its latest run."""
         query = f"""SELECT header FROM runs
             WHERE id IN (SELECT run_id FROM {self._samples}) AND source IS NULL ORDER BY started"""
         declared = [orjson.loads(row["header"])["deployment"] for row in self._rows(query)]

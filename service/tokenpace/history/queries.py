@@ -1,4 +1,4 @@
-"""What the site asks of the history. SQL only filters and aggregates."""
+"""Queries over the history, for the site and for drift. SQL only filters and aggregates."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,32 +9,32 @@ from functools import cached_property
 
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.rows import Row
-from tokenpace.analysis.statistics import MIN_VALID_SHARE
+from tokenpace.analysis.side import Coverage
 from tokenpace.history.sql import Database, rows
+from tokenpace.metrics import HEADLINE_COLUMNS, PUBLISHED_COLUMNS
 from tokenpace.records import Method, Run
 
-FIGURE_COLUMNS = (
-    *("ttft_ms", "first_answer_ms", "output_tps", "e2e_ms"),
-    *("server_ttft_ms", "server_output_tps", "server_e2e_ms"),
-)
 ATTEMPTS = "count(*) FILTER (ok OR fault = 'provider') AS attempts, count(*) FILTER (ok) AS ok"
 _SPREADS = ", ".join(
     f"count({name}) AS {name}_n, quantile_cont({name}, [0.25, 0.5, 0.75]) AS {name}"
-    for name in FIGURE_COLUMNS
+    for name in PUBLISHED_COLUMNS
 )
 MEASURED = "counted.samples WHERE NOT warmup AND run_started <= $as_of"
 END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 _MAX_CHANGES = 50
 _PLACE = "target = $target AND workload = $workload AND vantage = $vantage"
-_OWN = f"{_PLACE} AND origin = $origin"
-SERIES = f"{_OWN} AND method = $method"
-# A trend keeps going across methods. Imported data may lead up to it, and never runs beside it.
+_KEY = f"{_PLACE} AND origin = $origin"
+SERIES = f"{_KEY} AND method = $method"
+# A trend continues across changes of method. It includes imported data only from the time before
+# its first measured run.
 _TREND = f"""{_PLACE} AND (origin = $origin
     OR ($origin = 'measured' AND origin = 'imported' AND {{time}} < $begun))"""
 
 
 @dataclass(frozen=True)
 class TrendKey:
+    """Identifies a trend: the series that differ only in their method."""
+
     target: str
     workload: str
     vantage: str
@@ -48,7 +48,7 @@ class Series:
     first: datetime
     runs: int
     latest: Run  # without its samples
-    timed_by_server: bool  # it has at least the figures that the client has
+    coverage: Coverage  # over all of its runs
     level: Level | None = None  # the latest run's figures under load
 
     @property
@@ -71,7 +71,7 @@ class ExcludedRun:
     id: str
     started: datetime
     line: TrendKey
-    private: bool
+    in_sweep: bool
     undone: bool
 
 
@@ -85,20 +85,17 @@ class Queries:
     def for_a_thread(self) -> Iterator["Queries"]:
         with self.database.cursor() as cursor:
             cursor.execute("SET enable_progress_bar = false")
-            twin = copy(self)
-            twin.database = cursor
-            yield twin
+            own = copy(self)
+            own.database = cursor
+            yield own
 
     def all_series(self) -> list[Series]:
-        """Oldest first, by their latest run."""
+        """Ordered by their latest runs, oldest first."""
         return self._all_series
 
     @cached_property
     def _all_series(self) -> list[Series]:
-        by_server = " AND ".join(
-            f"count(server_{name}) >= {MIN_VALID_SHARE} * count({name})"
-            for name in ("ttft_ms", "output_tps", "e2e_ms")
-        )
+        valid = ", ".join(f"{name}: count({name})" for name in HEADLINE_COLUMNS)
         key = "target, workload, vantage, method, origin"
         found = rows(
             self.database,
@@ -106,30 +103,34 @@ class Queries:
                 SELECT {key}, min(started) AS first, count(*) AS runs,
                     arg_max(id, (started, id)) AS id
                 FROM counted.runs WHERE attempts > 0 AND started <= $as_of GROUP BY ALL),
-            sides AS (
-                SELECT {key}, {by_server} AND count(*) FILTER (ok) > 0 AS by_server
-                FROM {MEASURED} GROUP BY ALL)
-            SELECT first, series.runs, by_server, id, started, header, level
-            FROM series JOIN sides USING ({key}) JOIN runs USING (id) ORDER BY started, id""",
+            counts AS (SELECT {key}, {ATTEMPTS}, {{{valid}}} AS valid FROM {MEASURED} GROUP BY ALL)
+            SELECT first, series.runs, counts.attempts, valid, id, started, header, level
+            FROM series JOIN counts USING ({key}) JOIN runs USING (id) ORDER BY started, id""",
             as_of=self.as_of,
         )
         return [
-            Series(row["first"], row["runs"], header_of(row), row["by_server"], level_in(row))
+            Series(
+                row["first"],
+                row["runs"],
+                header_of(row),
+                Coverage.of_counts(row["valid"], row["attempts"]),
+                level_in(row),
+            )
             for row in found
         ]
 
     def series_key(self, run_id: str) -> tuple[TrendKey, str] | None:
-        """The line and method of a run that counts."""
+        """The trend and the method hash of a run, unless it is excluded or has no attempts."""
         query = "FROM counted.runs WHERE id = $id AND attempts > 0 AND started <= $as_of"
         found = rows(self.database, query, id=run_id, as_of=self.as_of)
-        return next(((_line(row), row["method"]) for row in found), None)
+        return next(((_key_in(row), row["method"]) for row in found), None)
 
     @cached_property
     def excluded(self) -> list[ExcludedRun]:
         """Each run that an exclusion covers or once covered, oldest first."""
         found = rows(
             self.database,
-            """SELECT exclusion, id, started, undone, header, target, workload, vantage, origin
+            """SELECT exclusion, id, started, undone, sweep, target, workload, vantage, origin
             FROM counted.exclusions JOIN runs ON id = run_id
             WHERE attempts > 0 AND started <= $as_of ORDER BY started, id, exclusion""",
             as_of=self.as_of,
@@ -137,15 +138,17 @@ class Queries:
         return [
             ExcludedRun(
                 *(row["exclusion"], row["id"], row["started"]),
-                _line(row),
-                Run.model_validate_json(row["header"]).private,
+                _key_in(row),
+                row["sweep"] is not None,
                 row["undone"],
             )
             for row in found
         ]
 
     def excluded_from(self, line: TrendKey) -> list[ExcludedRun]:
-        return list({r.id: r for r in self.excluded if r.line == line and not r.undone}.values())
+        """The runs that this trend lacks because of a correction."""
+        own = (run for run in self.excluded if run.line == line and not run.in_sweep)
+        return list({run.id: run for run in own if not run.undone}.values())
 
     def run_totals(self) -> dict[str, tuple[int, str]]:
         """Each target's number of runs, excluded ones too, and the id of its latest."""
@@ -154,12 +157,12 @@ class Queries:
         found = rows(self.database, query, as_of=self.as_of)
         return {row["target"]: (row["n"], row["id"]) for row in found}
 
-    def holds(self, run_ids: list[str]) -> set[str]:
+    def known_runs(self, run_ids: list[str]) -> set[str]:
         query = "SELECT id FROM runs WHERE list_contains($ids::TEXT[], id) AND started <= $to"
         return {row["id"] for row in rows(self.database, query, ids=run_ids, to=self.as_of)}
 
     def latest_starts(self, line: TrendKey, count: int) -> list[datetime]:
-        query = f"""SELECT started FROM runs WHERE {_OWN} AND attempts > 0 AND started <= $as_of
+        query = f"""SELECT started FROM runs WHERE {_KEY} AND attempts > 0 AND started <= $as_of
             ORDER BY started DESC LIMIT {count}"""
         return [row["started"] for row in self._samples(line, query)]
 
@@ -168,7 +171,7 @@ class Queries:
             series.line,
             f"""SELECT target, vantage, workload, origin, run_id, run_started, ok, error, fault,
                 http_status, flags, input_tokens, output_tokens, cached_tokens, chars_per_s,
-                server_source, server_queue, model, {", ".join(FIGURE_COLUMNS)}
+                server_source, server_queue, model, {", ".join(PUBLISHED_COLUMNS)}
             FROM {MEASURED} AND {SERIES} AND run_started > $start
             ORDER BY run_started, run_id, seq""",
             method=series.method.hash,
@@ -184,7 +187,7 @@ class Queries:
                 {ATTEMPTS}, {_SPREADS}
             FROM {MEASURED} AND {_TREND.format(time="run_started")} AND run_started >= $start
             GROUP BY ALL ORDER BY first, method, origin""",
-            begun=self._begun(line),
+            begun=self._first_start(line),
             start=start,
             size=size,
         )
@@ -202,7 +205,7 @@ class Queries:
         return self._samples(
             line,
             f"""SELECT run_started::TIMESTAMP::DATE AS day, {ATTEMPTS}
-            FROM {MEASURED} AND {_OWN} AND run_started >= $start GROUP BY ALL ORDER BY day""",
+            FROM {MEASURED} AND {_KEY} AND run_started >= $start GROUP BY ALL ORDER BY day""",
             start=start,
         )
 
@@ -212,13 +215,13 @@ class Queries:
             line,
             f"""SELECT error, fault, count(*) AS count, max(time) AS time,
                 arg_max(error_message, (time, run_id, seq)) AS message
-            FROM {MEASURED} AND {_OWN} AND NOT ok AND run_started >= $start
+            FROM {MEASURED} AND {_KEY} AND NOT ok AND run_started >= $start
             GROUP BY ALL ORDER BY time DESC, error""",
             start=start,
         )
 
     def method_changes(self, line: TrendKey) -> list[tuple[Run, Run]]:
-        """The runs on either side of each change."""
+        """The last run before each change of method or origin, and the first run after it."""
         found = rows(
             self.database,
             f"""WITH changes AS (
@@ -231,19 +234,19 @@ class Queries:
             JOIN runs old ON old.id = before JOIN runs new ON new.id = changes.id
             ORDER BY changes.started, changes.id""",
             as_of=self.as_of,
-            begun=self._begun(line),
+            begun=self._first_start(line),
             **asdict(line),
         )
         return [(Run.model_validate_json(row["old"]), header_of(row)) for row in found]
 
-    def _begun(self, line: TrendKey) -> datetime:
+    def _first_start(self, line: TrendKey) -> datetime:
         return min(series.first for series in self._all_series if series.line == line)
 
     def _samples(self, line: TrendKey, query: str, **parameters: object) -> list[Row]:
         return rows(self.database, query, as_of=self.as_of, **asdict(line), **parameters)
 
 
-def _line(row: Row) -> TrendKey:
+def _key_in(row: Row) -> TrendKey:
     return TrendKey(row["target"], row["workload"], row["vantage"], row["origin"])
 
 
@@ -252,6 +255,6 @@ def level_in(row: Row) -> Level | None:
 
 
 def header_of(row: Row) -> Run:
-    """The runs of one import share a header."""
+    """The run without its samples. Imported runs share a header, so the row gives id and time."""
     run = Run.model_validate_json(row["header"])
     return run.model_copy(update={"id": row["id"], "started": row["started"]})

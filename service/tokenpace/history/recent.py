@@ -1,4 +1,4 @@
-"""A job's latest runs, from their files alone, so that it never waits for the database."""
+"""Reads a job's latest runs from their files, so that the service never waits for DuckDB."""
 
 import os
 from collections import defaultdict
@@ -13,8 +13,8 @@ from tokenpace.history.run_files import SUFFIX, RunFiles, decode_run, may_be_fro
 from tokenpace.metrics import HEADLINE_METRICS
 from tokenpace.records import Fault, Origin, Run, Status, StopReason
 
-RECENT_RUNS = 24  # that a schedule looks at
-_MOST = 2_000  # on the way back to the last success
+RECENT_RUNS = 24  # how many runs a schedule looks back over
+_MAX_RUNS = 2_000  # how far back we search for the last success
 _CLOCK_TICK_S = 2
 
 
@@ -31,7 +31,7 @@ class RunOutcome:
     stop_reason: StopReason | None
     ok: int
     failed: int
-    error: str | None  # the commonest kind
+    error: str | None  # the most common kind of failure
     p50: dict[str, float]  # client-side
 
     @property
@@ -44,38 +44,38 @@ class RunOutcome:
 
 
 @dataclass
-class _Seen:
+class _FolderCache:
     """The service asks every minute, and after years a folder has very many files."""
 
-    changed: float | None = None  # the folder's time, when `outcomes` was worked out
+    changed: float | None = None  # the folder's mtime when `outcomes` was read
     outcomes: list[RunOutcome] = field(default_factory=list)
     files: dict[str, RunOutcome | None] = field(default_factory=dict)
 
 
-_seen: defaultdict[tuple[Path, str], _Seen] = defaultdict(_Seen)
+_caches: defaultdict[tuple[Path, str], _FolderCache] = defaultdict(_FolderCache)
 
 
 def recent_outcomes(data_dir: Path, target: str, workload: str, vantage: str) -> list[RunOutcome]:
-    """Those measured from here, the newest first. A sweep counts once, by its first level."""
+    """The runs from this vantage point, newest first. A sweep counts once, by its first level."""
     folder, now = RunFiles(data_dir).folder(target, workload), datetime.now(UTC)
     if not folder.is_dir():
         return []
-    seen, changed = _seen[folder, vantage], folder.stat().st_mtime
-    if changed != seen.changed:
-        known, seen.files, seen.outcomes = seen.files, {}, []
+    cache, changed = _caches[folder, vantage], folder.stat().st_mtime
+    if changed != cache.changed:
+        known, cache.files, cache.outcomes = cache.files, {}, []
         succeeded = False
         for name in sorted(os.listdir(folder), reverse=True):  # noqa: PTH208  (far faster)
-            if len(seen.outcomes) >= (RECENT_RUNS if succeeded else _MOST):
+            if len(cache.outcomes) >= (RECENT_RUNS if succeeded else _MAX_RUNS):
                 break
             one = known[name] if name in known else _readable(folder / name, vantage)
-            seen.files[name] = one
+            cache.files[name] = one
             # A run from the future was made by a wrong clock.
             if one and one.vantage == vantage and one.started <= now:
-                seen.outcomes.append(one)
+                cache.outcomes.append(one)
                 succeeded |= one.ok > 0
         # A second change within the same tick of the file system's clock would not show.
-        seen.changed = changed if now.timestamp() - changed > _CLOCK_TICK_S else None
-    return list(seen.outcomes)
+        cache.changed = changed if now.timestamp() - changed > _CLOCK_TICK_S else None
+    return list(cache.outcomes)
 
 
 def _readable(path: Path, vantage: str) -> RunOutcome | None:
@@ -84,7 +84,7 @@ def _readable(path: Path, vantage: str) -> RunOutcome | None:
             return None
         return _outcome_of(decode_run(content, str(path)))
     except (TokenpaceError, OSError):
-        return None  # taking it into the database reports it
+        return None  # loading it into the database reports the damage
 
 
 def _outcome_of(run: Run) -> RunOutcome | None:

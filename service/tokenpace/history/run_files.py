@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import require_format, write_whole
 from tokenpace.records import RUN_FORMAT, Run
@@ -30,7 +31,7 @@ def encode_run(run: Run) -> bytes:
 
 
 def _json_parts(run: Run) -> Iterator[str]:
-    """A sample at a time, since a long run's whole text would be large."""
+    """Encodes one sample at a time, since the whole JSON of a long run would be large."""
     head = run.model_dump_json(exclude_none=True, exclude={"samples"})
     yield head.removesuffix("}") + ',"samples":['
     for index, sample in enumerate(run.samples):
@@ -50,7 +51,7 @@ def decode_run(content: bytes, name: str) -> Run:
 
 
 def may_be_from(content: bytes, vantage: str) -> bool:
-    """By the file's first bytes, since a publisher's folder can hold years of probes' runs."""
+    """A quick test on the file's first bytes, since a folder can hold years of probes' runs."""
     try:
         head = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16).decompress(content, 1024)
     except zlib.error:
@@ -73,10 +74,10 @@ def _damaged(name: str, error: Exception) -> DamagedRunError:
 
 
 class RunFiles:
-    """Kept as runs/TARGET/WORKLOAD/ID.json.gz, where ids sort by time."""
+    """A run is stored as runs/TARGET/WORKLOAD/ID.json.gz. Ids sort by time."""
 
     def __init__(self, data_dir: Path) -> None:
-        self._root = data_dir / "runs"
+        self._root = DataDir(data_dir).runs
 
     def folder(self, target: str, workload: str) -> Path:
         return self._root / target / workload
@@ -91,7 +92,7 @@ class RunFiles:
         return decode_run(path.read_bytes(), str(path))
 
     def find(self, target: str, workload: str, run_id: str) -> Run:
-        """Also where someone has moved the file to another folder."""
+        """Finds the run even if someone has moved its file to another folder."""
         path = self.path(target, workload, run_id)
         if not path.exists():
             moved = (Path(folder, path.name) for name, folder in self.listing() if name == run_id)
@@ -105,7 +106,7 @@ class RunFiles:
             ) from None
 
     def listing(self) -> Iterator[tuple[str, str]]:
-        """Every file's run id and folder. Plain strings, since there can be millions."""
+        """Every file's run id and folder, as strings: millions of Path objects would be slow."""
         for folder, _, names in os.walk(self._root):
             yield from ((n.removesuffix(SUFFIX), folder) for n in names if n.endswith(SUFFIX))
 

@@ -3,32 +3,33 @@
 import os
 from pathlib import Path
 
+from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import write_whole
 from tokenpace.history.run_files import RunFiles
 from tokenpace.records import Run
 
-RESERVE_BYTES = 2 * 2**20  # a run of some 10,000 requests
+RESERVE_BYTES = 2 * 2**20  # deleting this much makes room for a run of about 10,000 requests
 
 
 class SafeStore:
     def __init__(self, data_dir: Path) -> None:
-        self._files, self._reserve = RunFiles(data_dir), data_dir / "locks" / "reserve"
+        self._files, self._reserve = RunFiles(data_dir), DataDir(data_dir).disk_reserve
         self._unsaved: list[Run] = []
 
     def make_ready(self) -> None:
-        """Raises TokenpaceError while a new run could not be stored, so that none is paid for."""
+        """Raises TokenpaceError if a new run could not be stored, before that run is paid for."""
         try:
             self._flush()
-            if not self._reserve.exists():  # at random, or a file system might compress it
+            if not self._reserve.exists():  # random bytes, which no file system can compress
                 write_whole(self._reserve, os.urandom(RESERVE_BYTES), durable=True)
         except OSError as error:
             raise TokenpaceError(
-                f"Runs cannot be stored, so none is made: {error}. Free some disk space."
+                f"Runs cannot be stored, so nothing is measured: {error}. Free some disk space."
             ) from None
 
     def save(self, run: Run) -> None:
-        """If it raises OSError, the run waits in memory for `make_ready`."""
+        """If this raises OSError, the run stays in memory, and `make_ready` saves it later."""
         self._unsaved.append(run)
         try:
             self._flush()

@@ -1,4 +1,4 @@
-"""What was spent on each day, in UTC. It is booked ahead, so a run that is killed counts too."""
+"""Records each UTC day's spend. A run's cost is reserved first, so a killed run counts too."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from tokenpace.errors import TokenpaceError
+from tokenpace.datadir import DataDir
 from tokenpace.files import read_if_there, write_whole
 from tokenpace.history.state import lock_on
+from tokenpace.history.stored_json import decode_stored
 from tokenpace.records import Record
+
+SPEND_FORMAT = 1
 
 
 class Spent(Record):
-    format: Literal[1] = 1
+    format: int = SPEND_FORMAT
     tokens: float = 0
     costs: dict[str, float] = Field({})  # by currency, for targets that have a price
 
@@ -39,22 +42,16 @@ def total(parts: Iterable[Spent]) -> Spent:
 
 
 def read_spent(content: bytes | None, name: object) -> Spent:
-    try:
-        return Spent.model_validate_json(content or b"{}")
-    except ValidationError:
-        raise TokenpaceError(
-            f"{name} is damaged or from a newer tokenpace, so the spend is not known. "
-            "Upgrade, or move it aside."
-        ) from None
+    return decode_stored(Spent, name, content or b"{}", SPEND_FORMAT)
 
 
 class Ledger:
     def __init__(self, data_dir: Path) -> None:
-        self._data_dir, self._folder = data_dir, data_dir / "spend"
+        self._data_dir, self._folder = data_dir, DataDir(data_dir).spend
 
     @cached_property
     def lock(self) -> FileLock:
-        """Hold it to read and then book, with no other process between."""
+        """Hold this lock from reading the spend until writing it, to keep other processes out."""
         return lock_on(self._data_dir, "spend")
 
     def spent(self, period: Literal["day", "month"], day: date) -> Spent:
@@ -62,6 +59,7 @@ class Ledger:
         return total(read_spent(path.read_bytes(), path) for path in paths)
 
     def rebook(self, day: date, old: Spent, new: Spent, *, durable: bool = True) -> None:
+        """Replaces the amount `old` by `new` in that day's total."""
         path = self._folder / f"{day}.json"
         with self.lock:
             spent = read_spent(read_if_there(path), path).plus(new).plus(old, -1)

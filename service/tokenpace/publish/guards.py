@@ -1,18 +1,19 @@
-"""What must hold before a site may replace the published one."""
+"""The checks that a site must pass before it may replace the published one."""
 
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-import orjson
-
+from tokenpace.analysis.result import Result
 from tokenpace.config.model import Config
+from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
 from tokenpace.history.database import open_history
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.queries import Queries
 from tokenpace.history.summary import HISTORY_SUMMARY, HistorySummary, missing_from
+from tokenpace.history.visibility import private_targets
 from tokenpace.publish.destinations.base import Destination
 from tokenpace.snapshots import formats, source
 from tokenpace.snapshots.formats import BadFileError, SnapshotRef
@@ -24,12 +25,12 @@ def require_whole_history(config: Config, destination: Destination, as_of: datet
     if content is None:
         return
     try:
-        extent = formats.decode(HistorySummary, HISTORY_SUMMARY, content)
+        summary = formats.decode(HistorySummary, HISTORY_SUMMARY, content)
     except BadFileError as error:
         raise TokenpaceError(f"The site's {error}. Replace it with --force.") from None
     corrections = {record.id for record in Exclusion.load_all(config.data_dir)}
     with open_history(config.data_dir) as database:
-        missing = missing_from(Queries(database, as_of), corrections, extent)
+        missing = missing_from(Queries(database, as_of), corrections, summary)
     if missing:
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         raise TokenpaceError(
@@ -40,30 +41,39 @@ def require_whole_history(config: Config, destination: Destination, as_of: datet
 
 
 def require_nothing_private(config: Config, site: Path, new: list[SnapshotRef]) -> None:
-    """A target can have become private since a review, or since another site's snapshots."""
-    private = {name for name in config.targets if not config.is_public(name)}
+    """A target may have become private since a review, or since the `new` snapshots were made."""
+    with open_history(config.data_dir) as database:
+        private = private_targets(config, database)
     if found := sorted(name for name in private if (site / "targets" / name).exists()):
         raise TokenpaceError(
             f"The reviewed site shows {found[0]}, which is private now. "
             "Review it again with `tokenpace publish --dry-run`."
         )
     for listed in new if private else ():
-        with suppress(FileNotFoundError, ValueError):
-            latest = (site / formats.folder_of(listed.id) / formats.LATEST).read_bytes()
-            if found := sorted(private & {one["id"] for one in orjson.loads(latest)["targets"]}):
-                raise TokenpaceError(
-                    f"The snapshot {listed.id} is not on this site yet, and shows {found[0]}, "
-                    f"which is private now. Move {config.data_dir / 'archive'} aside to go on "
-                    "without it, or pass --force to publish it."
-                )
+        if found := sorted(private & _targets_in(site, listed)):
+            raise TokenpaceError(
+                f"The snapshot {listed.id} is not on this site yet, and shows {found[0]}, "
+                f"which is private now. Move {DataDir(config.data_dir).archive} aside to go on "
+                "without it, or pass --force to publish it."
+            )
 
 
-def require_sound_figures(site: Path, listing: list[SnapshotRef]) -> None:
-    """A snapshot is for ever, so it passes `verify` first."""
-    if orjson.loads((site / formats.LATEST).read_bytes())["snapshot"] is None:
+def _targets_in(site: Path, listed: SnapshotRef) -> set[str]:
+    """Both files are read, so that one damaged file does not hide a target."""
+    read, path, names = reader_of(site), formats.folder_of(listed.id) + formats.LATEST, set[str]()
+    with suppress(BadFileError):
+        names |= formats.decode_result(path, read(path)).target_ids()
+    with suppress(BadFileError):
+        names |= formats.read_manifest(read, listed).targets.keys()
+    return names
+
+
+def require_verified(site: Path, result: Result, listing: list[SnapshotRef]) -> None:
+    """A snapshot is permanent, so it must pass `verify` before it is uploaded."""
+    if result.snapshot is None:
         raise TokenpaceError(
             "No snapshot could be made, since a run file is missing. Nothing was uploaded. "
-            "The warning above names the file and the way out."
+            "The warning above names the file and what to do."
         )
     _require_readable_size(site, listing[-1])
     if problems := verify_contents(reader_of(site), listing[-1]).problems:

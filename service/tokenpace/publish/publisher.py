@@ -1,15 +1,17 @@
 """Publishes a built site: checks it, keeps its snapshot, and uploads it under a lock."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from tokenpace.analysis.result import Result
 from tokenpace.config.locations import PublishConfig
 from tokenpace.config.model import Config
+from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
 from tokenpace.publish import guards, review
@@ -18,7 +20,13 @@ from tokenpace.publish.destinations import open_location
 from tokenpace.publish.upload import UploadPlan, plan_upload, upload
 from tokenpace.site.build import build_site
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import LATEST, BadFileError, SnapshotRef, read_listing
+from tokenpace.snapshots.formats import (
+    LATEST,
+    BadFileError,
+    SnapshotRef,
+    decode_result,
+    read_listing,
+)
 
 _LOCK_WAIT_S = 120
 
@@ -28,7 +36,7 @@ def site_lock(config: Config) -> Iterator[None]:
     """Keeps a build from changing the site while it is being uploaded."""
     config.data_dir.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(config.data_dir / "site.lock", timeout=_LOCK_WAIT_S):
+        with FileLock(DataDir(config.data_dir).site_lock, timeout=_LOCK_WAIT_S):
             yield
     except Timeout:
         raise TokenpaceError("Another tokenpace is building or publishing. Try again.") from None
@@ -57,7 +65,7 @@ class Publisher:
         self._catch_up(as_of)
         if self._settings.approval == "manual":
             review.set_aside(config.data_dir, site, self._settings.to, as_of)
-            site = review.review_folder(config.data_dir)
+            site = DataDir(config.data_dir).review
         return self._prepare(site)
 
     def publish_built(self, as_of: datetime) -> PublishOutcome:
@@ -69,7 +77,7 @@ class Publisher:
         data_dir = self._config.data_dir
         reviewed, site = (
             review.load_review(data_dir, self._settings.to),
-            review.review_folder(data_dir),
+            DataDir(data_dir).review,
         )
         with self._destination.locked(data_dir):
             ours = read_listing(reader_of(site))
@@ -86,7 +94,7 @@ class Publisher:
         """Where the site has snapshots that we lack, ours must continue its chain."""
         self._check_history(as_of)
         if not _leads_to(self._theirs(), self._archive.listed()):
-            self._archive.follow(self._destination.read)
+            self._archive.sync_from(self._destination.read)
             build_site(self._config, as_of)
 
     def _check_history(self, as_of: datetime) -> None:
@@ -101,19 +109,25 @@ class Publisher:
                 return []
             raise TokenpaceError(f"The site's {error}. Replace it with --force.") from None
 
+    def _published_result(self) -> Result | None:
+        with suppress(BadFileError):
+            return decode_result(LATEST, self._destination.read(LATEST))
+        return None
+
     def _prepare(self, site: Path) -> PublishOutcome:
         read = reader_of(site)
         ours, theirs = read_listing(read), self._theirs()
         new = ours[len(theirs) :]
         guards.require_nothing_private(self._config, site, [] if self._force else new)
-        guards.require_sound_figures(site, ours)
+        result = decode_result(LATEST, read(LATEST))
+        guards.require_verified(site, result, ours)
         plan = plan_upload(site, self._destination, force=self._force)
-        changes = changes_between(self._destination.read(LATEST), read(LATEST))
+        changes = changes_between(self._published_result(), result)
         return PublishOutcome(site, plan, changes, ours[-1], new)
 
     def _send(self, outcome: PublishOutcome) -> PublishOutcome:
         # Kept first, so that after an interruption the next publish completes this very snapshot.
-        self._archive.follow(reader_of(outcome.site))
+        self._archive.sync_from(reader_of(outcome.site))
         upload(outcome.site, self._destination, outcome.plan)
         return outcome
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import files_below, read_if_there, write_whole
 from tokenpace.history.exclusions import Exclusion
@@ -24,21 +25,19 @@ class Review(Record):
 
 
 class Approval(SmallFile):
-    folder = "approvals"
-
     time: Moment
     as_of: Moment
     to: str
     snapshot: str
     digest: str  # of every path and byte of the site
 
-
-def review_folder(data_dir: Path) -> Path:
-    return data_dir / "review"
+    @staticmethod
+    def folder(data_dir: Path) -> Path:
+        return DataDir(data_dir).approvals
 
 
 def set_aside(data_dir: Path, site: Path, to: str, as_of: datetime) -> None:
-    record, folder = data_dir / "review.json", review_folder(data_dir)
+    record, folder = DataDir(data_dir).review_record, DataDir(data_dir).review
     record.unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(site, folder)
@@ -48,7 +47,7 @@ def set_aside(data_dir: Path, site: Path, to: str, as_of: datetime) -> None:
 
 def load_review(data_dir: Path, to: str) -> Review:
     try:
-        review = Review.model_validate_json(read_if_there(data_dir / "review.json") or b"")
+        review = Review.model_validate_json(read_if_there(DataDir(data_dir).review_record) or b"")
     except ValidationError:
         raise UsageError(
             "Approval is manual, and nothing has been reviewed. "
@@ -56,8 +55,8 @@ def load_review(data_dir: Path, to: str) -> Review:
         ) from None
     if review.to != to:
         raise TokenpaceError(f"The site was reviewed for {review.to}. {AGAIN}")
-    if review.digest != _digest(review_folder(data_dir)):
-        raise TokenpaceError(f"{review_folder(data_dir)} was changed after the review. {AGAIN}")
+    if review.digest != _digest(DataDir(data_dir).review):
+        raise TokenpaceError(f"{DataDir(data_dir).review} was changed after the review. {AGAIN}")
     if review.exclusions != _exclusions(data_dir):
         raise TokenpaceError(f"A correction was made after the site was reviewed. {AGAIN}")
     return review
@@ -76,7 +75,7 @@ def _exclusions(data_dir: Path) -> list[str]:
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(files_below(folder)):
-        if not Path(path).name.startswith("."):  # a file manager may leave its own behind
+        if not Path(path).name.startswith("."):  # a file manager may add hidden files
             content = (folder / path).read_bytes()
             digest.update(b"%s\0%d\0%s" % (path.encode(errors="replace"), len(content), content))
     return digest.hexdigest()

@@ -18,7 +18,7 @@ from tokenpace.publish.destinations.base import (
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import BadFileError, SnapshotRef, snapshot_holding
 
-# Lists the files that we wrote, so that we can take back ours and never touch anyone else's.
+# Lists the files that we wrote, so that we remove only those and never anyone else's.
 LEDGER = "data/published.json"
 _LEDGER_KEY = "written_by_tokenpace"
 INDEX = "index.html"
@@ -30,8 +30,8 @@ class UploadPlan:
     stages: list[list[str]]  # each is complete before the next begins
     stale: list[str]
     unchanged: int
-    listed: set[str]  # in the ledger now
-    ours: set[str]  # in the ledger afterwards
+    listed: set[str]  # the paths in the ledger now
+    ours: set[str]  # the paths in the ledger after this upload
 
     @property
     def uploads(self) -> list[str]:
@@ -39,13 +39,13 @@ class UploadPlan:
 
 
 def plan_upload(site: Path, destination: Destination, *, force: bool = False) -> UploadPlan:
-    """With `force` it looks at every old snapshot too, and replaces files that are not ours."""
+    """With `force` it checks every old snapshot too, and replaces files that are not ours."""
     everything = {path for path in files_below(site) if "/." not in f"/{path}"}
     there = [] if force else formats.read_listing(destination.read)
-    paths = sorted(everything - _settled(site, everything, there))
+    paths = sorted(everything - _known_to_be_there(site, everything, there))
     # Snapshots and assets stay for ever: a page in someone's cache may ask for an old asset.
     listed = _read_ledger(destination, force=force)
-    ours = {path for path in paths if not _stays(path)}
+    ours = {path for path in paths if not _is_permanent(path)}
     held = in_parallel(lambda path: destination.holds(path, (site / path).read_bytes()), paths)
     stages: list[list[str]] = [[] for _ in range(_STAGES)]
     for path, same in zip(paths, held, strict=True):
@@ -88,12 +88,12 @@ def _in_the_way(path: str) -> TokenpaceError:
     )
 
 
-def _stays(path: str) -> bool:
+def _is_permanent(path: str) -> bool:
     return is_immutable(path) or is_notice(path)
 
 
-def _settled(site: Path, paths: set[str], there: list[SnapshotRef]) -> set[str]:
-    """Files that need no look. A snapshot is listed only once it is whole, and there are many."""
+def _known_to_be_there(site: Path, paths: set[str], there: list[SnapshotRef]) -> set[str]:
+    """The files that need no check at the destination, since a listed snapshot is complete."""
     read, whole = reader_of(site), {listed.id for listed in there}
 
     def runs_of(snapshots: list[SnapshotRef]) -> set[str]:
@@ -105,7 +105,7 @@ def _settled(site: Path, paths: set[str], there: list[SnapshotRef]) -> set[str]:
 
     ours = formats.read_listing(read)
     wanted = runs_of([listed for listed in ours if listed.id not in whole]) - runs_of(there[-1:])
-    # The newest is always looked at, and so is a notice that a correction has touched.
+    # The newest snapshot is always checked, and so is a notice that a correction has changed.
     old = whole - {listed.id for listed in ours[-1:]}
     corrected = {snapshot_holding(path) for path in paths if path.endswith(f"/{formats.NOTICE}")}
     return {
@@ -120,7 +120,7 @@ def _settled(site: Path, paths: set[str], there: list[SnapshotRef]) -> set[str]:
 
 
 def _stage(path: str, *, new: bool) -> int:
-    """Whatever a file names or links to goes before it."""
+    """Numbers the stages so that a file is uploaded after everything that it links to."""
     if is_content_named(path):
         return 1 if path.startswith(formats.RUNS) else 0
     if path == HISTORY_SUMMARY or path.endswith(f"/{formats.NOTICE}"):
@@ -146,7 +146,7 @@ def _read_ledger(destination: Destination, *, force: bool) -> set[str]:
             return set()
         raise _in_the_way(LEDGER) from None
     inside = (str(path) for path in paths if not path.is_absolute() and ".." not in path.parts)
-    return {path for path in inside if not _stays(path)}
+    return {path for path in inside if not _is_permanent(path)}
 
 
 def _write_ledger(destination: Destination, paths: set[str]) -> None:

@@ -19,7 +19,7 @@ from tokenpace.measure.runner import MAX_RETUNINGS
 from tokenpace.measure.workloads import prose
 from tokenpace.protocols.base import Call
 from tokenpace.records import Run
-from tokenpace.snapshots.recompute import Recomputed
+from tokenpace.snapshots.recompute import RecomputedSeries
 from tokenpace.snapshots.verify import Verification
 
 LIMITS = {"input_tokens": 200_000, "output_tokens": 32_000, "concurrency": 64}
@@ -57,7 +57,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class ReproductionPlan:
-    published: Recomputed
+    published: RecomputedSeries
     endpoint: Endpoint
     workload: Workload
     runs: int
@@ -90,7 +90,7 @@ def plan_for(snapshot: Verification, choices: Choices) -> ReproductionPlan:
         if any(sweep["workload"] == workload for sweep in snapshot.sweeps.values()):
             raise UsageError(f"{workload} is a sweep. The target's page has its own command.")
         raise UsageError(f"--workload: {unknown('workload', workload, workloads)}")
-    published = snapshot.recomputed[headline_key(entry["id"], entry["vantage"], workload)]
+    published = snapshot.recomputed.series[headline_key(entry["id"], entry["vantage"], workload)]
     like = published.runs[-1]
     _check_method(like)
     if like.method.api == "bedrock" and not (choices.api_key_env or choices.aws):

@@ -14,7 +14,7 @@ DAYS = 90
 class Day:
     day: date
     ok: int
-    attempts: int  # without our faults and the account's
+    attempts: int  # requests, except those that failed by our fault or the account's
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def availability_of(entry: Entry, queries: Queries) -> Availability:
     counts = {row["day"]: (row["ok"], row["attempts"]) for row in queries.days(line, start)}
     dates = [first + timedelta(days=number) for number in range(DAYS)]
     days = [Day(day, *counts.get(day, (0, 0))) for day in dates]
-    # A message about our account or our machine can name either, so only its kind is public.
+    # A message about our account or machine may name it, so such a failure shows only its kind.
     failures = [
         row if row["fault"] == "provider" else row | {"message": None}
         for row in queries.failures(line, start)

@@ -14,8 +14,8 @@ _MIN_CONTRAST = 4.6
 
 
 def accents(site: SiteConfig) -> tuple[str, str]:
-    """For the light theme and the dark."""
-    # A colour that was chosen for white paper needs more lift than the minimum.
+    """The accent colours of the light and the dark theme."""
+    # A colour chosen for a light page looks dull on a dark one at the minimum contrast.
     contrast = _MIN_CONTRAST if site.accent_dark else 7.5
     dark = _readable(site.accent_dark or site.accent, _DARK, 1, contrast)
     return _readable(site.accent, _LIGHT, 0, _MIN_CONTRAST), dark

@@ -6,12 +6,12 @@ from datetime import timedelta
 from tokenpace.config.model import Config
 from tokenpace.history.exclusions import Exclusion, load_exclusions
 from tokenpace.history.queries import ExcludedRun, Queries
-from tokenpace.site.renderer import Files
+from tokenpace.history.visibility import private_targets
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import Notice, SnapshotRef
+from tokenpace.snapshots.formats import Files, Notice, SnapshotRef
 
-# A snapshot's name can be a little later than the moment when it was built.
+# The time in a snapshot's id can be a little later than the moment when it was built.
 _MARGIN = timedelta(hours=1)
 
 
@@ -28,19 +28,18 @@ class PublicCorrection:
 
 
 def public_corrections(config: Config, queries: Queries) -> list[PublicCorrection]:
-    """The newest first. One that touches only private targets is not among them."""
+    """Newest first. A correction that concerns only private targets is left out."""
 
-    def is_public(run: ExcludedRun) -> bool:
-        name = run.line.target
-        return config.is_public(name) if name in config.targets else not run.private
-
+    private = private_targets(config, queries.database)
     archive, found = Archive(config.data_dir), []
     for exclusion, undoing in reversed(load_exclusions(config.data_dir)):
         covered = [run for run in queries.excluded if run.exclusion == exclusion.id]
         affected = _affected(archive, exclusion, covered) if covered else {}
         # What a snapshot holds is public for ever, even if its target is private by now.
         published = set().union(*affected.values())
-        if runs := [run for run in covered if is_public(run) or run.id in published]:
+        if runs := [
+            run for run in covered if run.line.target not in private or run.id in published
+        ]:
             found.append(PublicCorrection(exclusion, undoing, runs, list(affected)))
     return found
 
@@ -48,7 +47,7 @@ def public_corrections(config: Config, queries: Queries) -> list[PublicCorrectio
 def _affected(
     archive: Archive, exclusion: Exclusion, runs: list[ExcludedRun]
 ) -> dict[SnapshotRef, set[str]]:
-    """The snapshots that hold some of the runs, and which."""
+    """Each snapshot that holds some of these runs, with the ids of those that it holds."""
     ids = {run.id for run in runs}
     return {
         listed: held
@@ -60,10 +59,10 @@ def _affected(
 
 
 def notices(corrections: list[PublicCorrection]) -> Files:
-    items: dict[str, list[Notice.Item]] = {}
+    items: dict[str, list[Notice.NoticeItem]] = {}
     for correction in corrections:
         exclusion, undoing = correction.exclusion, correction.undoing
-        item = Notice.Item(
+        item = Notice.NoticeItem(
             id=exclusion.id,
             time=exclusion.time,
             reason=exclusion.reason,
@@ -74,7 +73,9 @@ def notices(corrections: list[PublicCorrection]) -> Files:
             items.setdefault(formats.folder_of(listed.id), []).append(item)
     files = {}
     for folder, own in items.items():
-        stands = any(item.undone is None for item in own)
+        in_force = any(item.undone is None for item in own)
         files[folder + formats.NOTICE] = formats.encode(Notice(corrections=own))
-        files[folder + formats.NOTICE_STYLE] = formats.CORRECTED if stands else formats.UNCORRECTED
+        files[folder + formats.NOTICE_STYLE] = (
+            formats.CORRECTED if in_force else formats.UNCORRECTED
+        )
     return files

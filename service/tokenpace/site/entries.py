@@ -1,9 +1,11 @@
-"""An entry: what the site says today about one target, seen from one vantage point."""
+"""An entry holds the current figures of one target from one vantage point."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from tokenpace.analysis.compute import MeasuredWindow, is_up_to
 from tokenpace.analysis.headline import Figure, Headline, headline
+from tokenpace.analysis.side import choose_side
 from tokenpace.config.model import Config, Job
 from tokenpace.history.queries import Queries, Series
 from tokenpace.history.recent import RECENT_RUNS
@@ -15,14 +17,8 @@ _MAX_GRACE = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class WindowResult:
-    """One series over its window."""
-
+class WindowResult(MeasuredWindow):
     series: Series
-    headline: Headline
-    window_start: datetime
-    window_end: datetime
-    excluded_runs: int  # those in the window that a correction took out
 
 
 @dataclass(frozen=True)
@@ -31,9 +27,9 @@ class Entry:
     reading: WindowResult
     others: list[WindowResult]  # its other workloads
     side: Side
-    behind: bool  # nothing was measured in the window that the others share
-    late: bool  # behind, and not just on a slower schedule
-    due: datetime | None
+    behind: bool  # it has no run in the window that the other entries share
+    late: bool  # it is behind, and a slower schedule does not explain that
+    due: datetime | None  # of its next run
     overdue_at: datetime | None
 
     @property
@@ -53,20 +49,12 @@ class Entry:
 
     @property
     def up_to(self) -> WindowResult | None:
-        """The `short` workload, where its prompts are shorter and it is current and faster."""
-        short = next((r for r in self.others if r.series.latest.workload == "short"), None)
-        if short is None or short.series.last <= self.reading.window_start:
-            return None
-        ours, theirs = self.series.method, short.series.method
-        sizes = {"input_tokens": ours.input_tokens, "output_tokens": ours.output_tokens}
-        alike = theirs.model_copy(update=sizes) == ours and theirs.input_tokens < ours.input_tokens
-        usual = self.figure("output_tps").p50
-        fast = short.headline.figures[self.side, "output_tps"].p50
-        return short if alike and usual and fast and fast > usual else None
+        """The `short` workload, if it gives an "up to" speed."""
+        return next((one for one in self.others if is_up_to(one, self.reading, self.side)), None)
 
 
 def common_ends(subjects: list[PublicTarget], workload: str) -> dict[str, datetime]:
-    """The latest run from each vantage point, where the shared window ends."""
+    """Where the shared window of each vantage point ends: at its latest run of this workload."""
     runs = [
         series.latest for subject in subjects if not subject.retired for series in subject.series
     ]
@@ -77,10 +65,10 @@ def common_ends(subjects: list[PublicTarget], workload: str) -> dict[str, dateti
 def entries_of(
     subject: PublicTarget, config: Config, queries: Queries, ends: dict[str, datetime]
 ) -> list[Entry]:
-    """One for each vantage point, ours first."""
+    """One entry for each vantage point, starting with our own."""
     window = timedelta(seconds=config.site.window)
     current: dict[str, dict[str, Series]] = {}
-    # What we measured ourselves outranks anything imported.
+    # Measured series sort last, so they replace imported ones.
     for series in sorted(subject.series, key=lambda one: one.line.origin != "imported"):
         current.setdefault(series.latest.vantage, {})[series.latest.workload] = series
 
@@ -99,7 +87,7 @@ def entries_of(
             for _, series in sorted(workloads.items())
             if series is not main
         ]
-        side = "client" if ranked else config.site.side or reading.headline.best_side()
+        side = choose_side(config.site, reading.headline.coverage)
         due = _next_due(config, main, queries)
         # A run takes a while to measure and publish, so it is not late the moment it is due.
         grace = min(max((due - main.last) / 2, _MIN_GRACE), _MAX_GRACE) if due else window
@@ -112,7 +100,8 @@ def entries_of(
 def _read(queries: Queries, series: Series, end: datetime, window: timedelta) -> WindowResult:
     start = end - window
     excluded = sum(run.started > start for run in queries.excluded_from(series.line))
-    return WindowResult(series, headline(queries.window(series, start)), start, end, excluded)
+    found = headline(queries.window(series, start))
+    return WindowResult(series.latest, series.level, found, start, end, excluded, series)
 
 
 def _next_due(config: Config, series: Series, queries: Queries) -> datetime | None:
@@ -121,5 +110,5 @@ def _next_due(config: Config, series: Series, queries: Queries) -> datetime | No
     counts = any(schedule.is_quarterly for schedule in schedules)
     done = queries.latest_starts(series.line, RECENT_RUNS) if counts else []
     dues = [(one, one.due_after(series.last, done)) for one in schedules]
-    # By the end of its jitter, so that a run is never called late while it may still come.
+    # The whole jitter is added, so that a run is never called late while it may still start.
     return min((due + timedelta(seconds=one.jitter or 0) for one, due in dues), default=None)

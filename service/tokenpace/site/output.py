@@ -1,11 +1,10 @@
-"""Brings a folder to hold exactly the built files and the archived snapshots."""
+"""Updates a folder so that it holds exactly the built files and the archived snapshots."""
 
 from pathlib import Path
 
 from tokenpace.files import files_below, read_if_there, remove_below, write_whole
-from tokenpace.site.renderer import Files
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import snapshot_holding
+from tokenpace.snapshots.formats import Files, snapshot_holding
 
 
 def write_site(files: Files, archive: Archive, folder: Path) -> None:

@@ -1,8 +1,5 @@
 """Renders templates, the publisher's overrides first, and collects the site's files."""
 
-import json
-import pickle
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,41 +9,27 @@ import jinja2
 from tokenpace import __version__
 from tokenpace.analysis.published import iso
 from tokenpace.config.model import Config
+from tokenpace.datadir import DataDir
 from tokenpace.errors import UsageError
-from tokenpace.files import read_text, sha256, shipped, write_whole
-from tokenpace.metrics import HEADLINE_METRICS
+from tokenpace.files import read_text, sha256, shipped
+from tokenpace.metrics import HEADLINE_METRICS, METRICS
 from tokenpace.site import brand
 from tokenpace.site.text import methods, wording
 from tokenpace.site.text.language import Language
 from tokenpace.snapshots import formats
+from tokenpace.snapshots.formats import Files
 from tokenpace.snapshots.page_marks import SNAPSHOT_META, mark
 
-Files = dict[str, bytes]
 
-
-class _Compiled(jinja2.BytecodeCache):
-    """Compiling takes a sixth of a build. Jinja notices when a source has changed."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder / f"templates-{__version__}-{jinja2.__version__}"
-
-    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        try:
-            bucket.bytecode_from_string((self._folder / bucket.key).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            bucket.reset()
-
-    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        write_whole(self._folder / bucket.key, bucket.bytecode_to_string())
-
-
-def _is_usual(name: str) -> bool:
-    optional = ("default/", "report", "try", "comparisons", "estimate", "parts/leaderboard")
-    return name.endswith((".html", "chart.svg", "badge.svg")) and not name.startswith(optional)
+def _bytecode_cache(data_dir: Path) -> jinja2.BytecodeCache:
+    """Compiling templates takes a sixth of a build. Jinja notices when a source has changed."""
+    folder = DataDir(data_dir).cache / f"templates-{__version__}-{jinja2.__version__}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return jinja2.FileSystemBytecodeCache(str(folder))
 
 
 class _Overrides(jinja2.FileSystemLoader):
-    """Reads the publisher's files as editors save them."""
+    """Reads the publisher's templates in any encoding and line ending that `read_text` takes."""
 
     def get_source(self, environment: jinja2.Environment, template: str) -> Any:
         path = Path(self.searchpath[0], template)
@@ -73,9 +56,10 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
-            bytecode_cache=_Compiled(config.data_dir / "cache"),
+            bytecode_cache=_bytecode_cache(config.data_dir),
         )
-        self.assets = self._assets()
+        assets = self._assets()
+        self._shared_assets = dict(self.files)
         self.share(
             site=site,
             accent=brand.accents(site)[0],
@@ -85,9 +69,10 @@ class Renderer:
             methods=methods,
             iso=iso,
             metrics=HEADLINE_METRICS,
+            metric_table=METRICS,
             version=__version__,
             base_url=f"{site.url.rstrip('/')}/" if site.url else None,
-            assets=self.assets,
+            assets=assets,
             mark=mark,
             snapshot_meta=SNAPSHOT_META,
             time_of=formats.time_of,
@@ -97,10 +82,10 @@ class Renderer:
         """Gives values to every template from now on."""
         self._environment.globals.update(values)
 
-    def compile_ahead(self) -> None:
-        for name in self._environment.list_templates(filter_func=_is_usual):
-            with suppress(jinja2.TemplateError):  # rendering it says where and why
-                self._environment.get_template(name)
+    def take_files(self) -> Files:
+        """The files rendered since the last call, with the assets that every page loads."""
+        files, self.files = self.files, dict(self._shared_assets)
+        return files
 
     def text(self, template: str, /, **values: Any) -> str:
         try:
@@ -110,13 +95,15 @@ class Renderer:
                 raise
             where = f"{getattr(error, 'filename', None) or template}"
             line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
-            raise UsageError(f"site.templates: {where}{line}: {error}. Mend it.") from None
+            raise UsageError(
+                f"site.templates: {where}{line}: {error}. Fix that template."
+            ) from None
 
     def page(self, path: str, template: str, /, **values: Any) -> None:
         """Links are relative, so that the site works under any prefix and from disk.
 
-        The value `frozen` is the id of the snapshot that the page is for. `root` leads to the
-        site's root, and `home` to that of the snapshot, if it is in one.
+        For a page of a snapshot, pass the snapshot's id as `frozen`. In the template, `root` is the
+        path to the site's root. `home` is the path to the snapshot's root, or else equals `root`.
         """
         frozen = values.setdefault("frozen", None)
         whole = formats.folder_of(frozen) + path if frozen else path
@@ -127,11 +114,8 @@ class Renderer:
     def add(self, path: str, text: str) -> None:
         self.files[path] = text.encode()
 
-    def add_json(self, path: str, document: object) -> None:
-        self.add(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
-
     def source(self, name: str) -> str:
-        """A file that is no template, or its override."""
+        """The text of a file that is not a template, such as a style sheet, or of its override."""
         assert self._environment.loader
         return self._environment.loader.get_source(self._environment, name)[0]
 

@@ -1,37 +1,45 @@
-"""What the site says of a target under rising load: each workload's latest sweep with a result."""
+"""Chooses the sweeps that the site shows: for each workload, the latest one with a result."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from tokenpace.analysis.estimate import estimate_for
-from tokenpace.analysis.goodput import Goodput, goodput_of, standing
+from tokenpace.analysis.goodput import Goodput, goodput_of, latest_levels
 from tokenpace.analysis.load import Level
-from tokenpace.analysis.published import Json
-from tokenpace.analysis.sweeps import sweep_json, sweep_key
+from tokenpace.analysis.result import SweepResult
+from tokenpace.analysis.sweeps import MeasuredSweep, sweep_result
 from tokenpace.history.sweeps import StoredSweep
 from tokenpace.records import Run
-from tokenpace.site.charts.sweep_curves import Curve, speed_curve, ttft_curve
 from tokenpace.site.targets import PublicTarget
-from tokenpace.site.text.language import Language
 
 
 @dataclass(frozen=True)
 class SweepView:
     subject: PublicTarget
-    sweep: StoredSweep
-    result: Json  # as latest.json has it
-    goodput: Goodput
-    levels: list[Level]  # the lowest first
-    curves: list[Curve]
-    earlier: list[tuple[Run, Goodput]]  # the newest first, and only those that ask the same
-    later: Run | None  # the first of a newer sweep, which gave no result
+    sweep: MeasuredSweep
+    earlier: list[tuple[Run, Goodput]]  # sweeps of the same work and SLO, newest first
+    later: StoredSweep | None  # a newer sweep that has no result
 
     @property
     def run(self) -> Run:
-        return self.sweep.latest
+        return self.sweep.runs[-1]
+
+    @cached_property
+    def result(self) -> SweepResult:
+        return sweep_result(self.sweep)
+
+    @cached_property
+    def goodput(self) -> Goodput:
+        return _goodput(self.sweep)
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        return latest_levels(self.sweep.levels)
 
     @property
     def key(self) -> str:
-        return sweep_key(self.result)
+        return self.result.key
 
     @property
     def anchor(self) -> str:
@@ -46,41 +54,48 @@ class SweepView:
         return found.total_tps if found else None
 
 
-def sweeps_of(subject: PublicTarget, language: Language) -> list[SweepView]:
-    by_place: dict[tuple[str, str], list[StoredSweep]] = {}
-    # What we measured ourselves outranks anything imported.
-    for sweep in sorted(subject.sweeps, key=lambda one: one.latest.origin != "imported"):
-        by_place.setdefault((sweep.latest.workload, sweep.latest.vantage), []).append(sweep)
-    return [_swept(subject, by_place[place], language) for place in sorted(by_place)]
+def sweeps_of(target: PublicTarget) -> list[SweepView]:
+    places = _by_place(target)
+    return [_view(target, own) for own in places if any(one.counted.runs for one in own)]
 
 
-def _swept(subject: PublicTarget, sweeps: list[StoredSweep], language: Language) -> SweepView:
-    newest = sweeps[-1]
-    whole = [one for one in sweeps if one.latest.origin == newest.latest.origin and _tells(one)]
-    sweep = whole[-1] if whole else newest
-    before = sweeps[: sweeps.index(sweep)]
-    goodput, levels, slo = goodput_of(sweep.levels), standing(sweep.levels), sweep.latest.slo
-    curves = [draw(levels, goodput.best, slo, language) for draw in (speed_curve, ttft_curve)]
-    alike = [one for one in reversed(before) if _question(one.latest) == _question(sweep.latest)]
-    return SweepView(
-        subject,
-        sweep,
-        sweep_json(sweep.runs, sweep.levels),
-        goodput,
-        levels,
-        [curve for curve in curves if curve],
-        [(one.runs[0], goodput_of(one.levels)) for one in alike],
-        None if sweep is newest else newest.runs[0],
-    )
+def excluded_sweeps_of(target: PublicTarget) -> list[Run]:
+    """For each workload whose sweeps are all excluded, the first run of the latest of them."""
+    places = _by_place(target)
+    return [own[-1].first for own in places if not any(one.counted.runs for one in own)]
 
 
-def _tells(sweep: StoredSweep) -> bool:
-    """An interruption or a failure of ours says nothing, and must not displace a result."""
-    finished = bool(sweep.latest.sweep and sweep.latest.sweep.final)
-    goodput = goodput_of(sweep.levels)
-    return finished and goodput.total_tps is not None
+def _by_place(target: PublicTarget) -> list[list[StoredSweep]]:
+    """The sweeps of each workload and vantage point. Measured ones come last, and so win."""
+    places: dict[tuple[str, str], list[StoredSweep]] = defaultdict(list)
+    for sweep in sorted(target.sweeps, key=lambda one: one.latest.origin != "imported"):
+        places[sweep.latest.workload, sweep.latest.vantage].append(sweep)
+    return [places[place] for place in sorted(places)]
 
 
-def _question(run: Run) -> object:
+def _view(target: PublicTarget, sweeps: list[StoredSweep]) -> SweepView:
+    counted = [one for one in sweeps if one.counted.runs]
+    origin = counted[-1].latest.origin
+    with_result = [one for one in counted if one.latest.origin == origin and _has_result(one)]
+    shown = (with_result or counted)[-1]
+    earlier = [
+        (one.counted.runs[0], _goodput(one.counted))
+        for one in reversed(counted[: counted.index(shown)])
+        if _conditions(one.latest) == _conditions(shown.latest)
+    ]
+    return SweepView(target, shown.counted, earlier, None if shown is sweeps[-1] else sweeps[-1])
+
+
+def _goodput(sweep: MeasuredSweep) -> Goodput:
+    return goodput_of(sweep.levels, sweep.excluded_levels)
+
+
+def _has_result(sweep: StoredSweep) -> bool:
+    """A sweep that was interrupted, or failed by our fault, must not replace an earlier result."""
+    return not sweep.counted.interrupted and _goodput(sweep.counted).total_tps is not None
+
+
+def _conditions(run: Run) -> object:
+    """Everything about a sweep's run except the load that the sweep varies."""
     varied = {"rate"} if run.method.rate else {"concurrency"}
     return run.origin, run.slo, run.method.model_dump(exclude=varied)

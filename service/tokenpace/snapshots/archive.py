@@ -5,6 +5,7 @@ from pathlib import Path
 
 import structlog
 
+from tokenpace.datadir import DataDir
 from tokenpace.files import read_if_there, sha256, write_whole
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import BadFileError, Listing, Manifest, Read, SnapshotRef
@@ -14,7 +15,7 @@ log = structlog.get_logger()
 
 class Archive:
     def __init__(self, data_dir: Path) -> None:
-        self.root = data_dir / "archive"
+        self.root = DataDir(data_dir).archive
 
     def read(self, path: str) -> bytes | None:
         return read_if_there(self.root / path)
@@ -31,8 +32,8 @@ class Archive:
             return formats.read_manifest(self.read, listed)
         return None
 
-    def follow(self, read: Read) -> None:
-        """Takes over another place's list of snapshots, and copies those that we lack."""
+    def sync_from(self, read: Read) -> None:
+        """Adopts the list of snapshots that `read` gives, and copies those that we lack."""
         theirs, ours = formats.read_listing(read), set(self.listed())
         for listed in theirs:
             if listed not in ours:
@@ -52,7 +53,7 @@ class Archive:
             return
         try:
             self._write(path, formats.read_hashed(read, path, digest))
-        except BadFileError as error:  # an old loss must not stop new publishing
+        except BadFileError as error:  # a damaged old snapshot must not block new ones
             log.warning("a published snapshot is damaged", reason=str(error))
 
     def _write(self, path: str, content: bytes) -> None:

@@ -1,5 +1,6 @@
 """The files that make up a snapshot. Released snapshots must open for ever."""
 
+import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -8,8 +9,9 @@ from typing import Annotated, Self, TypeVar
 import orjson
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from tokenpace.errors import TokenpaceError
-from tokenpace.files import sha256
+from tokenpace.analysis.result import Result
+from tokenpace.errors import NewerFormatError, TokenpaceError
+from tokenpace.files import require_format, sha256
 from tokenpace.records import Id, Moment, Record, RecordId, Run
 
 SNAPSHOT_FORMAT = 1
@@ -19,8 +21,8 @@ RUNS = "data/runs/"
 LATEST = "data/latest.json"
 MAX_FILES = 100_000
 
-# Every snapshot's page loads notice.css, which is not hashed. So a correction can reveal the page's
-# own notice without a script. It has one of these two contents, and `verify` accepts no other.
+# Every page of a snapshot loads notice.css, which is not hashed. A correction changes that file to
+# reveal a hidden notice without a script. `verify` accepts only the two contents below.
 NOTICE_STYLE = "notice.css"
 NOTICE = "notice.json"
 UNCORRECTED = b"/* No correction affects this snapshot. */\n"
@@ -29,7 +31,9 @@ CORRECTED = b"/* See notice.json. */\n.notice.corrected { display: block; }\n"
 _ID_FORM = "%Y%m%dT%H%M%SZ"
 _NAME = r"[a-z0-9][a-z0-9._-]{0,99}"
 
-Read = Callable[[str], bytes | None]  # a path below the site's root; None if nothing is there
+# Reads a path below the site's root, and returns None if there is no such file.
+Read = Callable[[str], bytes | None]
+Files = dict[str, bytes]  # by path below the site's root
 R = TypeVar("R", bound=Record)
 
 
@@ -85,9 +89,9 @@ class Listing(Record):
 
 
 class Manifest(Record):
-    class Target(Record):
+    class TargetBasis(Record):
         digest: Hash  # of its runs and the side that it shows
-        since: SnapshotId  # the first of the snapshots in a row that have this digest
+        since: SnapshotId  # the earliest snapshot since which the digest has not changed
 
     format: int = SNAPSHOT_FORMAT
     id: SnapshotId
@@ -95,8 +99,8 @@ class Manifest(Record):
     tool_version: str
     simulated: bool
     previous: SnapshotRef | None
-    targets: dict[Id, Target]
-    files: dict[str, Hash] = Field(max_length=100)  # its own, and the assets that they load
+    targets: dict[Id, TargetBasis]
+    files: dict[str, Hash] = Field(max_length=100)  # its files, and the assets they load
     runs: dict[RecordId, Hash] = Field(max_length=MAX_FILES)
 
     @property
@@ -108,14 +112,14 @@ class Manifest(Record):
         own = folder_of(self.id)
         for path in self.files:
             if not re.fullmatch(rf"(assets/|{own}({_NAME}/)?){_NAME}", path):
-                raise ValueError(f"{path!r} is no path of this snapshot")
+                raise ValueError(f"{path!r} is not a path of this snapshot")
         for path in {own + "index.html", own + LATEST} - self.files.keys():
             raise ValueError(f"it has no hash for {path}")
         return self
 
 
 class Notice(Record):
-    class Item(Record):
+    class NoticeItem(Record):
         id: RecordId
         time: Moment
         reason: str
@@ -123,7 +127,7 @@ class Notice(Record):
         undone: Moment | None
 
     format: int = SNAPSHOT_FORMAT
-    corrections: list[Item]
+    corrections: list[NoticeItem]
 
 
 def run_path(digest: str) -> str:
@@ -131,7 +135,7 @@ def run_path(digest: str) -> str:
 
 
 def public_run(run: Run) -> bytes:
-    """A snapshot cannot be taken back, so it gets no error text: that may name an account."""
+    """Error messages are left out: they may name an account, and a snapshot is permanent."""
     public = run.without_messages().model_copy(update={"reason": None})
     return public.model_dump_json(exclude_none=True, exclude={"private"}).encode()
 
@@ -145,15 +149,41 @@ def decode(kind: type[R], path: str, content: bytes | None, newest: int = SNAPSH
         raise BadFileError(path, "it is missing")
     try:
         document = orjson.loads(content)
-        if document["format"] > newest:
-            raise BadFileError(path, "it is from a newer tokenpace. Upgrade to read it")
+        require_format("it", document["format"], newest)
         return kind.model_validate(document)
+    except NewerFormatError as error:
+        raise BadFileError(path, str(error).removesuffix(".")) from None
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise BadFileError(path, f"it is not valid: {where} {first['msg']}"[:300]) from None
+        raise _invalid(path, error) from None
     except (ValueError, KeyError, TypeError):
-        raise BadFileError(path, "it is not the JSON that belongs there") from None
+        raise BadFileError(path, "it is not JSON with a format number") from None
+
+
+def decode_result(path: str, content: bytes | None) -> Result:
+    if content is None:
+        raise BadFileError(path, "it is missing")
+    try:
+        return Result.load(content)
+    except ValidationError as error:
+        raise _invalid(path, error) from None
+
+
+def encode_result(result: Result) -> bytes:
+    return encode_json(result.to_json())
+
+
+def encode_json(document: object) -> bytes:
+    return f"{json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)}\n".encode()
+
+
+def _invalid(path: str, error: ValidationError) -> BadFileError:
+    """Says where the first problem is, as in "targets[0] has no `headline` key"."""
+    first = error.errors()[0]
+    parts, problem = list(first["loc"]), f"is not valid: {first['msg']}"
+    if first["type"] == "missing":
+        problem = f"has no `{parts.pop()}` key"
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
+    return BadFileError(path, f"{where.removeprefix('.') or 'it'} {problem}"[:300])
 
 
 def read_listing(read: Read) -> list[SnapshotRef]:

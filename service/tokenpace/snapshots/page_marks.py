@@ -16,6 +16,8 @@ from markupsafe import Markup
 
 from tokenpace.analysis.headline import Figure
 from tokenpace.analysis.published import Json
+from tokenpace.analysis.result import TargetResult
+from tokenpace.metrics import METRICS
 
 SNAPSHOT_META = "tokenpace-snapshot"
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
@@ -27,11 +29,11 @@ class Markable(Protocol):
     def key(self) -> str: ...
 
 
-def mark(subject: Markable, *keys: str) -> Markup:
-    """The attributes for an element. A figure's keys are its own, but for `attempts`."""
-    if isinstance(subject, Figure):
-        keys = tuple(k if k == "attempts" else f"{subject.side}.{subject.metric}.{k}" for k in keys)
-    return Markup(' data-of="{}" data-shows="{}"').format(subject.key, " ".join(keys))
+def mark(item: Markable, *keys: str) -> Markup:
+    """The attributes that mark an element. For a Figure, keys other than `attempts` are its own."""
+    if isinstance(item, Figure):
+        keys = tuple(k if k == "attempts" else f"{item.side}.{item.metric}.{k}" for k in keys)
+    return Markup(' data-of="{}" data-shows="{}"').format(item.key, " ".join(keys))
 
 
 @dataclass
@@ -79,16 +81,18 @@ class Page(HTMLParser):
         if self._open:
             self._open.parts.append(data)
 
-    def shows(self, of: str, key: str) -> bool:
-        return any(one.of == of and key in one.shows for one in self.marked)
+    def marks_headline_of(self, target: TargetResult) -> bool:
+        shown = {key for one in self.marked if one.of == target.key for key in one.shows}
+        figures = target.headline.items()
+        return all(f"{target.side}.{m}.p50" in shown for m, f in figures if f.p50 is not None)
 
-    def differences(self, facts: dict[str, Json]) -> Iterator[str]:
+    def differences(self, figures: dict[str, Json]) -> Iterator[str]:
         for one in self.marked:
             text = "".join(one.parts).strip()
             found = _NUMBER.findall(text) if one.tag != "data" else [text]
             numbers = [*[""] * len(one.shows), *found][-len(one.shows) :]
             for key, number in zip(one.shows, numbers, strict=False):
-                right = _look_up(facts.get(one.of), key)
+                right = _look_up(figures.get(one.of), key)
                 if right is not None and one.value and not _reads_as(one.value, right, key):
                     yield f"{one.of} {key} has the value {one.value[:40]}, and not {right:g}"
                 right = right and right * _display_scale(key)
@@ -102,18 +106,18 @@ class Page(HTMLParser):
         return number.replace(",", "")
 
 
-def _look_up(facts: Json | None, key: str) -> float | None:
+def _look_up(figures: Json | None, key: str) -> float | None:
     try:
-        value: object = reduce(getitem, key.split("."), facts or {})
+        value: object = reduce(getitem, key.split("."), figures or {})
     except (KeyError, TypeError):
         return None
     return value if isinstance(value, int | float) else None
 
 
 def _display_scale(key: str) -> float:
-    """Latency is shown in seconds, and the error rate in percent."""
-    if re.search(r"\.e2e_ms\.(p[0-9]+|low|high)$", key):
-        return 0.001
+    """What a page multiplies a value by, to show it in seconds or in percent."""
+    if (found := re.search(r"\.(\w+)\.(p[0-9]+|low|high)$", key)) and found[1] in METRICS:
+        return METRICS[found[1]].display_scale
     return 100 if key == "error_rate" else 1
 
 
@@ -124,5 +128,5 @@ def _reads_as(number: str, right: float, key: str) -> bool:
     step = 10.0 ** -len(number.partition(".")[2])
     # A rate near 0 or 100% is shown as "<0.1%" or ">99.9%", a whole step away.
     slack = step if key == "error_rate" and step < 1 else step / 2
-    slack = min(slack, max(abs(right) / 20, 0.1))  # fewer digits are no way out
+    slack = min(slack, max(abs(right) / 20, 0.1))  # showing fewer digits must not hide an error
     return abs(float(number) - right) <= slack + min(0.0006, abs(right) / 1000) + 1e-12

@@ -1,185 +1,156 @@
-"""Computes a latest.json again from the raw samples, and names each difference."""
+"""Computes a published result again from its raw samples, and names each difference."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from tokenpace.analysis.headline import Headline, headline, headline_key
-from tokenpace.analysis.load import level_of
-from tokenpace.analysis.published import Json, headline_json, iso
-from tokenpace.analysis.ranks import rank, shape_of
-from tokenpace.analysis.rows import measured_rows
-from tokenpace.analysis.sweeps import level_json, sweep_json, sweep_key
-from tokenpace.config.providers import Price
-from tokenpace.metrics import HEADLINE_METRICS
+from tokenpace.analysis.compute import MeasuredTarget, MeasuredWindow, compute
+from tokenpace.analysis.formulas import Formula
+from tokenpace.analysis.headline import Headline, headline_key
+from tokenpace.analysis.load import Level
+from tokenpace.analysis.published import Json
+from tokenpace.analysis.result import Result, SweepResult, TargetResult, WorkloadResult, sweep_key
+from tokenpace.analysis.sweeps import MeasuredSweep
 from tokenpace.records import Run
 
 _SECOND = timedelta(seconds=1)  # published times are cut to whole seconds
+# Other objects may lack a key that a later release added. In these, a missing key is a difference.
+_COMPARED_WHOLE = (" flags", " errors", " body", " headers")
 
 
-def _formula_1(runs: list[Run]) -> Headline:
-    """It takes Ollama's TTFT to include queue time."""
-    rows = measured_rows(runs)
-    for row, sample in zip(rows, (one for run in runs for one in run.measured), strict=True):
-        if row["server_source"] == "ollama" and not sample.stated:
-            row["server_queue"] = "included"
-    return headline(rows)
-
-
-def _formula_2(runs: list[Run]) -> Headline:
-    return headline(measured_rows(runs))
-
-
-# Old snapshots must go on verifying. A release that changes a formula keeps the old one here.
-FORMULAS: dict[int, Callable[[list[Run]], Headline]] = {1: _formula_1, 2: _formula_2}
+@dataclass(frozen=True)
+class RecomputedSeries:
+    runs: list[Run]  # oldest first
+    headline: Headline
+    level: Level | None  # of the latest run, if it was under load
 
 
 @dataclass(frozen=True)
 class Recomputed:
-    """One target, vantage point and workload."""
+    """What follows from a snapshot's samples alone, by the keys that the result uses."""
 
-    runs: list[Run]  # oldest first
-    headline: Headline
+    formula: Formula
+    series: dict[str, RecomputedSeries]
+    sweeps: dict[str, MeasuredSweep]
 
 
-def recompute(runs: Iterable[Run], formula: int) -> dict[str, Recomputed]:
-    grouped: dict[str, list[Run]] = defaultdict(list)
+def recompute(runs: Iterable[Run], formula: Formula) -> Recomputed:
+    series: dict[str, list[Run]] = defaultdict(list)
+    sweeps: dict[str, list[Run]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: (run.started, run.id)):
-        if not run.sweep:
-            grouped[headline_key(run.target, run.vantage, run.workload)].append(run)
-    return {key: Recomputed(group, FORMULAS[formula](group)) for key, group in grouped.items()}
+        place = run.target, run.vantage, run.workload
+        (sweeps[sweep_key(*place)] if run.sweep else series[headline_key(*place)]).append(run)
+
+    def of_series(own: list[Run]) -> RecomputedSeries:
+        level = formula.level(own[-1]) if own[-1].load else None
+        return RecomputedSeries(own, formula.headline(formula.rows(own)), level)
+
+    return Recomputed(
+        formula,
+        {key: of_series(own) for key, own in series.items()},
+        {key: MeasuredSweep(own, list(map(formula.level, own))) for key, own in sweeps.items()},
+    )
 
 
-def recompute_sweeps(runs: Iterable[Run]) -> dict[str, Json]:
-    grouped: dict[str, list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (run.started, run.id)):
-        if run.sweep:
-            grouped[headline_key(run.target, run.vantage, run.workload)].append(run)
-    results = (sweep_json(own, list(map(level_of, own))) for own in grouped.values())
-    return {sweep_key(result): result for result in results}
+def figures_by_key(result: Result) -> dict[str, Json]:
+    """Each workload and sweep as JSON, by the key with which a page marks its figures."""
+    found = {sweep.key: sweep.to_json() for sweep in result.sweeps}
+    for target in result.targets:
+        found |= {target.key_of(one): one.to_json() for one in target.workloads}
+        del found[target.key]["other_workloads"]
+    return found
 
 
-def key_of(entry: Json, reading: Json | None = None) -> str:
-    return headline_key(entry["id"], entry["vantage"], (reading or entry)["workload"])
+def unmatched_keys(published: Result, recomputed: Recomputed) -> Iterator[str]:
+    """Figures without samples, and samples without figures."""
+    keys = [target.key_of(one) for target in published.targets for one in target.workloads]
+    keys += [sweep.key for sweep in published.sweeps]
+    if len(set(keys)) < len(keys):
+        yield "a target is listed twice"
+    for key in sorted(set(keys) ^ {*recomputed.series, *recomputed.sweeps}):
+        yield f"{key} has {'no samples' if key in keys else 'samples and no figures'}"
 
 
-class Audit:
-    """`facts` holds what follows from the samples, by key, in the shape of latest.json."""
+def expected_result(published: Result, recomputed: Recomputed) -> Result:
+    """The result that the samples give, with what the publisher declared. All keys must match."""
+    targets = [_measured_target(target, published, recomputed) for target in published.targets]
+    sweeps = [_measured_sweep(sweep, recomputed) for sweep in published.sweeps]
+    return compute(published, targets, sweeps, recomputed.formula)
 
-    def __init__(self, latest: Json, found: dict[str, Recomputed], sweeps: dict[str, Json]) -> None:
-        self._latest, self._found, self._sweeps = latest, found, sweeps
-        self.facts = {key: _reading(one) for key, one in found.items()} | sweeps
-        self._entries = [entry for entry in latest["targets"] if key_of(entry) in found]
-        for entry in self._entries:
-            self.facts[key_of(entry)] |= self._entry(entry)
 
-    def differences(self) -> Iterator[str]:
-        published = {
-            key_of(entry, reading): reading
-            for entry in self._latest["targets"]
-            for reading in (entry, *entry["other_workloads"])
-        }
-        published |= {sweep_key(sweep): sweep for sweep in self._latest.get("sweeps", [])}
-        listed = sum(1 + len(entry["other_workloads"]) for entry in self._latest["targets"])
-        if len(published) < listed + len(self._latest.get("sweeps", [])):
-            yield "a target is listed twice"
-        for key in sorted(published.keys() ^ self.facts.keys()):
-            yield f"{key} has {'no samples' if key in published else 'samples and no figures'}"
-        for key in sorted(published.keys() & self.facts.keys()):
-            yield from _differences(key, published[key], self.facts[key])
-            if key in self._found:
-                yield from self._strays(key, published[key]["window"])
-        mains = [self._found[key_of(entry)] for entry in self._entries]
-        whole = {
-            "measured_at": iso(max((one.headline.last for one in mains), default=None)),
-            "simulated": any(one.runs[-1].origin == "simulated" for one in mains)
-            or any(sweep["origin"] == "simulated" for sweep in self._sweeps.values()),
-        }
-        yield from _differences("site", self._latest, whole)
+def differences(published: Result, expected: Result, recomputed: Recomputed) -> Iterator[str]:
+    claimed, right = figures_by_key(published), figures_by_key(expected)
+    for key in sorted(claimed):
+        if claimed[key].get("up_to_tps", 0) is None:  # the window's start is too rough to insist
+            del claimed[key]["up_to_tps"]
+        yield from _differences(key, claimed[key], right[key])
+    for target in published.targets:
+        for metric in sorted({*recomputed.formula.required_metrics} - target.headline.keys()):
+            yield f"{target.key} has no headline figure for {metric}"
+        for one in target.workloads:
+            key = target.key_of(one)
+            problems = _window_problems(one, recomputed.series[key].runs, published.window_seconds)
+            yield from (f"{key}: {problem}" for problem in problems)
+    whole_site = {"measured_at", "simulated"}
+    yield from _differences(
+        "site", *(one.model_dump(mode="json", include=whole_site) for one in (published, expected))
+    )
 
-    def _entry(self, entry: Json) -> Json:
-        run, facts = self._found[key_of(entry)].runs[-1], self.facts[key_of(entry)]
-        side = entry["side"]
-        short = self.facts.get(key_of(entry, {"workload": "short"}))
-        up_to = short[side]["output_tps"]["p50"] if short and entry["up_to_tps"] else None
-        price = entry["price"] and Price.model_validate(entry["price"])
-        cost = price and price.of_request(run.method)
-        return {
-            "model": run.setup.model,
-            "stale": self._is_stale(entry),
-            "headline": {metric: facts[side][metric] for metric in HEADLINE_METRICS},
-            "up_to_tps": up_to,
-            "cost_per_request": cost and round(cost, 10),
-            "ranks": self._ranks(entry, "ranks"),
-            "group_ranks": self._ranks(entry, "group_ranks"),
-        }
 
-    def _is_stale(self, entry: Json) -> bool:
-        """Only a target that another has left a whole window behind can be."""
-        window = timedelta(seconds=self._latest["window_seconds"])
-        return bool(entry["stale"]) and any(
-            other["vantage"] == entry["vantage"] and self._last(entry) <= self._last(other) - window
-            for other in self._entries
+def _measured_target(target: TargetResult, result: Result, found: Recomputed) -> MeasuredTarget:
+    def window(one: WorkloadResult) -> MeasuredWindow:
+        series, times = found.series[target.key_of(one)], one.window
+        latest = series.runs[-1]
+        return MeasuredWindow(
+            latest, series.level, series.headline, times.start, times.end, one.excluded_runs
         )
 
-    def _last(self, entry: Json) -> datetime:
-        return self._found[key_of(entry)].headline.last
-
-    def _ranks(self, entry: Json, which: str) -> Json | None:
-        """A rank that is claimed must be right. Claiming none is no wrong figure."""
-        if not entry[which]:
-            return None
-        own = self._found[key_of(entry)]
-        field = [
-            rival.headline
-            for other in self._entries
-            if other["vantage"] == entry["vantage"]
-            and (which == "ranks" or other["group"] == entry["group"])
-            and shape_of((rival := self._found[key_of(other)]).runs[-1]) == shape_of(own.runs[-1])
-            and not self._is_stale(other)
-        ]
-        return {
-            metric: entry[which][metric]
-            and rank(
-                own.headline.figures["client", metric], [h.figures["client", metric] for h in field]
-            )
-            for metric in HEADLINE_METRICS
-        }
-
-    def _strays(self, key: str, window: Json) -> Iterator[str]:
-        start, end = (datetime.fromisoformat(window[edge]) for edge in ("start", "end"))
-        if abs((end - start).total_seconds() - self._latest["window_seconds"]) > 1:
-            yield f"{key}: its window is not window_seconds long"
-        runs = self._found[key].runs
-        for run in runs:
-            if not start <= run.started <= end + _SECOND:
-                yield f"{key}: the run {run.id} lies outside its window"
-            if (run.method, run.origin) != (runs[-1].method, runs[-1].origin):
-                yield f"{key}: the run {run.id} is of another series"
+    # A stale target is nobody's rival, so the claim needs a target that is a whole window ahead.
+    ahead = found.series[target.key].headline.last + timedelta(seconds=result.window_seconds)
+    stale = target.stale and any(
+        other.vantage == target.vantage and found.series[other.key].headline.last >= ahead
+        for other in result.targets
+    )
+    return MeasuredTarget(
+        declared=target.model_copy(update={"stale": stale}),
+        main=window(target),
+        others=list(map(window, target.other_workloads)),
+        # A target may go without a rank, since the config chooses the workload that is ranked.
+        ranked=any((target.ranks or {}).values()) or target.group_ranks is not None,
+    )
 
 
-def _reading(one: Recomputed) -> Json:
-    run = one.runs[-1]
-    about = {"origin": run.origin, "method": run.method.described()}
-    return about | headline_json(one.headline) | {"load": run.load and level_json(level_of(run))}
+def _measured_sweep(sweep: SweepResult, found: Recomputed) -> MeasuredSweep:
+    own = found.sweeps[sweep.key]
+    final_run_excluded = bool(sweep.excluded_levels) and not sweep.interrupted
+    return MeasuredSweep(own.runs, own.levels, sweep.excluded_levels, final_run_excluded)
 
 
-def _differences(path: str, published: object, right: object) -> Iterator[str]:
-    if isinstance(published, dict) and isinstance(right, dict):
-        # Releases add keys, so only those that both know are compared. Counts and settings whole.
-        whole = path.endswith((" flags", " body", " headers", " headline", " errors"))
-        for key in sorted(published.keys() | right.keys() if whole else published.keys() & right):
-            yield from _differences(f"{path} {key}", published.get(key), right.get(key))
-    elif isinstance(published, list) and isinstance(right, list) and len(published) == len(right):
-        for number, pair in enumerate(zip(published, right, strict=True), 1):
+def _window_problems(result: WorkloadResult, runs: list[Run], seconds: float) -> Iterator[str]:
+    start, end = result.window.start, result.window.end
+    if abs((end - start).total_seconds() - seconds) > 1:
+        yield "its window is not window_seconds long"
+    for run in runs:
+        if not start <= run.started <= end + _SECOND:
+            yield f"the run {run.id} is outside its window"
+        if (run.method, run.origin) != (runs[-1].method, runs[-1].origin):
+            yield f"the run {run.id} belongs to another series"
+
+
+def _differences(path: str, claimed: object, right: object) -> Iterator[str]:
+    if isinstance(claimed, dict) and isinstance(right, dict):
+        for key in sorted({*claimed, *right} if path.endswith(_COMPARED_WHOLE) else claimed):
+            yield from _differences(f"{path} {key}", claimed.get(key), right.get(key))
+    elif isinstance(claimed, list) and isinstance(right, list) and len(claimed) == len(right):
+        for number, pair in enumerate(zip(claimed, right, strict=True), 1):
             yield from _differences(f"{path} {number}", *pair)
-    elif published != right and not _same_but_for_rounding(published, right):
-        yield f"{path} is published as {_shown(published)}, but the samples give {_shown(right)}"
+    elif claimed != right and not _equal_but_for_rounding(claimed, right):
+        yield f"{path} is published as {_shown(claimed)}, but the samples give {_shown(right)}"
 
 
-def _same_but_for_rounding(one: object, other: object) -> bool:
+def _equal_but_for_rounding(one: object, other: object) -> bool:
     if not (isinstance(one, float) and isinstance(other, float)):
         return False
     return abs(one - other) < 0.0011 and math.isclose(one, other, rel_tol=1e-3)

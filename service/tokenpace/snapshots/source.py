@@ -1,4 +1,4 @@
-"""Reads a published site from a URL or a folder. Whoever made it is not trusted."""
+"""Reads a published site from a URL or a folder. Its content is not trusted."""
 
 import re
 import time
@@ -18,8 +18,9 @@ from tokenpace.snapshots.formats import ID_PATTERN, BadFileError, Read
 
 MAX_FILE_BYTES = MAX_RUN_BYTES
 MAX_TOTAL_BYTES = 512 * 2**20
-_FILE_DEADLINE_S = 120  # and one more for each of these that has come:
-_BYTES_A_SECOND = 250_000
+# A download may take this long, plus the time that its bytes need at the slowest accepted speed.
+_FILE_DEADLINE_S = 120
+_MIN_BYTES_PER_SECOND = 250_000
 _PAGE = re.compile(
     r"/manifest\.json$|/data/latest\.json$|(/(targets/[^/]+|method|snapshots|try))?/index\.html$"
 )
@@ -100,8 +101,8 @@ def _download(client: httpx.Client, root: str, path: str) -> bytes | None:
                 content += chunk
                 if len(content) > MAX_FILE_BYTES:
                     break
-                if time.monotonic() > deadline + len(content) / _BYTES_A_SECOND:
-                    raise httpx.ReadTimeout("it comes too slowly")
+                if time.monotonic() > deadline + len(content) / _MIN_BYTES_PER_SECOND:
+                    raise httpx.ReadTimeout("the download is too slow")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).rstrip(".") or type(error).__name__
         raise TokenpaceError(f"Cannot fetch {url}: {cause}. Check the address.") from None

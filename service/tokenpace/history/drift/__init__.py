@@ -1,1 +1,1 @@
-"""How figures change: by quarter, in lasting shifts, and between any two selections."""
+"""Finds how figures change: by quarter, in lasting shifts, and between any two selections."""

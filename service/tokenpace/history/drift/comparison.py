@@ -1,4 +1,4 @@
-"""Two selections side by side."""
+"""Compares two selections of runs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,16 +13,15 @@ from tokenpace.analysis.change import (
     over_runs,
 )
 from tokenpace.analysis.headline import error_rate
+from tokenpace.analysis.side import Coverage
 from tokenpace.analysis.statistics import enough_valid
 from tokenpace.history.periods import SeriesPeriod, caveats_in
-from tokenpace.metrics import HEADLINE_METRICS, SIDES, MetricName, Side, column
+from tokenpace.metrics import HEADLINE_COLUMNS, MetricName, Side
 from tokenpace.records import Method
-
-_COLUMNS = {column(side, metric): (side, metric) for side in SIDES for metric in HEADLINE_METRICS}
 
 
 class Difference(NamedTuple):
-    """Something other than the thing compared that may explain the result."""
+    """A difference in how the two were measured, which may explain the result."""
 
     what: str  # a field of the method, or workload, vantage, origin, server_source, several_…
     baseline: object = None
@@ -30,17 +29,22 @@ class Difference(NamedTuple):
 
 
 class ComparedSeries:
-    def __init__(self, label: str, stretches: list[SeriesPeriod]) -> None:
-        self.label, self.stretch = label, stretches[0]
-        self.series, self.several_methods = self.stretch.series, len(stretches) > 1
-        (self.totals,) = self.stretch.totals([*_COLUMNS])
-        self.deployments = self.stretch.deployments()
-        self.server_source = self.stretch.usual("server_source")
-        self._levels = self.stretch.levels([*_COLUMNS])
+    def __init__(self, label: str, periods: list[SeriesPeriod]) -> None:
+        self.label, self.period = label, periods[0]
+        self.series, self.several_methods = self.period.series, len(periods) > 1
+        (self.totals,) = self.period.totals([*HEADLINE_COLUMNS])
+        self.deployments = self.period.deployments()
+        self.server_source = self.period.usual("server_source")
+        self._run_medians = self.period.run_medians([*HEADLINE_COLUMNS])
 
     @property
     def facts(self) -> dict[str, str]:
         return self.deployments[-1] if self.deployments else {}
+
+    @property
+    def coverage(self) -> Coverage:
+        valid = {name: self.totals[f"{name}_n"] for name in HEADLINE_COLUMNS}
+        return Coverage.of_counts(valid, self.totals["attempts"], self.server_source)
 
     @property
     def error_rate(self) -> float | None:
@@ -49,14 +53,14 @@ class ComparedSeries:
         return error_rate(ok, attempts, imported=imported, any_failed=bool(failures))
 
     def estimate(self, name: str) -> MedianEstimate | None:
-        """By the longest blocks that there are enough of."""
+        """Resamples days if there are enough of them, or else runs, or else requests."""
         p50 = self.totals[name]
         if not (enough_valid(self.totals[f"{name}_n"], self.totals["attempts"]) and p50):
             return None
         for by_blocks in (over_days, over_runs):
-            if (estimate := by_blocks(p50, self._levels[name])).basis:
+            if (estimate := by_blocks(p50, self._run_medians[name])).basis:
                 return estimate
-        return over_requests(p50, self.stretch.values(name))
+        return over_requests(p50, self.period.values(name))
 
 
 @dataclass(frozen=True)
@@ -76,28 +80,20 @@ class Comparison:
     figures: list[ComparedFigure]
     differences: list[Difference]
 
-    def has(self, side: Side) -> set[MetricName]:
-        return {f.metric for f in self.figures if f.side == side and f.change.change is not None}
-
 
 def compare(baseline: ComparedSeries, other: ComparedSeries, threshold: float) -> Comparison:
     figures = []
-    for name, (side, metric) in _COLUMNS.items():
+    for name, (side, metric) in HEADLINE_COLUMNS.items():
         old, new = baseline.estimate(name), other.estimate(name)
         counts = baseline.totals[f"{name}_n"], other.totals[f"{name}_n"]
-        faster = metric == "output_tps"
-        change = (
-            change_between(old, new, threshold, higher_is_better=faster)
-            if old and new
-            else Change()
-        )
+        change = change_between(old, new, threshold, metric.name) if old and new else Change()
         if any(counts):
             p50s = old.p50 if old else None, new.p50 if new else None
             caveats = (
-                caveats_in(baseline.totals, side, metric),
-                caveats_in(other.totals, side, metric),
+                caveats_in(baseline.totals, side, metric.name),
+                caveats_in(other.totals, side, metric.name),
             )
-            figures.append(ComparedFigure(side, metric, p50s, counts, change, caveats))
+            figures.append(ComparedFigure(side, metric.name, p50s, counts, change, caveats))
     return Comparison(baseline, other, figures, list(_differences(baseline, other)))
 
 

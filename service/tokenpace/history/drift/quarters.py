@@ -18,7 +18,7 @@ class Quarter(NamedTuple):
 
     @property
     def end(self) -> datetime:
-        """The start of the next."""
+        """The start of the next quarter."""
         return Quarter(self.year + self.number // 4, self.number % 4 + 1).start
 
     @property

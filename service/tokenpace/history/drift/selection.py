@@ -11,7 +11,7 @@ from tokenpace.history.drift.quarters import quarter_named
 from tokenpace.history.periods import SeriesPeriod
 from tokenpace.history.queries import Queries, Series
 
-Period = tuple[datetime, datetime]
+TimeSpan = tuple[datetime, datetime]
 
 FORMS = "TARGET, TARGET@PERIOD or a run's id. A period is 2026-Q3, 2026-07, 2026-07-31 or FROM..TO"
 _INSTANT = timedelta(microseconds=1)
@@ -21,14 +21,14 @@ class NoRunsError(UsageError):
     pass
 
 
-def period_named(text: str) -> Period | None:
+def period_named(text: str) -> TimeSpan | None:
     """Both ends of FROM..TO are included."""
     first, _, last = text.partition("..")
     start, end = _span(first), _span(last or first)
     return (start[0], end[1]) if start and end and start[0] < end[1] else None
 
 
-def _span(text: str) -> Period | None:
+def _span(text: str) -> TimeSpan | None:
     if quarter := quarter_named(text):
         return quarter.start, quarter.end
     try:
@@ -54,7 +54,7 @@ class Selector:
     def select(
         self, text: str, target: str | None, workload: str | None, vantage: str | None
     ) -> list[SeriesPeriod]:
-        """One for each series that has runs there. The one to use comes first."""
+        """One period for each series that has matching runs. The best match comes first."""
         targets = list(
             dict.fromkeys([*self._config.targets, *(s.line.target for s in self._series)])
         )
@@ -67,7 +67,7 @@ class Selector:
         if name not in targets:
             raise NoRunsError(f"{unknown('target or run', name, targets)} Write {FORMS}.")
         if (period := period_named(rest)) is None and (rest or has_period):
-            raise UsageError(f"{rest!r} is no period. Write {FORMS}.")
+            raise UsageError(f"{rest!r} is not a period. Write {FORMS}.")
         own = [
             series
             for series in self._series
@@ -75,19 +75,19 @@ class Selector:
             and workload in (None, series.line.workload)
             and vantage in (None, series.line.vantage)
         ]
-        own.sort(key=self._fitness, reverse=True)
+        own.sort(key=self._preference, reverse=True)
         if own and period is None:
             last = own[0].last + _INSTANT
             period = last - timedelta(seconds=self._config.site.window), last
-        stretches = [SeriesPeriod(self._queries, series, *period) for series in own if period]
-        if not (stretches := [stretch for stretch in stretches if stretch.totals([])]):
+        periods = [SeriesPeriod(self._queries, series, *period) for series in own if period]
+        if not (periods := [one for one in periods if one.totals([])]):
             of = f" of the workload {workload}" if workload else ""
             raise NoRunsError(f"{text} has no runs{of} that count.")
-        line = stretches[0].series.line
+        line = periods[0].series.line
         place = line.workload, line.vantage
-        return [s for s in stretches if (s.series.line.workload, s.series.line.vantage) == place]
+        return [s for s in periods if (s.series.line.workload, s.series.line.vantage) == place]
 
-    def _fitness(self, series: Series) -> tuple[object, ...]:
+    def _preference(self, series: Series) -> tuple[object, ...]:
         line, config = series.line, self._config
         usual = line.workload == config.headline_workload(), line.vantage == config.vantage
         return *usual, line.origin != "imported", series.last

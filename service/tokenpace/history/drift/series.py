@@ -10,14 +10,15 @@ from tokenpace.analysis.headline import error_rate
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.run_medians import DAY_S, RunMedians
 from tokenpace.analysis.shifts import Shift, find_shifts
+from tokenpace.analysis.side import choose_side
 from tokenpace.analysis.statistics import enough_valid
 from tokenpace.config.model import Config
 from tokenpace.history.drift.quarters import Quarter, quarter_of
 from tokenpace.history.periods import SeriesPeriod, caveats_in
 from tokenpace.history.queries import Queries, Series
-from tokenpace.metrics import HEADLINE_METRICS, MetricName, Side, column
+from tokenpace.metrics import HEADLINE_COLUMNS, METRICS, MetricName, Side, column
 
-_LAST_MOMENT = timedelta(seconds=1)  # as of the end of its last day, a quarter is whole
+_LAST_MOMENT = timedelta(seconds=1)  # a quarter counts as complete from its last second on
 
 Reason = Literal["first_quarter", "method_changed", "too_few_valid", "too_few_days", "too_wide"]
 
@@ -53,7 +54,7 @@ class FoundShift:
     side: Side
     metric: MetricName
     shift: Shift
-    renamed: dict[str, tuple[str, str]]  # the model and fingerprint, where they changed with it
+    renamed: dict[str, tuple[str, str]]  # the model and fingerprint, if they changed then
 
     @property
     def time(self) -> datetime:
@@ -61,7 +62,7 @@ class FoundShift:
 
     @property
     def is_better(self) -> bool:
-        return (self.shift.change > 0) == (self.metric == "output_tps")
+        return METRICS[self.metric].is_improvement(self.shift.change)
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,8 @@ class Drift:
 
 
 def side_of(series: Series, config: Config) -> Side:
-    """By the whole series, so that a past quarter's report does not change with the latest run."""
-    if config.site.mode == "leaderboard":
-        return "client"
-    return config.site.side or ("server" if series.timed_by_server else "client")
+    """It counts the whole series, so that a new run seldom changes a past quarter's report."""
+    return choose_side(config.site, series.coverage)
 
 
 def drift_of(
@@ -85,20 +84,28 @@ def drift_of(
     sides: Sequence[Side],
     threshold: float,
 ) -> Drift:
-    """`siblings` are the target's series, among which one may have come before this one."""
+    """`siblings` are all the target's series. They show whether another method came first."""
     whole = SeriesPeriod(queries, series)
-    columns = {column(s, m): (s, m) for s in sides for m in HEADLINE_METRICS}
-    levels = {name: one for name, one in whole.levels([*columns]).items() if len(one.p50)}
-    totals = whole.totals([*levels], by_quarter=True)
+    columns = {name: (s, m.name) for name, (s, m) in HEADLINE_COLUMNS.items() if s in sides}
+    medians = {name: one for name, one in whole.run_medians([*columns]).items() if len(one.p50)}
+    totals = whole.totals([*medians], by_quarter=True)
     line = series.line
-    succeeds = any(
+    follows_other_method = any(
         (other.line.workload, other.line.vantage) == (line.workload, line.vantage)
         and other.first < series.first
         for other in siblings
     )
     by_figure = [
-        list(_figures(*columns[name], totals, levels[name], threshold, succeeds=succeeds))
-        for name in levels
+        list(
+            _figures(
+                *columns[name],
+                totals,
+                medians[name],
+                threshold,
+                follows_other_method=follows_other_method,
+            )
+        )
+        for name in medians
     ]
     imported, any_failed = series.method.is_imported, any(row["failures"] for row in totals)
     quarters = [
@@ -113,9 +120,9 @@ def drift_of(
         for number, row in enumerate(totals)
     ]
     shifts = [
-        FoundShift(series, *columns[name], shift, _renamed(whole, shift))
-        for name in levels
-        for shift in find_shifts(levels[name])
+        FoundShift(series, *columns[name], shift, _changed_names(whole, shift))
+        for name in medians
+        for shift in find_shifts(medians[name])
     ]
     return Drift(series, quarters, sorted(shifts, key=lambda found: found.time))
 
@@ -124,10 +131,10 @@ def _figures(
     side: Side,
     metric: MetricName,
     totals: list[Row],
-    levels: RunMedians,
+    medians: RunMedians,
     threshold: float,
     *,
-    succeeds: bool,
+    follows_other_method: bool,
 ) -> Iterator[QuarterFigure]:
     name = column(side, metric)
     before: tuple[Quarter, MedianEstimate] | None = None
@@ -137,14 +144,12 @@ def _figures(
             yield QuarterFigure(side, metric, None, n, Change(), None, "too_few_valid")
             continue
         now = over_days(
-            row[name], levels.between(quarter.start.timestamp(), quarter.end.timestamp())
+            row[name], medians.between(quarter.start.timestamp(), quarter.end.timestamp())
         )
-        reason: Reason | None = "method_changed" if succeeds else "first_quarter"
+        reason: Reason | None = "method_changed" if follows_other_method else "first_quarter"
         change = Change()
         if before:
-            change = change_between(
-                before[1], now, threshold, higher_is_better=metric == "output_tps"
-            )
+            change = change_between(before[1], now, threshold, metric)
             unsure: Reason = "too_few_days" if change.low is None else "too_wide"
             reason = unsure if change.verdict == "inconclusive" else None
         baseline, caveats = before[0] if before else None, caveats_in(row, side, metric)
@@ -152,7 +157,7 @@ def _figures(
         before = quarter, now
 
 
-def _renamed(whole: SeriesPeriod, shift: Shift) -> dict[str, tuple[str, str]]:
+def _changed_names(whole: SeriesPeriod, shift: Shift) -> dict[str, tuple[str, str]]:
     day = _start_of(shift.day)
     before = replace(whole, start=_start_of(shift.near[0]), end=day)
     after = replace(whole, start=day, end=_start_of(shift.near[1] + 1))

@@ -1,4 +1,4 @@
-"""What a bucket or a folder must do, and the headers that each published file gets."""
+"""The interface of a bucket or folder, and the headers that each published file gets."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ T = TypeVar("T")
 LOCK_WAIT_S = 60.0
 _THREADS = 8
 
-# Not from `mimetypes`, whose answers depend on the machine.
+# `mimetypes` is not used, since its answers depend on the machine.
 _CONTENT_TYPES = {
     ".html": "text/html; charset=utf-8",
     ".css": "text/css; charset=utf-8",

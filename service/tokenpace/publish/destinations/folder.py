@@ -33,7 +33,7 @@ class Folder:
     def listing(self) -> dict[str, int]:
         found = {}
         for path in files_below(self._root):
-            with suppress(FileNotFoundError):  # someone's scratch file
+            with suppress(FileNotFoundError):  # another process's temporary file may vanish
                 found[path] = (self._root / path).stat().st_size
         return found
 

@@ -1,4 +1,4 @@
-"""A lock in a bucket, made of conditional writes. It lapses if its holder dies."""
+"""A lock in a bucket, made of conditional writes. It expires if its holder dies."""
 
 import secrets
 import threading
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import read_if_there, sha256, write_whole
 from tokenpace.publish.destinations import base
@@ -19,13 +20,13 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 LEASE = "data/publish.lock"
-# A write that began just before a renewal was due ends, with its retries, well within this.
+# This is long enough for an upload that began just before a renewal was due, with all its retries.
 LAPSES_AFTER_S = 300.0
 RENEW_AFTER_S = 30.0
 _POLL_S = 0.5
 
 
-class _Held(NamedTuple):
+class _LeaseState(NamedTuple):
     holder: bytes
     etag: str
     age_s: float
@@ -51,53 +52,53 @@ class Lease:
     def take(self) -> None:
         deadline = time.monotonic() + base.LOCK_WAIT_S
         while True:
-            held = self._look()
-            # We hold data_dir's lock, so a lease in our own name is a killed forerunner's.
+            held = self._read()
+            # We hold data_dir's lock, so a killed process left any lease in our name.
             free = held is None or held.holder == self._holder or held.age_s > LAPSES_AFTER_S
-            if free and self._swap(held):
+            if free and self._write_if_unchanged(held):
                 return
             if time.monotonic() > deadline:
                 raise TokenpaceError(
                     f"Another tokenpace is publishing to s3://{self._bucket}. Try again. If it "
-                    f"has died, its lock lapses after {LAPSES_AFTER_S / 60:g} minutes."
+                    f"has died, its lock expires after {LAPSES_AFTER_S / 60:g} minutes."
                 )
             time.sleep(_POLL_S)
 
     def renew_if_due(self) -> None:
         with self._renewing:
-            # The wall clock, because a monotonic one stands still while the machine sleeps.
+            # This uses the wall clock, since a monotonic one stops while the machine sleeps.
             if abs(time.time() - self._renewed) < RENEW_AFTER_S:
                 return
-            held = self._look()
-            if not (held and held.holder == self._holder and self._swap(held)):
+            held = self._read()
+            if not (held and held.holder == self._holder and self._write_if_unchanged(held)):
                 raise TokenpaceError(
                     "Another tokenpace took over publishing, so this one stopped. Try again."
                 )
 
-    def give_back(self) -> None:
-        # If this fails, our next publish takes the lease over, and for others it lapses.
+    def release(self) -> None:
+        # If this fails, our next publish takes the lease over, and for others it expires.
         with suppress(ClientError, BotoCoreError, TokenpaceError):
             self.renew_if_due()
             self._client.delete_object(Bucket=self._bucket, Key=self._key)
 
-    def _look(self) -> _Held | None:
+    def _read(self) -> _LeaseState | None:
         try:
             found = self._client.get_object(Bucket=self._bucket, Key=self._key)
         except ClientError as error:
             if means_absent(error):
                 return None
             raise
-        # Both times are the store's, so that our own clock has no say.
+        # Both times come from the store, so a wrong clock here does not matter.
         date = found["ResponseMetadata"]["HTTPHeaders"].get("date")
         now = parsedate_to_datetime(date) if date else datetime.now(UTC)
         age = now - found.get("LastModified", now)
         holder = found["Body"].read(1_000).partition(b"\n")[0]
-        return _Held(holder, found.get("ETag", ""), age.total_seconds())
+        return _LeaseState(holder, found.get("ETag", ""), age.total_seconds())
 
-    def _swap(self, held: _Held | None) -> bool:
-        """Writes our name, unless someone has written since we looked."""
+    def _write_if_unchanged(self, held: _LeaseState | None) -> bool:
+        """Writes our name, unless someone else has written since `held` was read."""
         began = time.time()
-        # A new body each time, since the ETag of an equal one would hide a renewal.
+        # The body differs each time, since an equal one would keep its ETag and hide a renewal.
         body = b"%s\n%s\n" % (self._holder, secrets.token_hex(8).encode())
         put: dict[str, Any] = {"Bucket": self._bucket, "Key": self._key, "Body": body}
         put |= {"ContentType": "text/plain", "CacheControl": "no-store"}
@@ -112,13 +113,13 @@ class Lease:
             self._client.put_object(**put)
         self._renewed = began
         # Some stores refuse or ignore conditions. There, reading back narrows the race.
-        after = self._look()
+        after = self._read()
         return after is None or after.holder == self._holder
 
 
 def _name_of(data_dir: Path) -> bytes:
-    """The same after a restart, and another for a copy of the folder beside it."""
-    file = data_dir / "publisher.id"
+    """A name that survives a restart, and differs for a copy of the folder at another path."""
+    file = DataDir(data_dir).publisher_id
     if not (token := read_if_there(file)):
         write_whole(file, token := secrets.token_hex(16).encode(), durable=True)
     return sha256(token + bytes(data_dir.resolve()))[:32].encode()

@@ -16,7 +16,7 @@ from tokenpace.publish.destinations.base import cache_control, content_type
 from tokenpace.publish.destinations.lease import LEASE, Lease, means_absent
 from tokenpace.text import printable
 
-# Our own hash, since an ETag is no MD5 under KMS encryption.
+# We store our own hash, since an ETag is not an MD5 under KMS encryption.
 _HASH_FIELD = "tokenpace-sha256"
 
 
@@ -34,13 +34,13 @@ class Bucket:
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
-        with self._explaining("connect to"):
+        with self._explain_errors("connect to"):
             self._client = boto3.Session().client(
                 "s3", endpoint_url=settings.endpoint_url, region_name=settings.region, config=config
             )
 
     def holds(self, path: str, content: bytes) -> bool | None:
-        with self._explaining("read from", absent_is_fine=True):
+        with self._explain_errors("read from", absent_is_fine=True):
             head = self._client.head_object(Bucket=self._bucket, Key=self._prefix + path)
             metadata = {name.lower(): value for name, value in head["Metadata"].items()}
             if _HASH_FIELD not in metadata:  # someone may have copied the site here
@@ -49,13 +49,13 @@ class Bucket:
         return None
 
     def read(self, path: str) -> bytes | None:
-        with self._explaining("read from", absent_is_fine=True):
+        with self._explain_errors("read from", absent_is_fine=True):
             found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + path)
             return found["Body"].read()
         return None
 
     def write(self, path: str, content: bytes) -> None:
-        with self._explaining(f"upload {path} to"):
+        with self._explain_errors(f"upload {path} to"):
             self._renew()
             self._client.put_object(
                 Bucket=self._bucket,
@@ -67,12 +67,12 @@ class Bucket:
             )
 
     def remove(self, path: str) -> None:
-        with self._explaining(f"remove {path} from"):
+        with self._explain_errors(f"remove {path} from"):
             self._renew()
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + path)
 
     def listing(self) -> dict[str, int]:
-        with self._explaining("list"):
+        with self._explain_errors("list"):
             pages = self._client.get_paginator("list_objects_v2")
             return {
                 found["Key"].removeprefix(self._prefix): found["Size"]
@@ -83,12 +83,12 @@ class Bucket:
 
     def is_public(self, path: str) -> bool:
         own, unsigned = self._client.meta, Config(signature_version=UNSIGNED)
-        stranger = boto3.Session().client(
+        anonymous = boto3.Session().client(
             "s3", own.region_name, endpoint_url=own.endpoint_url, config=own.config.merge(unsigned)
         )
-        with self._explaining("reach"):
+        with self._explain_errors("reach"):
             try:
-                stranger.head_object(Bucket=self._bucket, Key=self._prefix + path)
+                anonymous.head_object(Bucket=self._bucket, Key=self._prefix + path)
             except ClientError:
                 return False
         return True
@@ -96,21 +96,21 @@ class Bucket:
     @contextmanager
     def locked(self, data_dir: Path) -> Iterator[None]:
         lease = Lease(self._client, self._bucket, self._prefix + LEASE, data_dir)
-        with self._explaining("take the lock in"):
+        with self._explain_errors("take the lock in"):
             lease.take()
         self._lease = lease
         try:
             yield
         finally:
             self._lease = None
-            lease.give_back()
+            lease.release()
 
     def _renew(self) -> None:
         if self._lease:
             self._lease.renew_if_due()
 
     @contextmanager
-    def _explaining(self, action: str, *, absent_is_fine: bool = False) -> Iterator[None]:
+    def _explain_errors(self, action: str, *, absent_is_fine: bool = False) -> Iterator[None]:
         try:
             yield
         except NoCredentialsError:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 
+from tokenpace.analysis.run_medians import DAY_S
+from tokenpace.metrics import METRICS
 from tokenpace.site.text.language import Language
 
-DAY_S = 86_400
 _MIN_RANGE = 0.3  # of the highest value
 _MAX_TIME_TICKS = 5
 _STEPS_S = (1, 5, 15, 60, 300, 900, 3_600, 3 * 3_600, 6 * 3_600, 12 * 3_600)
@@ -32,7 +33,7 @@ class Axis:
 
 
 def value_axis(lowest: float, highest: float, metric: str, language: Language) -> Axis:
-    """Close enough to show a drift of 5%, and wide enough that noise does not look like drama."""
+    """The range is narrow enough to show a 5% change, and wide enough to keep noise small."""
     margin = max(0.06 * (highest - lowest), (_MIN_RANGE * highest - (highest - lowest)) / 2)
     low, high = max(lowest - margin, 0), highest + margin
     rough = (high - low) / 5
@@ -40,7 +41,7 @@ def value_axis(lowest: float, highest: float, metric: str, language: Language) -
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= rough)
     steps = range(math.floor(low / step), math.ceil(high / step) + 1)
     axis = Axis(steps[0] * step, steps[-1] * step, [])
-    shown = step / 1000 if metric == "e2e_ms" else step
+    shown = step / 1000 if METRICS[metric].shown_in_seconds else step
     decimals = language.decimals(shown)
     ticks = [Tick(axis.at(i * step), language.number(i * shown, decimals)) for i in steps]
     return Axis(axis.low, axis.high, ticks)

@@ -21,7 +21,7 @@ class Slot:
     x: float
     label: str
     row: Row
-    joined: bool  # to the slot before: no gap and no change of method lies between
+    joined: bool  # a line leads here from the slot before, as no gap or new method is between
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Spread:
 @dataclass(frozen=True)
 class Trace:
     side: Side
-    spreads: list[Spread | None]  # one a slot
+    spreads: list[Spread | None]  # one for each slot
     line: str
     band: str
     dots: str
@@ -50,7 +50,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Chart:
-    name: str  # of its files
+    name: str  # of its CSV and SVG files
     metric: MetricName
     caption: str
     x_axis: Axis
@@ -60,7 +60,7 @@ class Chart:
     marks: list[Mark] = field(default_factory=list)
 
     def table(self, language: Language) -> Iterator[tuple[Slot, list[tuple[str, str]]]]:
-        """The exact values: for each slot and side, the p50 and what stands behind it."""
+        """The exact values: for each slot and side, the p50, its quartiles and its sample count."""
         metric, missing = self.metric, language("chart.too_few")
         for number, slot in enumerate(self.slots):
             yield (
@@ -123,11 +123,11 @@ def _trace(
     def point(x: float, value: float) -> str:
         return f"{x:g} {100 - y.at(value):.1f}"
 
-    stretch, points = 0, []
+    segment, points = 0, []
     for slot, spread in zip(slots, spreads, strict=True):
-        stretch += not (slot.joined and spread)
+        segment += not (slot.joined and spread)
         if spread:
-            points.append((stretch, slot.x, spread))
+            points.append((segment, slot.x, spread))
     lines, bands, lone = [], [], []
     for _, group in groupby(points, key=lambda found: found[0]):
         run = [(x, spread) for _, x, spread in group]

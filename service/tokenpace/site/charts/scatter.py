@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from tokenpace.site.boards import Board
 from tokenpace.site.charts.axes import Axis, value_axis
 from tokenpace.site.entries import Entry
 from tokenpace.site.text.language import Language
@@ -29,13 +28,11 @@ class Scatter:
     dots: list[Dot]
 
 
-def scatter_of(board: Board, language: Language) -> Scatter | None:
+def scatter_of(entries: list[Entry], language: Language) -> Scatter | None:
     points = [
-        (standing.entry, ttft, speed)
-        for standing in board.standings
-        if standing.comparable
-        and (ttft := standing.entry.figure("ttft_ms").p50)
-        and (speed := standing.entry.figure("output_tps").p50)
+        (entry, ttft, speed)
+        for entry in entries
+        if (ttft := entry.figure("ttft_ms").p50) and (speed := entry.figure("output_tps").p50)
     ]
     if len(points) < 2:
         return None
@@ -62,5 +59,5 @@ def _place(x: float, y: float, width: float, taken: list[tuple[float, float, flo
 
 
 def _letter(number: int) -> str:
-    """Letters, since numbers would be taken for ranks."""
+    """Dots get letters, since numbers would be mistaken for ranks."""
     return (_letter(number // 26 - 1) if number >= 26 else "") + ascii_uppercase[number % 26]

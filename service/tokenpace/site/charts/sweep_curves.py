@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tokenpace.analysis.load import Level
 from tokenpace.records import Slo
 from tokenpace.site.charts.axes import Axis, log_axis, value_axis
+from tokenpace.site.sweeps import SweepView
 from tokenpace.site.text.language import Language
 
 _LABEL_WIDTH, _LABEL_HEIGHT = 7, 9
@@ -26,12 +27,17 @@ class Curve:
     x_axis: Axis
     y_axis: Axis
     points: list[Point]
-    limit_y: float | None  # the SLO's
-    limit: float | None  # in the axis's unit
+    limit_y: float | None  # where the SLO's limit is drawn
+    limit: float | None  # that limit, in the axis's unit
     second: list[tuple[float, float]] = field(default_factory=list)
 
 
-def speed_curve(
+def curves_of(view: SweepView, language: Language) -> list[Curve]:
+    facts = view.levels, view.goodput.best, view.run.slo, language
+    return [curve for curve in (_speed_curve(*facts), _ttft_curve(*facts)) if curve]
+
+
+def _speed_curve(
     levels: list[Level], best: Level | None, slo: Slo | None, language: Language
 ) -> Curve | None:
     """One user's speed against the throughput of all."""
@@ -46,7 +52,7 @@ def speed_curve(
     return Curve("speed", x_axis, y_axis, _points(places, best), limit_y, limit)
 
 
-def ttft_curve(
+def _ttft_curve(
     levels: list[Level], best: Level | None, slo: Slo | None, language: Language
 ) -> Curve | None:
     """The tail of TTFT and its p50 against the load. Both axes are logarithmic."""
@@ -72,7 +78,7 @@ def _down(axis: Axis, value: float) -> float:
 
 
 def _points(places: list[tuple[Level, float, float]], best: Level | None) -> list[Point]:
-    """Near the limit points crowd, so a label needs room. The best level's comes first."""
+    """Points crowd near the limit, so only those with room get a label, the best level first."""
     labelled: dict[float, tuple[float, float]] = {}
     for level, x, y in sorted(places, key=lambda place: place[0] is not best):
         others = labelled.values()

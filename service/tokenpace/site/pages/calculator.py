@@ -17,7 +17,7 @@ _GROUPS = {
 
 
 def render_calculator(out: Renderer) -> None:
-    """It opens with a worked example, so it says something without its script too."""
+    """The page opens with a worked example, so that it is useful without JavaScript too."""
     example = estimate(_HARDWARE, *_SIZES.values())
     assert example
     out.page(
@@ -33,7 +33,7 @@ def render_calculator(out: Renderer) -> None:
 
 
 def _limits() -> dict[str, tuple[float, float]]:
-    """Those of the command."""
+    """The range of each input, as `tokenpace estimate` accepts it."""
     found = dict.fromkeys(_SIZES, (1.0, 1e9))
     for name, field in Hardware.model_json_schema()["properties"].items():
         number = field.get("anyOf", [field])[0]

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tokenpace.site.corrections import PublicCorrection
-from tokenpace.site.pages.drift_pages import QuarterReport
+from tokenpace.site.drift_reports import QuarterReport
 from tokenpace.site.text import drift_words
 from tokenpace.site.text.language import Language
 
@@ -16,7 +16,7 @@ _MAX_ENTRIES = 200
 
 class FeedEntry(NamedTuple):
     time: datetime
-    key: str  # never changes
+    key: str  # it never changes, so that a feed reader shows the entry once
     title: str
     text: str
     page: str
@@ -53,7 +53,7 @@ def _of_report(report: QuarterReport, language: Language) -> Iterator[FeedEntry]
         )
     seen: Counter[str] = Counter()
     for subject, found in report.shifts:
-        # Not by its date, which can move a day or two as more runs come in.
+        # The key leaves out the date, which can move a day or two as more runs come in.
         line, way = found.series.line, "better" if found.is_better else "worse"
         kind = "/".join([*vars(line).values(), found.series.method.hash, found.metric, way])
         seen[kind] += 1

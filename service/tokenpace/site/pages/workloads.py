@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tokenpace.analysis.estimate import HardwareEstimate, estimate_for
 from tokenpace.analysis.headline import Figure
+from tokenpace.analysis.side import best_side
 from tokenpace.metrics import Side
 from tokenpace.site.entries import Entry, WindowResult
 from tokenpace.site.text import load_words, wording
@@ -15,7 +16,7 @@ from tokenpace.site.text.language import Language
 class Prefixes:
     """Workloads that differ only in how much of the prompt they share."""
 
-    readings: list[WindowResult]  # the least shared first
+    readings: list[WindowResult]  # the shortest shared prefix comes first
     side: Side
 
     def ttft(self, reading: WindowResult) -> Figure:
@@ -23,7 +24,7 @@ class Prefixes:
 
 
 def kind_of(reading: WindowResult) -> str | None:
-    """Which section of its own it has, if any."""
+    """The section of the target's page that shows this workload, if it needs its own."""
     method = reading.series.method
     loaded = method.is_loaded and not method.is_imported and not method.shared_prefix
     kinds = {
@@ -37,7 +38,7 @@ def kind_of(reading: WindowResult) -> str | None:
 
 
 def plain(entry: Entry) -> list[WindowResult]:
-    """Those that no section of their own shows."""
+    """The workloads that need no section of their own."""
     others = [reading for reading in entry.others if not reading.series.method.shared_prefix]
     return [reading for reading in (entry.reading, *others) if not kind_of(reading)]
 
@@ -51,13 +52,14 @@ def prefixes_of(entry: Entry) -> list[Prefixes]:
     for readings in groups.values():
         readings.sort(key=lambda reading: reading.series.method.shared_prefix)
         if readings[-1].series.method.shared_prefix:
-            shown = all("ttft_ms" in reading.headline.shows(entry.side) for reading in readings)
-            found.append(Prefixes(readings, entry.side if shown else "client"))
+            shown = (reading.headline.coverage.only("ttft_ms") for reading in readings)
+            side = best_side(*shown) if entry.side == "server" else entry.side
+            found.append(Prefixes(readings, side))
     return found
 
 
 def prefix_findings(group: Prefixes, language: Language) -> Iterator[str]:
-    def told(reading: WindowResult) -> dict[str, str]:
+    def values(reading: WindowResult) -> dict[str, str]:
         share = language.percent(reading.series.method.shared_prefix)
         return {"share": share, "ttft": wording.value(group.ttft(reading), language)}
 
@@ -65,7 +67,7 @@ def prefix_findings(group: Prefixes, language: Language) -> Iterator[str]:
     if not timed:
         return
     least, most = timed[0], timed[-1]
-    yield language("prefix.most", **told(most), side=language(f"side.{group.side}"))
+    yield language("prefix.most", **values(most), side=language(f"side.{group.side}"))
     if most.series.method.shared_prefix:
         hits = most.headline.cached_share
         if hits is None:
@@ -76,7 +78,7 @@ def prefix_findings(group: Prefixes, language: Language) -> Iterator[str]:
             )
     if least is not most:
         before, after = group.ttft(least), group.ttft(most)
-        yield language("prefix.least", **told(least))
+        yield language("prefix.least", **values(least))
         if before.low and before.high and after.low and after.high:
             apart = after.high < before.low or after.low > before.high
             change = language.signed((after.p50 or 0) / (before.p50 or 1) - 1)

@@ -14,6 +14,7 @@ from babel.numbers import format_currency, get_decimal_symbol, get_group_symbol
 from babel.units import format_unit
 
 from tokenpace.files import shipped
+from tokenpace.metrics import METRICS
 
 Day = date  # `Language.date` hides the name
 NBSP = "\u00a0"
@@ -22,7 +23,17 @@ NBSP = "\u00a0"
 def catalogue(code: str) -> dict[str, str]:
     path = shipped("site_templates") / "languages" / f"{code}.toml"
     tables = tomllib.loads(path.read_text(encoding="utf-8"))
-    return {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}
+    own = {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}
+    return _metric_texts() | own
+
+
+def _metric_texts() -> dict[str, str]:
+    """The English of the metrics table serves wherever a language file has no words of its own."""
+    texts = {}
+    for name, metric in METRICS.items():
+        texts[f"metric.{name}"], texts[f"badge.{name}"] = metric.label, metric.short_label
+        texts[f"unit.{name}"] = "s" if metric.shown_in_seconds else metric.unit
+    return texts
 
 
 class Language:
@@ -37,18 +48,21 @@ class Language:
         self._dates = cache(lambda a, b: format_interval(a, b, "yMMMd", locale=self._locale))
 
     def __call__(self, key: str, **values: Any) -> str:
-        """A text with its values put in. With n=1, its `_one` form if it has one."""
+        """Fills in a text. With n=1, this uses the text's `_one` form if there is one."""
         if values.get("n") == 1 and f"{key}_one" in self._texts:
             key = f"{key}_one"
         shown = {k: self.number(v) if type(v) is int else v for k, v in values.items()}
         return self._texts[key].format(**shown)
+
+    def has(self, key: str) -> bool:
+        return key in self._texts
 
     def known(self, group: str, name: str) -> str:
         """The text for a name from the history or the config, or else the name itself."""
         return self._texts.get(f"{group}.{name}", name)
 
     def texts(self, groups: Iterable[str]) -> dict[str, str]:
-        """Unfilled, for a script."""
+        """The texts of these groups with their placeholders still open, for use by a script."""
         starts = tuple(f"{group}." for group in groups)
         return {key: text for key, text in self._texts.items() if key.startswith(starts)}
 
@@ -57,7 +71,7 @@ class Language:
         return text.translate(self._marks) if self._marks else text
 
     def plain(self, value: float) -> str:
-        """With only the decimals that it needs."""
+        """Writes the number with only the decimals that it needs."""
         return self.number(value, self.decimals(value))
 
     @staticmethod
@@ -66,7 +80,7 @@ class Language:
 
     def amount(self, metric: str, value: float) -> str:
         """A figure without its unit: three digits or more, and four for seconds."""
-        value, digits = (value / 1000, 4) if metric == "e2e_ms" else (value, 3)
+        value, digits = (value / 1000, 4) if METRICS[metric].shown_in_seconds else (value, 3)
         decimals = digits - (
             1 if value < 9.5 else 2 if value < 99.5 else 3 if value < 999.5 else digits
         )
@@ -87,7 +101,7 @@ class Language:
         return f"{self.amount(metric, low)}–{self.amount(metric, high)}"
 
     def percent(self, share: float) -> str:
-        """Never rounded to all or none: one failure must not read as perfect."""
+        """Never rounds to 0% or 100%, so that one failure does not read as a perfect record."""
         tenths = round(1000 * share)
         if 0 < share < 1 and tenths in (0, 1000):
             sign, edge = ("<", 0.1) if tenths == 0 else (">", 99.9)
@@ -100,7 +114,7 @@ class Language:
         return sign + self("format.percent", value=self.number(abs(percent), 1))
 
     def money(self, value: float, currency: str, digits: int = 3) -> str:
-        """To the cent, or to so many significant digits where those reach further."""
+        """Rounds to the cent, or to `digits` significant digits if that is more precise."""
         decimals = max(digits - 1 - math.floor(math.log10(value)), 2) if value else 2
         rounded = round(value, decimals)
         return format_currency(rounded, currency, locale=self.code, decimal_quantization=False)

@@ -23,9 +23,13 @@ def slo(limits: Slo, language: Language) -> str:
 
 
 def load(level: Level, language: Language) -> str:
-    if level.by == "rate":
-        return language("workload.constant", rate=language.plain(level.level))
-    return language("load.streams", n=round(level.level))
+    return _load(level.by, level.level, language)
+
+
+def _load(by: str, level: float, language: Language) -> str:
+    if by == "rate":
+        return language("workload.constant", rate=language.plain(level))
+    return language("load.streams", n=round(level))
 
 
 def causes(level: Level, language: Language) -> str:
@@ -38,8 +42,8 @@ def goodput(found: Goodput, language: Language) -> str:
     return f"{'≥ ' * found.at_least}{language.figure('output_tps', found.total_tps)}"
 
 
-def findings(swept: SweepView, language: Language) -> Iterator[str]:
-    found, lowest = swept.goodput, swept.levels[0]
+def findings(view: SweepView, language: Language) -> Iterator[str]:
+    found, lowest = view.goodput, view.levels[0]
     best, above = found.best, found.above
     if best and best.total_tps:
         total = language.figure("output_tps", best.total_tps)
@@ -56,13 +60,15 @@ def findings(swept: SweepView, language: Language) -> Iterator[str]:
     if above and above.causes:
         key = "load.missed" if above.by_provider else "load.held_back"
         yield language(key, load=load(above, language), causes=causes(above, language))
+    if best and found.skips_excluded:
+        yield language("load.higher_excluded")
     elif best and not above:
         yield language("load.no_higher")
-    yield from dataset(swept.sweep.runs, language)
+    yield from dataset(view.sweep.runs, language)
 
 
 def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
-    """Accounts for every row of the file that these runs went through."""
+    """Says what became of every row of the dataset that these runs used."""
     if not (uses := [run.dataset for run in runs if run.dataset]):
         return
     repeats = sum(use.repeats for use in uses)
@@ -76,12 +82,16 @@ def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
     yield from (language(f"kind.{name}", n=n) for name, n in counts.items() if n > 0)
 
 
-def caveats(swept: SweepView, language: Language) -> Iterator[str]:
-    if swept.result["interrupted"]:
+def caveats(view: SweepView, language: Language) -> Iterator[str]:
+    if view.sweep.interrupted:
         yield language("load.interrupted")
-    if swept.later:
-        yield language("load.later", date=language.date(swept.later.started))
-    if swept.goodput.provisional and (basis := swept.goodput.best or swept.goodput.above):
+    if excluded := sorted(set(view.sweep.excluded_levels)):
+        levels = language.list(_load(view.levels[0].by, level, language) for level in excluded)
+        yield language("load.excluded", n=len(view.sweep.excluded_levels), levels=levels)
+    if later := view.later:
+        key = "load.later_excluded" if later.counted.excluded_levels else "load.later"
+        yield language(key, date=language.date(later.first.started))
+    if view.goodput.provisional and (basis := view.goodput.best or view.goodput.above):
         tail, needed = language.plain(basis.tail), requests_needed(basis.tail)
         yield language("load.provisional", n=basis.judged, tail=tail, needed=needed)
 

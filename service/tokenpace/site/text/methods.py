@@ -26,7 +26,7 @@ class UsedMethod:
 
 
 def used_methods(subjects: list[PublicTarget]) -> list[UsedMethod]:
-    """Those still in use first."""
+    """The methods that are still in use come first."""
     uses: dict[str, list[tuple[PublicTarget, Series]]] = {}
     current: set[str] = set()
     for subject in subjects:
@@ -108,7 +108,7 @@ def measure_command(run: Run) -> str:
 
 
 def sweep_command(runs: Sequence[Run]) -> str:
-    """Measures the same levels and no others, so that it costs the reader no more."""
+    """Repeats exactly these levels with no search, so it costs the reader what it cost us."""
     run, levels = runs[-1], sorted({one.method.level for one in runs})
     limits = run.slo.model_dump() if run.slo else {}
     slo = [f"{name}={f'{value:g}' if value else 'false'}" for name, value in limits.items()]
@@ -176,7 +176,7 @@ class Deployment:
 
 
 def deployments(entries: list[Entry]) -> list[Deployment]:
-    """What was declared at each entry's latest run, with entries that agree taken together."""
+    """The facts declared at each entry's latest run. Entries with the same facts are grouped."""
     found: dict[str, Deployment] = {}
     for entry in entries:
         if facts := entry.series.latest.deployment:

@@ -25,13 +25,13 @@ _TARGET_FIELDS = (*HEADLINE_METRICS, "up_to", "side", "samples", "date", "error_
 _STAND_IN = re.compile("\ue000([0-9]+)\ue001")
 
 
-class Bound(NamedTuple):
+class BoundValue(NamedTuple):
     text: str
     provenance: str = ""
     mark: str = ""
 
 
-class Prose:
+class Placeholders:
     def __init__(
         self, subjects: list[PublicTarget], board: Board | None, window_s: float, language: Language
     ) -> None:
@@ -41,14 +41,14 @@ class Prose:
         return _PLACEHOLDER.sub(lambda match: self._look_up(match[1], key).text, text)
 
     def markdown(self, text: str, key: str) -> Markup:
-        found: list[Bound] = []
+        found: list[BoundValue] = []
 
         def stand_in(match: re.Match[str]) -> str:
             found.append(self._look_up(match[1], key))
             return f"\ue000{len(found) - 1}\ue001"
 
         def fill(match: re.Match[str], *, marked: bool) -> str:
-            bound = found[int(match[1])] if int(match[1]) < len(found) else Bound("")
+            bound = found[int(match[1])] if int(match[1]) < len(found) else BoundValue("")
             if marked and bound.provenance:
                 span = Markup('<span class="bound" title="{}"{}>{}</span>')
                 return span.format(bound.provenance, bound.mark, bound.text)
@@ -60,7 +60,7 @@ class Prose:
         html = _render(source, lambda text: _STAND_IN.sub(lambda m: fill(m, marked=True), text))
         return Markup(_STAND_IN.sub(lambda match: fill(match, marked=False), html))
 
-    def _look_up(self, name: str, key: str) -> Bound:
+    def _look_up(self, name: str, key: str) -> BoundValue:
         if name not in self._values:
             raise UsageError(f"{key}: {unknown('placeholder', name, self._values)}")
         return self._values[name]
@@ -76,61 +76,65 @@ def _render(source: str, fill: Callable[[str], str]) -> str:
     tokens = parser.parse(source)
     levels = sorted({token.tag for token in tokens if token.type == "heading_open"})
     for token in tokens:
-        if token.type.startswith("heading_"):  # they stand below the section's own h2
+        if token.type.startswith("heading_"):  # headings go below the section's own h2
             token.tag = f"h{min(3 + levels.index(token.tag), 6)}"
     return str(parser.renderer.render(tokens, parser.options, {}))
 
 
 def _values(
     subjects: list[PublicTarget], board: Board | None, window_s: float, language: Language
-) -> dict[str, Bound]:
+) -> dict[str, BoundValue]:
     names = ["date", "input_tokens", "output_tokens"]
     names += [f"leaders.{m}{part}" for m in HEADLINE_METRICS for part in ("", ".value")]
     names += [f"targets.{s.id}.{field}" for s in subjects for field in _TARGET_FIELDS]
-    values = dict.fromkeys(names, Bound(language("figure.none")))
-    values["window"] = Bound(language.duration(window_s))
-    values |= {f"targets.{subject.id}.name": Bound(subject.name) for subject in subjects}
+    values = dict.fromkeys(names, BoundValue(language("figure.none")))
+    values["window"] = BoundValue(language.duration(window_s))
+    values |= {f"targets.{subject.id}.name": BoundValue(subject.name) for subject in subjects}
     if board is None:
         return values
     series = board.reference.series
-    values["date"] = Bound(language.date(series.last))
+    values["date"] = BoundValue(language.date(series.last))
     for size in ("input_tokens", "output_tokens"):
         if tokens := getattr(series.method, size):
-            values[size] = Bound(language.number(tokens))
+            values[size] = BoundValue(language.number(tokens))
     for metric, leader in board.leaders.items():
         if leader:
             name, figure = _leader(leader, language)
             values |= {f"leaders.{metric}": name, f"leaders.{metric}.value": figure}
     for entry in board.entries:
-        if not entry.late:  # prose has no room to say that a figure is stale
+        if not entry.late:  # a placeholder cannot say that its figure is stale, so it shows none
             fields = _target(entry, language)
             values |= {f"targets.{entry.subject.id}.{name}": fields[name] for name in fields}
     return values
 
 
-def _leader(leader: Leader, language: Language) -> tuple[Bound, Bound]:
-    names = language.list(entry.subject.name for entry in (leader.entry, *leader.level))
+def _leader(leader: Leader, language: Language) -> tuple[BoundValue, BoundValue]:
+    names = language.list(entry.subject.name for entry in (leader.entry, *leader.tied))
     if leader.provisional:
         names += f" ({language('board.provisional')})"
-    return Bound(names), _figure(leader.figure, leader.entry.headline, language)
+    return BoundValue(names), _figure(leader.figure, leader.entry.headline, language)
 
 
-def _figure(figure: Figure, headline: Headline, language: Language) -> Bound:
-    behind = wording.provenance(figure, headline, language)
-    return Bound(wording.value(figure, language), behind, mark(figure, "p50") if figure.p50 else "")
+def _figure(figure: Figure, headline: Headline, language: Language) -> BoundValue:
+    provenance = wording.provenance(figure, headline, language)
+    return BoundValue(
+        wording.value(figure, language), provenance, mark(figure, "p50") if figure.p50 else ""
+    )
 
 
-def _target(entry: Entry, language: Language) -> dict[str, Bound]:
+def _target(entry: Entry, language: Language) -> dict[str, BoundValue]:
     headline = entry.headline
     sources = {str(metric): (entry.figure(metric), headline) for metric in HEADLINE_METRICS}
     if short := entry.up_to:
         sources["up_to"] = short.headline.figures[entry.side, "output_tps"], short.headline
     fields = {name: _figure(figure, of, language) for name, (figure, of) in sources.items()}
     dates = language.dates(headline.first, headline.last)
-    fields["side"] = Bound(language(f"side.{entry.side}"))
-    fields["samples"] = Bound(language.number(headline.attempts), dates, mark(headline, "attempts"))
-    fields["date"] = Bound(language.date(headline.last))
+    fields["side"] = BoundValue(language(f"side.{entry.side}"))
+    fields["samples"] = BoundValue(
+        language.number(headline.attempts), dates, mark(headline, "attempts")
+    )
+    fields["date"] = BoundValue(language.date(headline.last))
     if headline.error_rate is not None:
         rate = language.percent(headline.error_rate)
-        fields["error_rate"] = Bound(rate, dates, mark(headline, "error_rate"))
+        fields["error_rate"] = BoundValue(rate, dates, mark(headline, "error_rate"))
     return fields

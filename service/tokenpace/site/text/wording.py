@@ -69,7 +69,7 @@ def withheld(figure: Figure, language: Language) -> str:
 
 
 def provenance(figure: Figure, headline: Headline, language: Language) -> str:
-    """All that stands behind a figure, in one line."""
+    """The side, sample count, interval, caveats and dates of a figure, in one line."""
     if figure.p50 is None:
         return withheld(figure, language)
     parts = [f"p50, {language(f'side.{figure.side}')}", count(figure, language)]

@@ -1,11 +1,12 @@
-"""The quarterly reports and the comparisons."""
+"""Reads the site's quarterly reports and configured comparisons from the history."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
 import structlog
 
-from tokenpace.config import drift as settings
+from tokenpace.analysis.side import choose_side_to_compare
+from tokenpace.config.drift import ComparisonConfig
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
 from tokenpace.history.drift.comparison import ComparedSeries, Comparison, compare
@@ -14,7 +15,6 @@ from tokenpace.history.drift.selection import NoRunsError, Selector
 from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult, drift_of, side_of
 from tokenpace.history.queries import Queries
 from tokenpace.metrics import Side
-from tokenpace.site.renderer import Renderer
 from tokenpace.site.targets import PublicTarget
 
 log = structlog.get_logger()
@@ -42,7 +42,7 @@ class QuarterReport:
 @dataclass(frozen=True)
 class ComparisonView:
     id: str
-    declared: settings.ComparisonConfig
+    declared: ComparisonConfig
     side: Side
     pairs: list[Comparison]  # the baseline against each candidate that has runs
 
@@ -58,7 +58,7 @@ def reports_of(subjects: list[PublicTarget], drifts: dict[str, list[Drift]]) -> 
     """The newest first."""
     results, shifts = defaultdict(list), defaultdict(list)
     for subject in subjects:
-        for drift in sorted(drifts[subject.id], key=_place):
+        for drift in sorted(drifts[subject.id], key=_report_order):
             for result in drift.quarters:
                 results[result.quarter].append((subject, result))
             for found in drift.shifts:
@@ -71,7 +71,7 @@ def reports_of(subjects: list[PublicTarget], drifts: dict[str, list[Drift]]) -> 
     ]
 
 
-def _place(drift: Drift) -> tuple[object, ...]:
+def _report_order(drift: Drift) -> tuple[object, ...]:
     line = drift.series.line
     return line.workload != "standard", line.workload, line.vantage, drift.series.first, line.origin
 
@@ -83,18 +83,18 @@ def comparisons_of(
     selector = Selector(config, queries, [one for subject in subjects for one in subject.series])
     shown = []
     for name, declared in config.comparisons.items():
-        parties = {}
+        selected = {}
         for text in (declared.baseline, *declared.candidates):
             try:
-                parties[text] = ComparedSeries(
+                selected[text] = ComparedSeries(
                     text, selector.select(text, None, declared.workload, declared.vantage)
                 )
             except NoRunsError as error:
                 log.warning("left out of a comparison", comparison=name, reason=str(error))
             except UsageError as error:
                 raise UsageError(f"comparisons.{name}: {error}") from None
-        if baseline := parties.get(declared.baseline):
-            others = [parties[text] for text in declared.candidates if text in parties]
+        if baseline := selected.get(declared.baseline):
+            others = [selected[text] for text in declared.candidates if text in selected]
             pairs = [compare(baseline, other, config.drift.threshold) for other in others]
             if pairs:
                 shown.append(ComparisonView(name, declared, _common_side(pairs, config), pairs))
@@ -102,19 +102,5 @@ def comparisons_of(
 
 
 def _common_side(pairs: list[Comparison], config: Config) -> Side:
-    alike = all(
-        pair.has("server")
-        and pair.has("server") >= pair.has("client")
-        and pair.baseline.server_source == pair.other.server_source
-        for pair in pairs
-    )
-    by_server = config.site.mode == "vendor" and config.site.side != "client" and alike
-    return "server" if by_server else "client"
-
-
-def render_reports(reports: list[QuarterReport], threshold: float, out: Renderer) -> None:
-    simulated = any(report.simulated for report in reports)
-    out.page("quarters/index.html", "quarters.html", reports=reports, simulated=simulated)
-    for report in reports:
-        values = {"report": report, "threshold": threshold, "simulated": report.simulated}
-        out.page(report.quarter.page, "quarter.html", **values)
+    compared = [pairs[0].baseline, *(pair.other for pair in pairs)]
+    return choose_side_to_compare(config.site, *(one.coverage for one in compared))

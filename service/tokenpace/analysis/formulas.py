@@ -1,0 +1,42 @@
+"""Every version of the formulas. A snapshot names its version, and is verified by that one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tokenpace.analysis.goodput import Goodput, goodput_of
+from tokenpace.analysis.headline import Figure, Headline, headline
+from tokenpace.analysis.load import Level, level_of
+from tokenpace.analysis.ranks import rank
+from tokenpace.analysis.rows import Row, measured_rows
+from tokenpace.metrics import MetricName
+from tokenpace.records import Run
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The defaults are today's code. An older version names the steps in which it differs."""
+
+    version: int
+    rows: Callable[[list[Run]], list[Row]] = measured_rows
+    headline: Callable[[Sequence[Row]], Headline] = headline
+    level: Callable[[Run], Level] = level_of
+    goodput: Callable[[Sequence[Level], Sequence[float]], Goodput] = goodput_of
+    rank: Callable[[Figure, Sequence[Figure]], int | None] = rank
+    # Every headline of this version has these. A later release may add others.
+    required_metrics: tuple[MetricName, ...] = ("output_tps", "ttft_ms", "e2e_ms")
+
+
+def _rows_with_ollama_queue_included(runs: list[Run]) -> list[Row]:
+    rows = measured_rows(runs)
+    for row, sample in zip(rows, (one for run in runs for one in run.measured), strict=True):
+        if row["server_source"] == "ollama" and not sample.stated:
+            row["server_queue"] = "included"
+    return rows
+
+
+# Add a version when the same samples give another figure or flag. The history then recomputes.
+_VERSIONS = (Formula(1, rows=_rows_with_ollama_queue_included), Formula(2))
+
+FORMULAS = {formula.version: formula for formula in _VERSIONS}
+CURRENT_FORMULA = _VERSIONS[-1]
+FORMULA_VERSION = CURRENT_FORMULA.version

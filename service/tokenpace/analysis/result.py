@@ -1,0 +1,247 @@
+"""The published result. `data/latest.json` is this model, and its schema is generated from it.
+
+A key that an earlier release did not write has a default, so that old snapshots still load.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PlainSerializer
+
+from tokenpace.analysis.headline import Withheld, headline_key
+from tokenpace.analysis.load import Level
+from tokenpace.analysis.published import Json, iso
+from tokenpace.analysis.server_timings import Queue
+from tokenpace.config.providers import Price
+from tokenpace.metrics import MetricName, Side
+from tokenpace.records import Hardware, Origin, Slo
+
+Time = Annotated[datetime, AwareDatetime, PlainSerializer(iso)]
+Ranks = dict[MetricName, int | None]
+
+
+class Published(BaseModel):
+    # Unknown keys are ignored, since later releases may add some.
+    model_config = ConfigDict(
+        frozen=True, extra="ignore", allow_inf_nan=False, validate_by_name=True, defer_build=True
+    )
+
+    def to_json(self) -> Json:
+        """Only the keys that were given, so a document that was loaded gains none."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+class FigureResult(Published):
+    """One metric on one side."""
+
+    p50: float | None = Field(description="Null when withheld.")
+    low: float | None = Field(
+        description="With high, the 95% interval of the p50. Null with fewer than six runs."
+    )
+    high: float | None
+    p95: float | None = Field(None, description="For times. Null with fewer than 20 samples.")
+    p99: float | None = Field(None, description="For times. Null with fewer than 100 samples.")
+    p5: float | None = Field(None, description="For speed. Null with fewer than 20 samples.")
+    p1: float | None = Field(None, description="For speed. Null with fewer than 100 samples.")
+    n: int = Field(description="The number of valid samples.")
+    runs: int = Field(description="The number of runs with a valid sample.")
+    withheld: Withheld | None
+    causes: list[str] = Field(description="The failures and flags behind a withheld figure.")
+    caveats: list[str] = Field(description="What should be stated beside the figure.")
+
+
+class LevelResult(Published, Level):
+    """One run under load. All figures are client-side."""
+
+    model_config = Published.model_config
+
+
+class Window(Published):
+    """It holds the runs that began after start, up to and including end."""
+
+    start: Time
+    end: Time
+
+
+class WorkloadResult(Published):
+    """One target under one workload, from one vantage point."""
+
+    workload: str
+    origin: Origin
+    method: dict[str, Any] = Field(
+        description="Its hash and every field, such as api, input_tokens and concurrency."
+    )
+    window: Window
+    excluded_runs: int = Field(description="Runs in the window that a correction took out.")
+    measured_at: Time
+    runs: int
+    attempts: int = Field(
+        description="Requests, except those that failed by our own fault or the account's."
+    )
+    failed: int = Field(description="The attempts that failed.")
+    error_rate: float | None = Field(description="Failed attempts, as a fraction of all.")
+    latest_run_error: str | None = Field(
+        description="The kind of failure, if no request of the latest run succeeded."
+    )
+    flags: dict[str, int]
+    chars_per_s: float | None = Field(description="The client-side p50.")
+    cached_share: float | None = Field(
+        None, description="The p50 share of the prompt that the provider reported as cached."
+    )
+    server_queue: Queue | None = Field(description="Whether server-side TTFT includes queue time.")
+    client: dict[MetricName, FigureResult]
+    server: dict[MetricName, FigureResult]
+    load: LevelResult | None = Field(
+        None, description="The latest run, if it was under load or bounded by time."
+    )
+
+
+class DeclaredTarget(Published):
+    """What the config and the schedule say about a target. It does not follow from samples."""
+
+    id: str
+    name: str
+    provider: str
+    group: str = Field(description="The same for one model at several providers.")
+    page: str = Field(description="Relative to the site's root.")
+    vantage: str
+    side: Side = Field(description="Whose clock timed the headline.")
+    stale: bool = Field(description="It has no run in the window that the other targets share.")
+    overdue_at: Time | None = Field(description="A newer run should be published by this time.")
+    provisional: bool | None = Field(
+        description="It joined during the window, or has too few runs. Null on a vendor's site."
+    )
+    price: Price | None = Field(description="The declared price of a million tokens.")
+
+
+class TargetResult(WorkloadResult, DeclaredTarget):
+    """One target from one vantage point, with the figures of its main workload."""
+
+    model: str = Field(description="The name that the latest run asked for.")
+    headline: dict[MetricName, FigureResult]
+    up_to_tps: float | None = Field(
+        description="The p50 speed of the short workload, if that is higher."
+    )
+    ranks: Ranks | None = Field(description="By metric. Null on a vendor's site.")
+    group_ranks: Ranks | None = Field(
+        description="The ranks among the providers of its group, if there are several."
+    )
+    cost_per_request: float | None = Field(
+        description="In the price's currency, at the workload's size."
+    )
+    other_workloads: list[WorkloadResult]
+
+    @property
+    def key(self) -> str:
+        return self.key_of(self)
+
+    @property
+    def workloads(self) -> list[WorkloadResult]:
+        return [self, *self.other_workloads]
+
+    def key_of(self, result: WorkloadResult) -> str:
+        return headline_key(self.id, self.vantage, result.workload)
+
+
+class GoodputResult(Published):
+    total_tps: float | None = Field(
+        description="The most output tokens per second, of all streams, at which the SLO held."
+    )
+    level: float | None
+    per_user_tps: float | None
+    at_least: bool = Field(description="The limit was not found, so it may be higher.")
+    provisional: bool = Field(description="Too few requests stand behind the SLO's percentile.")
+    next_level: float | None
+
+
+class HardwareEfficiency(Published):
+    """From the goodput and the declared hardware. Output tokens bear the whole cost."""
+
+    tps_per_gpu: float | None
+    cost_per_million_tokens: float | None
+    tokens_per_joule: float | None
+
+
+class SweepLevelResult(LevelResult):
+    run: str
+    method: str
+
+
+class SweepResult(Published):
+    id: str
+    target: str
+    vantage: str
+    workload: str
+    time: Time
+    origin: Origin
+    interrupted: bool
+    excluded_runs: int = Field(0, description="Its runs that a correction took out.")
+    excluded_levels: list[float] = Field([], description="The levels of those runs.")
+    slo: Slo | None
+    goodput: GoodputResult
+    hardware: Hardware | None
+    derived: HardwareEfficiency
+    levels: list[SweepLevelResult] = Field(description="The lowest load comes first.")
+
+    @property
+    def key(self) -> str:
+        return sweep_key(self.target, self.vantage, self.workload)
+
+
+class DeclaredSite(Published):
+    """What the config and the schedule say about the whole site."""
+
+    title: str
+    mode: Literal["vendor", "leaderboard"]
+    next_due: Time | None
+    window_seconds: float
+    unmeasured: list[str] = Field(description="The ids of public targets with no run that counts.")
+    retired: list[str] = Field([], description="The ids of public targets no longer measured.")
+
+
+class _Versions(Published):
+    schema_version: Literal[1] = Field(alias="schema")
+    formula: int = Field(description="The version of the formulas that made figures from samples.")
+
+
+class Result(DeclaredSite, _Versions):
+    """Later releases may add keys. Times are ISO 8601 in UTC. Unknown is null, never 0."""
+
+    simulated: bool = Field(description="Whether any figure is simulated.")
+    measured_at: Time | None = Field(description="The start of the latest run.")
+    targets: list[TargetResult] = Field(
+        description="One for each public, unretired target and vantage point."
+    )
+    sweeps: list[SweepResult] = Field(
+        [], description="The latest sweep of each such target, workload and vantage point."
+    )
+    snapshot: str | None = Field(
+        description="These figures are kept for ever at snapshots/ID/index.html. "
+        "Null only in a build that cannot be published."
+    )
+
+    @classmethod
+    def load(cls, content: bytes) -> Self:
+        """Raises ValidationError. It is strict, so that the text "5" is not taken for a number."""
+        return cls.model_validate_json(content, strict=True, by_name=False)
+
+    def target_ids(self) -> set[str]:
+        """Every target that the index names, whether or not it has a figure."""
+        measured = {target.id for target in self.targets} | {one.target for one in self.sweeps}
+        return measured | {*self.unmeasured, *self.retired}
+
+    def in_snapshot(self, snapshot: str | None) -> Self:
+        return self.model_copy(update={"snapshot": snapshot})
+
+    def has_figures_of(self, other: "Result") -> bool:
+        """A name, a price or a due time can change without changing a figure."""
+        return self._figures() == other._figures()
+
+    def _figures(self) -> object:
+        declared = {*DeclaredTarget.model_fields, "cost_per_request"} - {"side", "stale"}
+        targets = {one.key: one.model_dump(mode="json", exclude=declared) for one in self.targets}
+        return self.formula, targets, [one.model_dump(mode="json") for one in self.sweeps]
+
+
+def sweep_key(target: str, vantage: str, workload: str) -> str:
+    return f"{headline_key(target, vantage, workload)}/sweep"

@@ -1,0 +1,164 @@
+"""Reads all that the site shows from the history, and computes the result, in no language."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from tokenpace.analysis.compute import MeasuredTarget, compute
+from tokenpace.analysis.formulas import CURRENT_FORMULA
+from tokenpace.analysis.result import DeclaredSite, DeclaredTarget, Result
+from tokenpace.config.model import Config
+from tokenpace.history.database import open_history
+from tokenpace.history.drift.series import Drift
+from tokenpace.history.imports import imported_runs
+from tokenpace.history.notes import Note, load_notes
+from tokenpace.history.queries import Queries
+from tokenpace.history.summary import HistorySummary, summary_of
+from tokenpace.records import Run
+from tokenpace.site.availability import Availability, availability_of
+from tokenpace.site.boards import Board, boards_of
+from tokenpace.site.corrections import PublicCorrection, public_corrections
+from tokenpace.site.drift_reports import (
+    ComparisonView,
+    QuarterReport,
+    comparisons_of,
+    drifts_of,
+    reports_of,
+)
+from tokenpace.site.entries import Entry, common_ends, entries_of
+from tokenpace.site.sweeps import SweepView, excluded_sweeps_of, sweeps_of
+from tokenpace.site.targets import PublicTarget, public_targets
+from tokenpace.site.trend_data import TrendData, trend_data_of
+from tokenpace.snapshots.seal import Evidence
+
+_READERS = 3
+
+
+class EntryContent(NamedTuple):
+    entry: Entry
+    trend_data: TrendData
+    availability: Availability
+
+
+@dataclass(frozen=True)
+class TargetContent:
+    target: PublicTarget
+    entries: list[EntryContent]  # one for each vantage point
+    sweeps: list[SweepView]
+    excluded_sweeps: list[Run]  # the first run of each
+    drifts: list[Drift]
+
+
+@dataclass(frozen=True)
+class SiteContent:
+    as_of: datetime
+    targets: list[TargetContent]  # retired ones too
+    boards: list[Board]
+    sweeps: list[SweepView]  # of the targets that are not retired
+    result: Result
+    evidence: Evidence
+    reports: list[QuarterReport]
+    comparisons: list[ComparisonView]
+    corrections: list[PublicCorrection]
+    history_summary: HistorySummary
+
+
+def collect(config: Config, as_of: datetime) -> SiteContent:
+    with open_history(config.data_dir) as database:
+        queries = Queries(database, as_of)
+        targets = public_targets(config, queries)
+        contents = _read_targets(targets, config, queries)
+        boards = boards_of([one.entry for own in contents for one in own.entries], config)
+        sweeps = [sweep for own in contents if not own.target.retired for sweep in own.sweeps]
+        corrections = public_corrections(config, queries)
+        records = [record.id for c in corrections for record in (c.exclusion, c.undoing) if record]
+        return SiteContent(
+            as_of=as_of,
+            targets=contents,
+            boards=boards,
+            sweeps=sweeps,
+            result=_result(config, targets, boards, sweeps),
+            evidence=_evidence(boards, sweeps, queries),
+            reports=reports_of(targets, {own.target.id: own.drifts for own in contents}),
+            comparisons=comparisons_of(config, queries, targets),
+            corrections=corrections,
+            history_summary=summary_of(queries, [target.id for target in targets], records),
+        )
+
+
+def _read_targets(
+    targets: list[PublicTarget], config: Config, queries: Queries
+) -> list[TargetContent]:
+    notes = [note for note in load_notes(config.data_dir) if note.time <= queries.as_of]
+    ends = common_ends(targets, config.headline_workload())
+
+    def read(target: PublicTarget) -> TargetContent:
+        with queries.for_a_thread() as own:
+            return _read_target(target, config, own, notes, ends)
+
+    # DuckDB releases the GIL, so one target's queries can run beside another's Python code.
+    with ThreadPoolExecutor(_READERS) as pool:
+        return list(pool.map(read, targets))
+
+
+def _read_target(
+    target: PublicTarget,
+    config: Config,
+    queries: Queries,
+    notes: list[Note],
+    ends: dict[str, datetime],
+) -> TargetContent:
+    drifts = drifts_of(target, config, queries)
+    shifts = [found for drift in drifts for found in drift.shifts]
+    entries = [
+        EntryContent(one, trend_data_of(one, queries, notes, shifts), availability_of(one, queries))
+        for one in entries_of(target, config, queries, ends)
+    ]
+    return TargetContent(target, entries, sweeps_of(target), excluded_sweeps_of(target), drifts)
+
+
+def _result(
+    config: Config, targets: list[PublicTarget], boards: list[Board], sweeps: list[SweepView]
+) -> Result:
+    entries = [entry for board in boards for entry in board.entries]
+    shown = {entry.subject.id for entry in entries} | {sweep.subject.id for sweep in sweeps}
+    site = DeclaredSite(
+        title=config.site.title,
+        mode=config.site.mode,
+        next_due=min((entry.due for entry in entries if entry.due), default=None),
+        window_seconds=config.site.window,
+        unmeasured=[t.id for t in targets if not t.retired and t.id not in shown],
+        retired=[target.id for target in targets if target.retired],
+    )
+    measured = [_measured(entry, board) for board in boards for entry in board.entries]
+    return compute(site, measured, [view.sweep for view in sweeps], CURRENT_FORMULA)
+
+
+def _measured(entry: Entry, board: Board) -> MeasuredTarget:
+    target = entry.subject
+    declared = DeclaredTarget(
+        id=target.id,
+        name=target.name,
+        provider=target.provider,
+        group=target.group,
+        page=target.path,
+        vantage=entry.vantage,
+        side=entry.side,
+        stale=entry.behind,
+        overdue_at=entry.overdue_at,
+        provisional=board.is_provisional(entry) if board.site.mode == "leaderboard" else None,
+        price=target.declared.price,
+    )
+    return MeasuredTarget(declared, entry.reading, entry.others, board.is_comparable(entry))
+
+
+def _evidence(boards: list[Board], sweeps: list[SweepView], queries: Queries) -> Evidence:
+    entries = [entry for board in boards for entry in board.entries]
+    windows = [window for entry in entries for window in (entry.reading, *entry.others)]
+    run_ids = {window.headline.key: list(window.headline.run_ids) for window in windows}
+    run_ids |= {view.key: [run.id for run in view.sweep.runs] for view in sweeps}
+    imported = [
+        run for one in windows if one.run.method.is_imported for run in one.headline.run_ids
+    ]
+    return Evidence(run_ids, imported_runs(queries.database, imported) if imported else {})

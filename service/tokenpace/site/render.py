@@ -1,0 +1,109 @@
+"""Renders collected content into files. It reads nothing from the history."""
+
+from tokenpace.analysis.published import iso
+from tokenpace.analysis.result_schema import result_schema
+from tokenpace.config.model import Config
+from tokenpace.flags import FLAG_ADVICE
+from tokenpace.history.summary import HISTORY_SUMMARY
+from tokenpace.site.collect import SiteContent
+from tokenpace.site.corrections import notices
+from tokenpace.site.pages import data_files, feed, workloads
+from tokenpace.site.pages.calculator import render_calculator
+from tokenpace.site.pages.index_page import index_values
+from tokenpace.site.pages.target_pages import entry_views, render_target
+from tokenpace.site.pages.try_page import render_try_page
+from tokenpace.site.renderer import Renderer
+from tokenpace.site.text import drift_words, load_words
+from tokenpace.site.text.methods import used_methods
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.formats import Files, Listing, SnapshotRef
+from tokenpace.snapshots.seal import Sealed
+
+_RECENT_SNAPSHOTS = 50
+
+
+class SitePages:
+    """The live pages cite the hash of the snapshot's pages, so the two are rendered apart."""
+
+    def __init__(self, config: Config, content: SiteContent) -> None:
+        self._config, self._content = config, content
+        self._out = out = Renderer(config, content.as_of)
+        self._targets = [own.target for own in content.targets]
+        self._views = {own.target.id: entry_views(own, out.language) for own in content.targets}
+        views = [view for own in self._views.values() for view in own]
+        self._index = index_values(content, views, config.site, out.language)
+        self._method = {"used": used_methods(self._targets), "flags": FLAG_ADVICE}
+        out.share(
+            simulated=content.result.simulated,
+            entries=[entry for board in content.boards for entry in board.entries],
+            subjects={target.id: target for target in self._targets},
+            sweeps=content.sweeps,
+            comparisons=content.comparisons,
+            drift_words=drift_words,
+            load_words=load_words,
+            feed=feed,
+            workloads=workloads,
+        )
+
+    def for_snapshot(self, name: str) -> Files:
+        """The pages that the snapshot `name` would hold, and the assets that they load."""
+        self._main_pages(frozen=name)
+        return self._out.take_files()
+
+    def live(self, sealed: Sealed) -> Files:
+        out, content, site = self._out, self._content, self._config.site
+        out.share(snapshot=sealed.current)
+        self._main_pages(frozen=None)
+        for own in content.targets:
+            name = own.target.id
+            render_target(own, self._views[name], sealed.by_target.get(name), out)
+        self._archive(sealed.listing)
+        self._drift_pages()
+        self._data_files(sealed.current)
+        if site.browser_test:
+            render_try_page(content.boards, out)
+        if site.calculator:
+            render_calculator(out)
+        if site.url:  # a sitemap needs absolute URLs
+            measured = iso(content.result.measured_at)
+            out.page("sitemap.xml", "sitemap.xml", reports=content.reports, measured=measured)
+        return out.take_files()
+
+    def _main_pages(self, frozen: str | None) -> None:
+        self._out.page("index.html", "index.html", frozen=frozen, **self._index)
+        self._out.page("method/index.html", "method.html", frozen=frozen, **self._method)
+
+    def _archive(self, listing: list[SnapshotRef]) -> None:
+        out, corrections = self._out, self._content.corrections
+        out.files[formats.LISTING] = formats.encode(Listing(snapshots=listing))
+        out.files |= notices(corrections)
+        out.page("corrections/index.html", "corrections.html", corrections=corrections)
+        years: dict[int, list[SnapshotRef]] = {}
+        for listed in reversed(listing):
+            years.setdefault(listed.time.year, []).append(listed)
+        corrected = {listed.id for c in corrections if not c.undoing for listed in c.snapshots}
+        pages = {"index": listing[::-1][:_RECENT_SNAPSHOTS]}
+        pages |= {str(year): own for year, own in years.items()}
+        for name, own in pages.items():
+            values = {"name": name, "listed": own, "years": list(years), "corrected": corrected}
+            out.page(f"snapshots/{name}.html", "archive.html", **values)
+
+    def _drift_pages(self) -> None:
+        out, reports, threshold = self._out, self._content.reports, self._config.drift.threshold
+        simulated = any(report.simulated for report in reports)
+        out.page("quarters/index.html", "quarters.html", reports=reports, simulated=simulated)
+        for report in reports:
+            values = {"report": report, "threshold": threshold, "simulated": report.simulated}
+            out.page(report.quarter.page, "quarter.html", **values)
+        if self._config.comparisons:
+            simulated = any(target.simulated for target in self._targets)
+            out.page("comparisons/index.html", "comparisons.html", simulated=simulated)
+        news = feed.feed_entries(reports, self._content.corrections, out.language)
+        out.page("feed.xml", "feed.xml", news=news)
+
+    def _data_files(self, snapshot: SnapshotRef | None) -> None:
+        out, result = self._out, self._content.result.in_snapshot(snapshot.id if snapshot else None)
+        out.files[HISTORY_SUMMARY] = formats.encode(self._content.history_summary)
+        out.files[formats.LATEST] = formats.encode_result(result)
+        out.files["data/latest.schema.json"] = formats.encode_json(result_schema())
+        out.add("data/latest.csv", data_files.latest_csv(result))

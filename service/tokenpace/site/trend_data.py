@@ -1,0 +1,84 @@
+"""Reads what an entry's trend charts show: binned quartiles over time, and the events on them."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from tokenpace.analysis.rows import Row
+from tokenpace.analysis.run_medians import DAY_S
+from tokenpace.history.drift.series import FoundShift
+from tokenpace.history.notes import Note
+from tokenpace.history.queries import Queries
+from tokenpace.records import Run
+from tokenpace.site.entries import Entry
+
+_RANGE_DAYS = {"week": 7, "month": 30, "quarter": 91, "year": 365}
+_BINS_S = (1, 10, 60, 300, 900, 3_600, 3 * 3_600, DAY_S, 7 * DAY_S, 28 * DAY_S, 364 * DAY_S)
+_MAX_BINS = 92
+_DAYS_BY_HOUR = 30
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Quartiles from `start` up to the entry's latest run."""
+
+    start: datetime
+    size_s: int
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class TrendData:
+    ranges: dict[str, Bins]  # by name, from the shortest up to "all"
+    hours: Bins  # by hour of the day
+    notes: list[Note]
+    method_changes: list[tuple[Run, Run]]  # the runs before and after each change
+    exclusions: list[list[datetime]]  # for each correction, the starts of the runs that it took out
+    shifts: list[FoundShift]
+
+
+def trend_data_of(
+    entry: Entry, queries: Queries, notes: list[Note], shifts: list[FoundShift]
+) -> TrendData:
+    line, end = entry.series.line, entry.series.last
+    begin = min(
+        series.first
+        for series in entry.subject.series
+        if (series.line.workload, series.line.vantage) == (line.workload, line.vantage)
+    )
+    starts = {name: end - timedelta(days=days) for name, days in _RANGE_DAYS.items()}
+    # A range that covers nearly the whole history would only repeat "all".
+    starts = {name: at for name, at in starts.items() if (end - at) * 1.1 < end - begin}
+    ranges = {name: _bins(entry, at, queries, whole_days=True) for name, at in starts.items()}
+    ranges["all"] = _bins(entry, begin, queries, whole_days=False)
+    hours_start = max(end - timedelta(days=_DAYS_BY_HOUR), entry.series.first)
+    exclusions: dict[str, list[datetime]] = {}
+    for run in queries.excluded_from(line):
+        exclusions.setdefault(run.exclusion, []).append(run.started)
+    return TrendData(
+        ranges=ranges,
+        hours=Bins(hours_start, 3_600, queries.hours(entry.series, hours_start)),
+        notes=[note for note in notes if not note.targets or line.target in note.targets],
+        method_changes=queries.method_changes(line),
+        exclusions=list(exclusions.values()),
+        shifts=_shifts_on_trend(entry, shifts),
+    )
+
+
+def _bins(entry: Entry, start: datetime, queries: Queries, *, whole_days: bool) -> Bins:
+    seconds = (entry.series.last - start).total_seconds()
+    size = next((size for size in _BINS_S if seconds / size <= _MAX_BINS), _BINS_S[-1])
+    if size >= DAY_S and whole_days:  # otherwise the first bin would hold only part of its day
+        start = start.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    return Bins(start, size, queries.bins(entry.series.line, start, timedelta(seconds=size)))
+
+
+def _shifts_on_trend(entry: Entry, shifts: list[FoundShift]) -> list[FoundShift]:
+    """The trend's own shifts, and those in imported data from before its first run."""
+    line = entry.series.line
+    begin = min(series.first for series in entry.subject.series if series.line == line)
+    return [
+        found
+        for found in shifts
+        if found.series.line == line
+        or (found.series.line == replace(line, origin="imported") and found.time < begin)
+    ]
