@@ -9,7 +9,7 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-// A static page cannot know that it has grown old, but the reader's clock can.
+// A static page cannot tell when it is overdue, so this checks the reader's clock.
 function revealOverdue() {
   for (const notice of all("[data-overdue]")) {
     if (Date.now() > Date.parse(notice.dataset.overdue)) notice.hidden = false;

@@ -224,9 +224,9 @@ def test_a_lapsed_lock_is_taken_over_and_its_old_holder_stops(project, there, to
 @on_s3
 def test_only_one_of_two_who_saw_no_lock_gets_it(bucket, tmp_path, to):
     one, other = (lease.Lease(bucket.client, bucket.name, "k", tmp_path / name) for name in "ab")
-    assert (one._swap(None), other._swap(None)) == (True, False)
-    seen = other._look()
-    assert (one._swap(one._look()), other._swap(seen)) == (True, False)
+    assert (one._write_if_unchanged(None), other._write_if_unchanged(None)) == (True, False)
+    seen = other._read()
+    assert (one._write_if_unchanged(one._read()), other._write_if_unchanged(seen)) == (True, False)
 
 
 def test_another_programs_list_of_files_is_no_ledger(project, there):

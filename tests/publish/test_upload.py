@@ -8,7 +8,7 @@ import pytest
 from tests.support.history import NOW
 from tests.support.processes import free_port
 from tests.support.servers import serving
-from tokenpace.config.model import Publish
+from tokenpace.config.locations import PublishConfig
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
 from tokenpace.publish.destinations import open_location
@@ -21,13 +21,15 @@ from tokenpace.snapshots.archive import Archive
 def upload(site, destination, dry_run=False):
     plan = plan_upload(site, destination)
     if not dry_run:
-        Archive(site.parent).follow(reader_of(site))
+        Archive(site.parent).sync_from(reader_of(site))
         carry_out(site, destination, plan)
     return plan
 
 
 def s3(bucket, prefix="site"):
-    return open_location(Publish(to=f"s3://{bucket.name}/{prefix}", endpoint_url=bucket.endpoint))
+    return open_location(
+        PublishConfig(to=f"s3://{bucket.name}/{prefix}", endpoint_url=bucket.endpoint)
+    )
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -153,7 +155,9 @@ def test_types_and_cache_headers(project, bucket):
 def test_a_plain_store_gets_plain_bodies_over_https(private_ca, monkeypatch):
     monkeypatch.setenv("AWS_CA_BUNDLE", str(private_ca.file))
     with serving(lambda r: r.reply(200, content_length="0"), private_ca.server_context()) as store:
-        open_location(Publish(to="s3://bucket", endpoint_url=store.origin)).write("a.html", b"hi")
+        open_location(PublishConfig(to="s3://bucket", endpoint_url=store.origin)).write(
+            "a.html", b"hi"
+        )
     (request,) = store.seen
     assert (request.raw, request.headers["content-length"]) == (b"hi", "2")
     assert not {"content-encoding", "x-amz-trailer"} & {name.lower() for name in request.headers}
@@ -161,12 +165,12 @@ def test_a_plain_store_gets_plain_bodies_over_https(private_ca, monkeypatch):
 
 def test_failures_are_explained(project, bucket, monkeypatch):
     project.build()
-    missing = Publish(to="s3://no-such-bucket", endpoint_url=bucket.endpoint)
+    missing = PublishConfig(to="s3://no-such-bucket", endpoint_url=bucket.endpoint)
     with pytest.raises(TokenpaceError, match="NoSuchBucket"):
         upload(project.site, open_location(missing))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
     with pytest.raises(TokenpaceError, match="SignatureDoesNotMatch"):
         upload(project.site, s3(bucket))
-    down = Publish(to="s3://bucket", endpoint_url=f"http://127.0.0.1:{free_port()}")
+    down = PublishConfig(to="s3://bucket", endpoint_url=f"http://127.0.0.1:{free_port()}")
     with pytest.raises(TokenpaceError, match="Could not connect"):
         upload(project.site, open_location(down))

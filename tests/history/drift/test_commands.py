@@ -170,7 +170,7 @@ def test_comparing_periods_targets_and_runs(history):
     ("b", "words"),
     [
         ("rampp", "Did you mean 'ramp'?"),
-        ("a@soon", "no period"),
+        ("a@soon", "not a period"),
         ("a@2025-Q1", "no runs"),
         ("2026-Q1", "--target"),
     ],
