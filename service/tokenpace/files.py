@@ -1,6 +1,5 @@
-"""File helpers that several parts share."""
+"""Reads and writes files safely, for all parts of the package."""
 
-import codecs
 import hashlib
 import os
 import re
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tokenpace.decoding import UNICODE, decode
 from tokenpace.errors import NewerFormatError, UsageError
 
 MAX_USER_FILE_BYTES = 1_000_000
@@ -18,14 +18,14 @@ _PACKAGE = Path(__file__).parent
 
 
 def shipped(folder: str) -> Path:
-    """A data folder: inside the package in a wheel, at the top of a checkout otherwise."""
+    """Finds a data folder, which is inside the package in a wheel and at the top of a checkout."""
     inside = _PACKAGE / folder
     return inside if inside.is_dir() else _PACKAGE.parents[1] / folder
 
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
-    """Yields a scratch path that becomes `path` in one step, so nobody sees half a file.
+    """Yields a scratch path that is renamed to `path` at the end, so no reader sees half a file.
 
     A durable file also survives a power cut.
     """
@@ -43,7 +43,7 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
 
 
 def remove_old_scratch(root: Path) -> None:
-    """What `replacing` left behind when its process was killed."""
+    """Removes the scratch files that `replacing` left behind when its process was killed."""
     for folder, _, names in os.walk(root):
         for name in filter(_SCRATCH.fullmatch, names):
             with suppress(OSError):
@@ -89,7 +89,7 @@ def reader_of(root: Path) -> Callable[[str], bytes | None]:
 
 
 def files_below(root: Path) -> set[str]:
-    """Relative paths with forward slashes. Plain strings, since there can be very many."""
+    """Lists the relative path of every file, as strings because `Path` is slow for so many."""
     found: set[str] = set()
     for folder, _, names in os.walk(root):
         prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
@@ -99,13 +99,13 @@ def files_below(root: Path) -> set[str]:
 
 def remove_below(root: Path, path: str) -> None:
     (root / path).unlink(missing_ok=True)
-    with suppress(OSError):  # folders go only once they are empty
+    with suppress(OSError):  # rmdir fails at the first folder that is not empty
         for parent in Path(path).parents[:-1]:
             (root / parent).rmdir()
 
 
 def read_bounded(path: Path, limit: int = MAX_USER_FILE_BYTES) -> bytes:
-    """Reads a file that the user named."""
+    """Reads a file that the user named, and refuses one of more than `limit` bytes."""
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
@@ -116,31 +116,12 @@ def read_bounded(path: Path, limit: int = MAX_USER_FILE_BYTES) -> bytes:
     return content
 
 
-def encoding_of(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(4)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        if len(start) == 4 and start.count(0) == 2:
-            return "utf-16-le" if start[0] else "utf-16-be"
-        file.seek(0)
-        try:
-            for _ in codecs.iterdecode(iter(lambda: file.read(2**20), b""), "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            return "cp1252"  # what Excel saves on Windows
-    return "utf-8-sig"
-
-
 def read_text(path: Path) -> str:
-    """Reads a user's text file as editors save it: with any byte-order mark and line ending."""
+    """Reads a small file that the user wrote, such as the config, a template or a key file."""
     content = read_bounded(path)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if wide else "utf-8")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from None
-    if "\0" in text:
-        raise UsageError(f"{path} is not UTF-8 text. Save the file as UTF-8.")
-    return re.sub(r"\r*\n|\r", "\n", text.lstrip("\ufeff"))
+    # Windows-1252 is refused here: a wrong guess would put garbled names on the public site.
+    if decoded := decode(content, UNICODE):
+        return decoded[0]
+    readable = re.split("[\0\ufffd]", content.decode(errors="replace"), maxsplit=1)[0]
+    line = readable.count("\n") + 1
+    raise UsageError(f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.")

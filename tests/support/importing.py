@@ -12,9 +12,16 @@ def write(project, name, content):
 
 
 def take(project, *paths, **options):
-    """Gives the number of rows that were added."""
+    """Imports the files, and returns the number of rows that were added."""
     result = import_files(list(paths), ImportContext(project.config, Options(**options)))
     return sum(series["rows"] for series in result.series)
+
+
+def notes_of(project, *paths):
+    """Imports the files, and returns the notes for the user as one text."""
+    context = ImportContext(project.config, Options())
+    import_files(list(paths), context)
+    return " ".join(context.remarks)
 
 
 def stored(project, columns="time, target, ttft_ms, output_tps"):

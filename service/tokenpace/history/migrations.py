@@ -1,6 +1,6 @@
 """The database's schema. Each step runs once; the highest number is the format version.
 
-A released step never changes. Add a new one.
+A released step never changes, so add a new step to change the schema.
 """
 
 MIGRATIONS = {
@@ -71,5 +71,11 @@ MIGRATIONS = {
     ALTER TABLE samples ADD COLUMN load_level DOUBLE;
     ALTER TABLE samples ADD COLUMN queued_ms DOUBLE;
     ALTER TABLE samples ADD COLUMN cut_off BOOLEAN;
+    """,
+    # Imports with flagged rows are loaded again from their files, now without spoiled figures.
+    3: """
+    DELETE FROM runs WHERE source IN (
+        SELECT source FROM runs WHERE id IN (SELECT run_id FROM samples WHERE flags != ''));
+    DELETE FROM samples WHERE run_id NOT IN (SELECT id FROM runs);
     """,
 }

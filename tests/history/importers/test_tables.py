@@ -11,10 +11,10 @@ from tests.support.history import NOW, TO_FOLDER, Project
 from tests.support.importing import stored, take, write
 from tokenpace.errors import UsageError
 from tokenpace.files import reader_of
-from tokenpace.history.importers.numbers import Numbers
-from tokenpace.history.importers.times import Times
+from tokenpace.history.importers.numbers import NumberParser
 from tokenpace.history.run_files import RunFiles
 from tokenpace.snapshots.verify import verify
+from tokenpace.times import TimeParser
 
 HEADER = "time,target,ttft_ms,output_tps\n"
 CLEAN = f"{HEADER}2026-01-02T14:30:00Z,a,388.5,713\n2026-01-31T09:05:00Z,a,1234.5,\n"
@@ -39,6 +39,9 @@ FORMS = {
     "day first": f"{HEADER}02/01/2026 14:30,a,388.5,713,,\n31/01/2026 09:05,a,1234.5\n",
     "date beside time": "date,time,model,ttft_ms,output_tps,note\n2 Jan 2026,14:30,a,388.5,713,x\n"
     '"January 31, 2026",09:05,a,1234.5,,"two\nlines"\n',
+    "date beside a time with a zone": "date,time,target,ttft_ms,output_tps\n"
+    "2026-01-02,14:30 UTC,a,388.5,713\n31.01.2026,10:05 am GMT+1,a,1_234.5,\n",
+    "no final line break": CLEAN.rstrip(),
     "json lines": '{"time": 1767364200, "target": "a", "ttft_ms": 388.5, "output_tps": 713}\n\n'
     '{"time": 1769850300000, "target": "a", "ttft_ms": 1234.5}',
 }
@@ -55,23 +58,33 @@ def test_a_file_as_people_save_it_is_the_same_file(project, form):
     ("row", "words"),
     [
         ("2026-02-30,a,1,1", "line 5: time '2026-02-30' is a date or time that does not exist"),
-        ("soon,a,1,1", "line 5: time 'soon' is no date"),
+        ("soon,a,1,1", "line 5: time 'soon' is not a date"),
         ("1970-01-01,a,1,1", "not in this century"),
         ("01/02/2026,a,1,1", "line 5: time '01/02/2026' is ambiguous"),
         ("26/01/31,a,1,1", "its year may be first"),
         ("#VALUE!,a,1,1", "line 5: time '#VALUE!'"),
         ("26-01-31,a,1,1", "which number is the year"),
-        ("2026-02-01,a,fast,1", "line 5: ttft_ms 'fast' is no number"),
+        ("2026-02-01,a,fast,1", "line 5: ttft_ms 'fast' is not a number"),
         ("2026-02-01,a,1,-3", "line 5: output_tps '-3' is negative"),
-        ("2026-02-01,a,inf,1", "is no number"),
+        ("2026-02-01,a,inf,1", "is not a number"),
         ("2026-02-01,a,1e99,1", "over the limit"),
         ("2026-02-01,a,0,1", "line 5: ttft_ms is 0"),
-        ("2026-02-01,a,,", "line 5: it has no figure"),
-        ("2026-02-01,,1,1", "line 5: its target is empty"),
-        ("2026-02-01,???,1,1", "line 5: '???' gives no id"),
-        ("2026-02-01,a,388,5,713", "line 5: it has 5 cells"),
-        ('2026-02-01,a,"388,5",713', "line 5: ttft_ms '388,5' has no decimal point"),
-        ('2026-02-01,a,"388', "line 5: unexpected end of data"),
+        ("2026-02-01,a,,", "line 5: the row has no figure"),
+        ("2026-02-01,,1,1", "line 5: the target is empty"),
+        ("2026-02-01,???,1,1", "line 5: '???' cannot be made into an id"),
+        ("2026-02-01,a,388,5,713", "line 5: the row has 5 cells"),
+        (
+            '2026-02-01,a,"388,5",713',
+            "line 5: ttft_ms '388,5' does not use the file's decimal point",
+        ),
+        ('2026-02-01,a,"388', "line 5: the quotes do not pair up"),
+        ("2026-02-01,a,3_88,713", "line 5: ttft_ms '3_88' is not a number: a stray character"),
+        ("2026-02-01,a,3 8812,713", "a stray character"),
+        ("2026-02-01 14:30 CET,a,1,1", "pass --timezone"),
+        ("13.13.2026,a,1,1", "does not exist"),
+        ("01.13.2026,a,1,1", "does not exist"),
+        ("32 Jan 26,a,1,1", "does not exist"),
+        ("Jan 2026,a,1,1", "is not a date"),
     ],
 )
 def test_a_bad_row_is_named_and_nothing_is_imported(project, row, words):
@@ -107,19 +120,56 @@ def test_what_a_file_does_not_say_is_asked_for(project, content, words, options,
     [
         (b"", "is empty"),
         (HEADER, "has no rows"),
-        ("a,b\n1,2", "no format that can be imported"),
+        ("a,b\n1,2", "not in a format that can be imported"),
         ("time,target,ttft_ms,TTFT ms\n", "two columns named ttft_ms"),
         (b"PK\3\4....", "Save its table as CSV"),
         (b"PAR1....", "cannot be read as Parquet"),
         (b"\x1f\x8b....", "not a whole run file"),
-        ('{"a": 1}', "no kind that can be imported"),
-        ('[\n{"a": }', "line 2: it is not JSON"),
+        ('{"a": 1}', "not in a format that can be imported"),
+        ('[\n{"a": }', "line 2: this is not JSON"),
         (bytes(range(256)), "a.csv"),
     ],
 )
 def test_other_files_are_refused_with_the_reason(project, content, words):
     with pytest.raises(UsageError, match=words):
         take(project, write(project, "a.csv", content))
+
+
+WHOLE = "time,target,ttft_ms,output_tps,e2e_ms\n" + "2026-01-01,a,388,713,1789\n" * 3
+
+
+def test_a_file_that_is_cut_in_any_figure_is_refused(project):
+    for lost in (2, 3, 4, 6, 7, 8, 10, 11, 12):
+        with pytest.raises(UsageError, match=r"line 4: .* cut off"):
+            take(project, write(project, "a.csv", WHOLE[:-lost]))
+
+
+@pytest.mark.parametrize(
+    ("last_row", "is_cut"),
+    [
+        ("a,388,7\n", True),
+        ("a,388,650\n", False),
+        ("a,388,650,", False),
+        ("a,388,650,1500", False),
+        ("b,388,7\n", False),
+        ("b,38,713,178", False),
+    ],
+)
+def test_a_last_row_is_judged_by_the_rows_of_its_target(project, last_row, is_cut):
+    file = write(project, "a.csv", f"{WHOLE}2026-01-02,{last_row}")
+    if is_cut:
+        with pytest.raises(UsageError, match="line 5: the last row ends in '7'"):
+            take(project, file)
+    else:
+        assert take(project, file) == 4
+
+
+@pytest.mark.parametrize("side", ["", "server_"])
+def test_a_reply_that_ends_before_its_first_token_is_refused(project, side):
+    content = f"time,target,{side}ttft_ms,{side}e2e_ms\n2026-01-01,a,388,388\n"
+    with pytest.raises(UsageError, match=rf"line 3: {side}e2e_ms is 1\.789, .* in seconds"):
+        take(project, write(project, "a.csv", f"{content}2026-01-02,a,388,1.789\n"))
+    assert take(project, write(project, "a.csv", content)) == 1
 
 
 def test_only_new_rows_of_a_grown_file_are_added_and_equal_rows_are_kept(project):
@@ -234,7 +284,7 @@ SPELLINGS = (
 
 @given(st.integers(1_000_000_000, 4_000_000_000), st.sampled_from(SPELLINGS))
 def test_every_spelling_of_a_time_reads_back(seconds, spelling):
-    times = Times(UTC, None)
+    times = TimeParser(UTC, None)
     assert times.seconds(datetime.fromtimestamp(seconds, UTC).strftime(spelling)) == seconds
     assert (
         times.seconds(str(seconds)) == times.seconds(f"{seconds / 86_400 + 25_569:.8f}") == seconds
@@ -242,25 +292,37 @@ def test_every_spelling_of_a_time_reads_back(seconds, spelling):
 
 
 def test_a_stated_offset_outranks_the_zone():
-    times = Times(ZoneInfo("Asia/Tokyo"), None)
+    times = TimeParser(ZoneInfo("Asia/Tokyo"), None)
     assert times.seconds("31. März 2026 09:00") == times.seconds("30 Mar 2026 19:00 GMT-5")
 
 
 @given(st.floats(0.01, 1e8), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_every_spelling_of_a_number_reads_back(value, marks):
     text = f"{value:,.2f}".translate(str.maketrans(",.", marks))
-    assert Numbers(None, ",", [text]).column([text]) == [round(value, 2)]
+    assert NumberParser(None, ",", [text]).column([text]) == [round(value, 2)]
 
 
 @given(st.text("0123456789.,:/-+ TZapmJan", max_size=25))
 def test_any_cell_is_read_or_refused(text):
-    for read in (Times(UTC, None).seconds, Numbers(None, ";", []).read):
+    for read in (TimeParser(UTC, None).seconds, NumberParser(None, ";", []).read):
         try:
             value = read(text)
         except ValueError as error:
             assert str(error).startswith(("is ", "has ", "does "))
         else:
             assert value is None or value >= 0
+
+
+@given(st.lists(st.text("019.,_ e+-", max_size=6), max_size=3), st.sampled_from(",;\t"))
+def test_a_column_reads_as_its_cells_do(cells, delimiter):
+    def outcome(read):
+        try:
+            return read()
+        except ValueError as error:
+            return str(error)
+
+    parser = NumberParser(None, delimiter, cells)
+    assert outcome(lambda: parser.column(cells)) == outcome(lambda: list(map(parser.read, cells)))
 
 
 def test_names_become_ids_without_pooling_two_models(project):
@@ -274,7 +336,7 @@ def test_names_become_ids_without_pooling_two_models(project):
         ("meta",),
         ("meta",),
     ]
-    with pytest.raises(UsageError, match="gives no id"):
+    with pytest.raises(UsageError, match="cannot be made into an id"):
         take(project, write(project, "b.csv", f"{HEADER}2026-01-01,其他 7B,5,5"))
 
 
@@ -301,7 +363,7 @@ def test_an_export_and_then_its_run_file_are_the_same_requests(project, tmp_path
 
 def test_a_model_that_two_targets_share_asks_which(project):
     project.configure(a='name = "Same"', b='name = "Same"\nprivate = true')
-    with pytest.raises(UsageError, match="fits the targets a, b"):
+    with pytest.raises(UsageError, match="matches the targets a, b"):
         take(project, write(project, "a.csv", f"{HEADER}2026-01-01,same,5,5"))
 
 

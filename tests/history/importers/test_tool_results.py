@@ -112,8 +112,10 @@ def test_a_summary_alone_gives_one_row_and_only_what_converts(project, prefix, s
 @pytest.mark.parametrize(
     ("row", "words"),
     [
-        (perf_row(ttft_s="soon"), "ttft_s is 'soon'"),
-        (7, "no JSON object"),
+        (perf_row(ttft_s="soon"), "ttft_s 'soon' is not a number"),
+        (perf_row(ttft_s="0_5"), "a stray character"),
+        (perf_row(ttft_s=500), "e2e_ms is 2000, which is less than ttft_ms"),
+        (7, "not a JSON object"),
         ({}, "no time to first"),
     ],
 )

@@ -21,7 +21,7 @@ def load(tmp_path):
 
 @pytest.fixture
 def refusal(load):
-    """The message, which is one line, names the file and keeps the word SECRET to itself."""
+    """Returns the error, which must be one line, name the file and not quote the word SECRET."""
 
     def refusal(content, name="prompts.jsonl"):
         with pytest.raises(UsageError) as caught:

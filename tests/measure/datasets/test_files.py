@@ -1,4 +1,4 @@
-"""Files as people save them, and files that are no dataset."""
+"""Files as people save them, and files that are not datasets."""
 
 import csv
 import gzip
@@ -103,21 +103,21 @@ def test_a_table_has_optional_columns_and_long_cells(load):
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        ("a.jsonl", LINES + '\n{"prompt": "SECRET"\n\n' + LINES, "line 4: it is not JSON"),
-        ("a.jsonl", LINES + '{"prompt": "SECRET', "line 3: it is not JSON"),
-        ("a.jsonl", "SECRET\nSECRET\n", "line 1: it is not JSON"),
-        ("a.txt", 'prompt": "SECRET"}\n' + LINES, "line 1: it is not JSON"),
-        ("a.txt", "{'prompt': 'SECRET'}\n", "line 1: it is not JSON"),
-        ("a.json", '[\n "a",\n SECRET\n]', "line 3: it is not JSON"),
-        ("a.json", '["SECRET", 7]', "entry 2: its shape is not known"),
-        ("a.json", '{"id": 1, "tags": ["SECRET"]}', "its shape is not known"),
+        ("a.jsonl", LINES + '\n{"prompt": "SECRET"\n\n' + LINES, "line 4: this is not JSON"),
+        ("a.jsonl", LINES + '{"prompt": "SECRET', "line 3: this is not JSON"),
+        ("a.jsonl", "SECRET\nSECRET\n", "line 1: this is not JSON"),
+        ("a.txt", 'prompt": "SECRET"}\n' + LINES, "line 1: this is not JSON"),
+        ("a.txt", "{'prompt': 'SECRET'}\n", "line 1: this is not JSON"),
+        ("a.json", '[\n "a",\n SECRET\n]', "line 3: this is not JSON"),
+        ("a.json", '["SECRET", 7]', "entry 2: the row has an unknown format"),
+        ("a.json", '{"id": 1, "tags": ["SECRET"]}', "the row has an unknown format"),
         ("deep.json", "[" * 20_000, "nested too deeply"),
         ("a.json", "[]", "has no rows"),
         ("a.txt", " \n\n", "is empty"),
-        ("a.csv", 'id,prompt\n1,"a\nb"\n2,"SECRET\n3,c\n', "line 4: its quotes"),
-        ("a.csv", "id,prompt\n1,SECRET, too\n", "line 2: it has more cells"),
+        ("a.csv", 'id,prompt\n1,"a\nb"\n2,"SECRET\n3,c\n', "line 4: the quotes"),
+        ("a.csv", "id,prompt\n1,SECRET, too\n", "line 2: the row has 3 cells"),
         ("a.csv", "prompt,Prompt\na,b\n", "two columns"),
-        ("a.csv", "prompt,image_path\nMy, SECRET\n", "line 2: its image is no file"),
+        ("a.csv", "prompt,image_path\nMy, SECRET\n", "line 2: the row's image was not found"),
         ("a.csv", ("prompt\n" + "Привет").encode("cp1251"), "as UTF-8"),
         ("a.txt", b"\1\2\3\0\0\0\0\0", "not text"),
         ("a.csv", b"PK\3\4", "workbook"),
@@ -142,7 +142,7 @@ def test_rows_are_limited(load, refusal, monkeypatch, name, start, row):
     assert "limit of 3 rows" in refusal(start + row * 4, name)
 
 
-def test_what_is_no_file_of_a_fit_size_is_refused_unread(tmp_path):
+def test_a_special_or_huge_file_is_refused_unread(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(100_000_001)

@@ -65,8 +65,8 @@ def test_a_bad_image_stops_the_file(refusal, tmp_path):
     (tmp_path / "text.png").write_text("Not found")
     with (tmp_path / "huge.png").open("wb") as file:
         file.truncate(20_000_001)
-    assert "line 1: the image 'gone.png' is no file" in refusal(naming("gone.png"))
-    assert "is no file" in refusal(naming("folder.png"))
+    assert "line 1: the image 'gone.png' was not found" in refusal(naming("gone.png"))
+    assert "was not found" in refusal(naming("folder.png"))
     assert "is not PNG" in refusal(naming("text.png"))
     assert "limit of 20 MB" in refusal(naming("huge.png"))
     assert "not valid base64" in refusal([inline("SECRET!")])

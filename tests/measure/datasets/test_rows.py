@@ -118,7 +118,7 @@ def test_unsendable_rows_are_counted_by_reason(load, refusal):
         ({"SECRET": "SECRET"}, "(ShareGPT)"),
         ({"prompt": 7}, "not text"),
         ({"prompt": ["SECRET"]}, "not text"),
-        ({"messages": "SECRET"}, "no list of objects"),
+        ({"messages": "SECRET"}, "not a list of objects"),
         ({"messages": [{"role": "user"}]}, "no text"),
         (chat(("SECRET", "a")), "no known role"),
         (chat(("user", [{"type": "text"}])), "content part"),

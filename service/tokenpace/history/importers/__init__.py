@@ -1,1 +1,4 @@
-"""Reads the results that users already have, and converts them to our definitions."""
+"""Imports results that users already have, and converts them to tokenpace's definitions.
+
+Each tool has one module, which `importer.IMPORTERS` lists.
+"""

@@ -1,149 +1,125 @@
-"""Tells what kind each file is, and stores all of them or none."""
+"""The one path of every import: read each file, check its rows, then store all files or none."""
 
-import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from tokenpace.analysis.rows import Row
-from tokenpace.errors import TokenpaceError, UsageError
-from tokenpace.files import encoding_of, read_bounded, sha256
+from tokenpace.errors import UsageError
+from tokenpace.files import sha256
 from tokenpace.garbage_collection import gc_paused
 from tokenpace.history.database import open_history
-from tokenpace.history.importers import tables, tool_results
+from tokenpace.history.import_staging import Staging, store_rows
+from tokenpace.history.importers import llmperf, run_file, sambanova, table
+from tokenpace.history.importers.batch import Batch, checked
+from tokenpace.history.importers.input_file import InputFile
 from tokenpace.history.importers.options import ImportContext
-from tokenpace.history.importers.plain import batches_of
-from tokenpace.history.imports import Batch, Staging, store_rows
+from tokenpace.history.imports import SPOILING_FLAGS
 from tokenpace.history.ingest import take_in
-from tokenpace.history.run_files import MAX_RUN_BYTES, RunFiles, decode_run, run_from
+from tokenpace.history.run_files import RunFiles
 from tokenpace.history.sql import Database, rows
-from tokenpace.protocols.values import parse
-from tokenpace.records import Run
+from tokenpace.records import Run, Sample
 
-MAX_TABLE_BYTES = 2 * 2**30
-MAX_JSON_BYTES = 256 * 2**20
+_MAX_FLAGS_NAMED = 10
+
+
+class Importer(Protocol):
+    """A module that reads one tool's files. Flags, privacy and duplicates are not its concern."""
+
+    def recognises(self, file: InputFile) -> bool: ...
+
+    def read(self, file: InputFile, context: ImportContext) -> Iterable[Batch | Run]: ...
+
+
+# The first importer that recognises a file reads it, so the most general one is last.
+IMPORTERS: tuple[Importer, ...] = (run_file, sambanova, llmperf, table)
 
 
 @dataclass(frozen=True)
 class Imported:
-    series: list[Row]  # target, workload, vantage, origin, rows, first, last
-    known: int  # rows that the history held already
+    series: list[Row]  # the keys are target, workload, vantage, origin, rows, first and last
+    known: int  # the number of rows that were already in the history
 
 
-def import_files(paths: list[Path], intake: ImportContext) -> Imported:
-    """Reads every file before it opens the history."""
+def import_files(paths: list[Path], context: ImportContext) -> Imported:
+    """Imports all the files or none, by reading every one before the history is opened."""
     with tempfile.TemporaryDirectory() as folder:
         staging = Staging(Path(folder))
         try:
             with gc_paused():
-                for number, path in enumerate(paths):
-                    if path.resolve() not in intake.read:
-                        _stage_file(number, path, intake, staging)
+                runs = _read_files(paths, context, staging)
         except UsageError as error:
             raise UsageError(f"{error} Nothing was imported.") from None
-        data_dir = intake.config.data_dir
+        data_dir = context.config.data_dir
         with open_history(data_dir) as database:
-            series = store_rows(database, data_dir, staging, intake.headers) if staging.rows else []
-            series += _store_runs(database, RunFiles(data_dir), intake.runs)
-    total = staging.rows + sum(len(run.measured) for run in intake.runs)
+            series, notes = store_rows(database, data_dir, staging, context.headers)
+            series += _store_runs(database, RunFiles(data_dir), runs)
+    context.remarks += notes
+    if unknown := sorted(context.unknown_flags)[:_MAX_FLAGS_NAMED]:
+        context.remarks.append(
+            f"These flags are not known, so they withhold no figure: {', '.join(unknown)}."
+        )
+    total = staging.rows + sum(len(run.measured) for run in runs)
     return Imported(series, total - sum(one["rows"] for one in series))
 
 
-def _stage_file(number: int, path: Path, intake: ImportContext, staging: Staging) -> None:
-    intake.read.add(path.resolve())
-    before = staging.rows, len(intake.runs), intake.skipped.total()
-    for batch in filter(None, _read(path, intake, staging.folder)):
-        staging.add(number, batch)
-    if before == (staging.rows, len(intake.runs), intake.skipped.total()):
-        raise UsageError(f"{path} has no rows.")
+def _read_files(paths: list[Path], context: ImportContext, staging: Staging) -> list[Run]:
+    """Stages the rows of each file, and returns the runs of those that hold a whole run."""
+    runs: list[Run] = []
+    already_read: set[Path] = set()
+    for number, path in enumerate(paths):
+        if path.resolve() in already_read:
+            continue
+        file = InputFile(path)
+        before = staging.rows, len(runs), context.skipped.total()
+        for result in _importer_for(file).read(file, context):
+            if isinstance(result, Run):
+                runs.append(_as_imported(result, context))
+            else:
+                staging.add(number, checked(result, context))
+        if before == (staging.rows, len(runs), context.skipped.total()):
+            raise UsageError(f"{path} has no rows.")
+        already_read.update(one.resolve() for one in (path, *file.companions))
+    return runs
 
 
-def _read(path: Path, intake: ImportContext, scratch: Path) -> Iterable[Batch]:
-    if not path.is_file():
-        raise UsageError(f"{path} is no file. Name each file, as in results/*.json.")
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise UsageError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes. Split it.")
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic == b"PAR1":
-        return batches_of(tables.parquet_table(path, scratch), intake)
-    if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
-        raise UsageError(f"{path} is a workbook or an archive. Save its table as CSV.")
-    if magic.startswith(b"\x1f\x8b"):
-        return _take_run(lambda: decode_run(read_bounded(path, MAX_RUN_BYTES), str(path)), intake)
-    encoding = encoding_of(path)
-    with tables.open_text(path, encoding) as text:
-        opening = text.read(10_000).lstrip()
-    if not opening:
-        raise UsageError(f"{path} is empty.")
-    if not opening.startswith(("{", "[")):
-        return batches_of(tables.csv_table(path, encoding, str(path)), intake)
-    if _is_json_lines(opening):
-        return batches_of(tables.json_lines_table(path, encoding), intake)
-    return _read_json(path, intake)
-
-
-def _is_json_lines(opening: str) -> bool:
-    try:
-        first = parse(opening.splitlines()[0].encode())
-    except ValueError:
-        return False
-    return isinstance(first, dict) and bool(
-        {*map(tables.column_name, first)} & {"time", *tables.FIGURES}
+def _importer_for(file: InputFile) -> Importer:
+    for importer in IMPORTERS:
+        if importer.recognises(file):
+            return importer
+    if file.binary_format:
+        raise UsageError(f"{file.path} is a workbook or an archive. Save its table as CSV.")
+    raise UsageError(
+        f"{file.path} is JSON, but not in a format that can be imported. Save its rows as CSV."
     )
 
 
-def _load_json(path: Path) -> Any:
-    try:
-        text = read_bounded(path, MAX_JSON_BYTES).decode(encoding_of(path))
-        return json.loads(text)  # not orjson: these files hold NaN
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path}, line {error.lineno}: it is not JSON ({error.msg}).") from None
-    except (ValueError, RecursionError):
-        raise UsageError(f"{path} cannot be read as JSON.") from None
+def _as_imported(run: Run, context: ImportContext) -> Run:
+    names = {key: getattr(context.options, key) for key in ("target", "workload", "vantage")}
+    if renamed := {key: new for key, new in names.items() if new not in (None, getattr(run, key))}:
+        # A renamed run needs its own id, and the same one each time so that it is added once.
+        renamed["id"] = f"{run.id[:50]}-{sha256(repr(renamed).encode())[:6]}"
+    changes = {
+        "origin": "simulated" if run.origin == "simulated" else "imported",
+        "private": run.private or context.is_private(renamed.get("target", run.target)),
+        "samples": list(map(_without_spoiled_figures, run.samples)),
+    }
+    return run.model_copy(update=renamed | changes)
 
 
-def _read_json(path: Path, intake: ImportContext) -> Iterable[Batch]:
-    document = _load_json(path)
-    if isinstance(document, dict) and {"format", "samples"} <= document.keys():
-        return _take_run(lambda: run_from(document, str(path)), intake)
-    is_summary = tool_results.is_summary(document)
-    if is_summary or tool_results.is_rows(document):
-        partner = tool_results.partner_of(path, summary=is_summary)
-        other = _load_json(partner) if partner else None
-        intake.read.add((partner or path).resolve())
-        if partner and not (tool_results.is_rows if is_summary else tool_results.is_summary)(other):
-            raise UsageError(f"{partner} is named as the partner of {path}, and is none.")
-        if is_summary:
-            return [tool_results.convert(partner or path, other, document, intake)]
-        return [tool_results.convert(path, document, other or {}, intake)]
-    if not isinstance(document, list):
-        raise UsageError(f"{path} is JSON of no kind that can be imported.")
-
-    def records() -> Iterator[tuple[int, Any]]:
-        return enumerate(document, 1)
-
-    return batches_of(tables.records_table(str(path), records, "entry"), intake) if document else []
-
-
-def _take_run(load: Callable[[], Run], intake: ImportContext) -> list[Batch]:
-    try:
-        run = load()
-    except TokenpaceError as error:
-        raise UsageError(f"{str(error).rstrip('.')}.") from None
-    names = {key: getattr(intake.options, key) for key in ("target", "workload", "vantage")}
-    if moved := {key: name for key, name in names.items() if name not in (None, getattr(run, key))}:
-        # Under another name it is another run, and the same one each time.
-        moved["id"] = f"{run.id[:50]}-{sha256(repr(moved).encode())[:6]}"
-    origin = "simulated" if run.origin == "simulated" else "imported"
-    private = run.private or intake.is_private(moved.get("target", run.target))
-    intake.runs.append(run.model_copy(update=moved | {"origin": origin, "private": private}))
-    return []
+def _without_spoiled_figures(sample: Sample) -> Sample:
+    """A snapshot's run file can hold figures that were imported before, which no formula checks."""
+    if not sample.stated:
+        return sample
+    flags = set(sample.stated.flags.split())
+    spoiled = {name: None for name, spoiling in SPOILING_FLAGS.items() if flags & {*spoiling}}
+    return sample.model_copy(update={"stated": sample.stated.model_copy(update=spoiled)})
 
 
 def _store_runs(database: Database, files: RunFiles, runs: list[Run]) -> list[Row]:
+    """Stores the runs that the history lacks, and returns their number of rows for each series."""
     query = "SELECT id FROM runs WHERE id IN (SELECT unnest($ids::TEXT[]))"
     known = {row["id"] for row in rows(database, query, ids=[run.id for run in runs])}
     new = {run.id: run for run in runs if run.id not in known}

@@ -1,4 +1,7 @@
-"""Reads numbers with a decimal point or a decimal comma. What is ambiguous is refused."""
+"""Reads numbers with a decimal point or a decimal comma, and refuses ambiguous ones.
+
+Each ValueError's message continues a sentence that starts with the cell, such as "is negative".
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,76 +11,82 @@ from tokenpace.history.importers.options import Decimal
 
 EMPTY = {"", "-", "–", "nan", "null", "none", "na", "n/a", "#n/a", "#nv", "\\n"}
 MAX_VALUE = 1e9
-_SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3})")
-_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or a fraction
-_FORMS = {
-    "point": re.compile(r"\+?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?", re.ASCII),
-    "comma": re.compile(r"\+?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?", re.ASCII),
+
+_THOUSANDS_MARK: dict[Decimal, str] = {"point": ",", "comma": "."}
+_PATTERN = (
+    r"\+?(?=[.,]?\d)(?:\d*|[1-9]\d{0,2}(?:[THOUSANDS]\d{3})+)(?:[DECIMAL]\d*)?(?:[eE][+-]?\d+)?"
+)
+_NUMBER = {
+    mark: re.compile(_PATTERN.replace("THOUSANDS", thousands).replace("DECIMAL", decimal))
+    for (mark, thousands), decimal in zip(_THOUSANDS_MARK.items(), ".,", strict=True)
 }
+_DIGITS_AS_ONES = str.maketrans("23456789", "11111111")
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\s'’_](?=\d{3}(?!\d))")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # the mark may be either kind
 
 
-class Numbers:
-    """The first cell that can be read in only one way settles the file's decimal mark."""
+class NumberParser:
+    """Reads one file's numbers. The first cell with only one reading settles the decimal mark."""
 
-    def __init__(self, given: Decimal | None, delimiter: str, first_cells: Iterable[str]) -> None:
+    def __init__(
+        self, given: Decimal | None, delimiter: str = ",", first_cells: Iterable[str] = ()
+    ) -> None:
         cells = list(first_cells)
         marks = filter(None, chain(map(_mark_of, cells), map(_likely_mark_of, cells)))
-        self._mark = given or next(marks, None)
+        settled = given or next(marks, None)
         # Without evidence, only the mark that is usual beside this delimiter is trusted.
-        self._usual: Decimal = "comma" if delimiter == ";" else "point"
-        self._undecided = not self._mark and delimiter not in ",;"
+        self._mark: Decimal = settled or ("comma" if delimiter == ";" else "point")
+        self._match = _NUMBER[self._mark].fullmatch
+        self._ambiguous_marks = "" if settled else {",": ",", ";": "."}.get(delimiter, ".,")
 
     def column(self, cells: Sequence[str]) -> list[float | None]:
-        """Raises ValueError, but `read` says better why."""
-        mark, quick = self._mark or self._usual, cells
-        if mark == "comma" and "." not in (joined := "\0".join(cells)):
-            mark, quick = "point", joined.replace(",", ".").split("\0")
-        if mark == "point" and len(quick) == len(cells) and not self._undecided:
-            try:
-                values = [float(cell) if cell else None for cell in quick]
-                known = [value for value in values if value is not None]
-                # The sum is there to notice a NaN.
-                if not known or (sum(known) >= 0 <= min(known) and max(known) <= MAX_VALUE):
+        """Gives what `read` gives for each cell, but several times faster for plain numbers."""
+        joined = "\0".join(cells)
+        if not any(mark in joined for mark in _THOUSANDS_MARK[self._mark] + self._ambiguous_marks):
+            # A column has few distinct shapes, such as 111.11, so each is matched only once.
+            shapes = joined.translate(_DIGITS_AS_ONES).split("\0")
+            if len(shapes) == len(cells) and all(map(self._match, {*shapes} - {""})):
+                plain = joined.replace(",", ".").split("\0") if "," in joined else cells
+                values = [float(cell) if cell else None for cell in plain]
+                if max(filter(None, values), default=0) <= MAX_VALUE:
                     return values
-            except ValueError:
-                pass
         return list(map(self.read, cells))
 
     def read(self, cell: str) -> float | None:
-        text, mark = cell.strip(), self._mark or self._usual
+        text = cell.strip()
         if text.lower() in EMPTY:
             return None
-        if not _FORMS[mark].fullmatch(text):
-            text = _SPACES.sub("", text)
-            if not _FORMS[mark].fullmatch(text):
-                raise ValueError(_why_not(text, mark))
-        grouping = "," if mark == "point" else "."
-        if (self._undecided or (grouping in text and not self._mark)) and _EITHER.fullmatch(text):
+        if not self._match(text) and not self._match(text := _without_spaces(text)):
+            raise ValueError(_why_not_a_number(text, self._mark))
+        if any(mark in text for mark in self._ambiguous_marks) and _AMBIGUOUS.fullmatch(text):
             raise ValueError("is ambiguous. Pass --decimal point or --decimal comma")
-        try:
-            value = float(text.replace(grouping, "").replace(",", "."))
-        except ValueError:
-            raise ValueError("is no number") from None
+        value = float(text.replace(_THOUSANDS_MARK[self._mark], "").replace(",", "."))
         if value > MAX_VALUE:
             raise ValueError(f"is over the limit of {MAX_VALUE:,.0f}")
         return value
 
 
+def _without_spaces(text: str) -> str:
+    return _THOUSANDS_SPACE.sub("", text)
+
+
 def _mark_of(cell: str) -> Decimal | None:
-    text = _SPACES.sub("", cell.strip())
-    point, comma = (bool(form.fullmatch(text)) for form in _FORMS.values())
-    return None if point == comma else "point" if point else "comma"
+    text = _without_spaces(cell.strip())
+    marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
+    return marks[0] if len(marks) == 1 else None
 
 
 def _likely_mark_of(cell: str) -> Decimal | None:
-    """No request takes 388,123 ms, or writes so many tokens a second."""
+    """Takes the mark in 388,123 as decimal, since no real latency or speed is that large."""
     found = re.fullmatch(r"[1-9]\d\d([.,])\d{3}", cell.strip())
     return None if not found else "point" if found[1] == "." else "comma"
 
 
-def _why_not(text: str, mark: Decimal) -> str:
+def _why_not_a_number(text: str, mark: Decimal) -> str:
     if re.match(r"[-−]\d", text):
         return "is negative"
     if _mark_of(text):
-        return f"has no decimal {mark}, as the file seems to. Mend it, or pass --decimal"
-    return "is no number"
+        return f"does not use the file's decimal {mark}. Correct it, or pass --decimal"
+    if re.fullmatch(r"[\d.,]+([\s'’_][\d.,]+)+", text):
+        return "is not a number: a stray character splits its digits, probably a typo. Correct it"
+    return "is not a number"

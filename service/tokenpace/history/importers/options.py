@@ -1,4 +1,4 @@
-"""What an import is told, and what it gathers on the way."""
+"""The options of one import, and the series and notes that it collects from its files."""
 
 import re
 import unicodedata
@@ -6,13 +6,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import cache
-from pathlib import Path
 from typing import Literal
 
 from tokenpace.config.model import Config
 from tokenpace.records import ID_PATTERN, IMPORTED_API, Method, Origin, Run, Setup
+from tokenpace.times import DateOrder
 
-DateOrder = Literal["dmy", "mdy"]
 Decimal = Literal["point", "comma"]
 
 
@@ -32,23 +31,22 @@ class ImportContext:
     config: Config
     options: Options
     headers: list[Run] = field(default_factory=list)  # one for each series, without samples
-    runs: list[Run] = field(default_factory=list)  # from whole run files
-    skipped: Counter[str] = field(default_factory=Counter)  # rows, by the reason
-    remarks: list[str] = field(default_factory=list)
-    read: set[Path] = field(default_factory=set)  # a pair's files may both be named
-    _numbers: dict[tuple[object, ...], int] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)  # the number of rows for each reason
+    remarks: list[str] = field(default_factory=list)  # notes for the user
+    unknown_flags: set[str] = field(default_factory=set)
+    _header_indexes: dict[tuple[object, ...], int] = field(default_factory=dict)
 
     def target_for(self, name: str) -> str:
-        """The configured target of that id, model or name, or else an id made from it."""
+        """Finds the configured target with this id, model or name, or else makes a new id."""
         if self.options.target:
             return self.options.target
-        targets, plain = self.config.targets, _plain(name)
-        alike = [
-            key for key, t in targets.items() if plain in map(_plain, (t.model, t.name or key))
+        targets, slug = self.config.targets, _slug(name)
+        matching = [
+            key for key, t in targets.items() if slug in map(_slug, (t.model, t.name or key))
         ]
-        if len(alike) > 1 and plain not in targets:
-            raise ValueError(f"{name[:70]!r} fits the targets {', '.join(alike)}")
-        return alike[0] if alike and plain not in targets else as_id(name)
+        if len(matching) > 1 and slug not in targets:
+            raise ValueError(f"{name[:70]!r} matches the targets {', '.join(matching)}")
+        return matching[0] if matching and slug not in targets else as_id(name)
 
     def series(
         self,
@@ -60,7 +58,7 @@ class ImportContext:
         *,
         private: bool = False,
     ) -> int:
-        """Its number among the headers. Raises ValueError for a name that gives no id."""
+        """Returns the series' index in `headers`. Raises ValueError if a name cannot be an id."""
         try:
             target = self.target_for(name)
         except ValueError as error:
@@ -68,9 +66,9 @@ class ImportContext:
         workload = self.options.workload or as_id(workload or "standard")
         vantage = self.options.vantage or as_id(vantage or self.config.vantage)
         key = (target, workload, vantage, method.hash, origin)
-        if key not in self._numbers:
-            self._numbers[key] = len(self.headers)
-            never = datetime.fromtimestamp(0, UTC)  # each run has its own id and times
+        if key not in self._header_indexes:
+            self._header_indexes[key] = len(self.headers)
+            placeholder = datetime.fromtimestamp(0, UTC)  # each run gets its own id and times
             declared = self.config.targets.get(target)
             model = declared.model if declared else target if self.options.target else name[:200]
             header = Run(
@@ -80,39 +78,42 @@ class ImportContext:
                 vantage=vantage,
                 origin=origin,
                 status="complete",
-                started=never,
-                ended=never,
+                started=placeholder,
+                ended=placeholder,
                 method=method,
                 setup=Setup(base_url="", model=model, requests=0, warmup=0, timeout_s=0),
                 private=self.is_private(target),
             )
             self.headers.append(header)
-        number = self._numbers[key]
+        index = self._header_indexes[key]
         if private:
-            self.headers[number] = self.headers[number].model_copy(update={"private": True})
-        return number
+            self.headers[index] = self.headers[index].model_copy(update={"private": True})
+        return index
 
     def is_private(self, target: str) -> bool:
         if target in self.config.targets:
             return not self.config.is_public(target)
-        return self.config.site.providers is not None  # nobody knows whose it is
+        # A site that is limited to some providers cannot show a target of an unknown provider.
+        return self.config.site.providers is not None
 
 
 @cache
-def _plain(name: str) -> str:
+def _slug(name: str) -> str:
     letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return re.sub(r"[^\w.-]+", "-", "".join(letters).casefold().replace("+", " plus ")).strip("._-")
 
 
 def as_id(name: str) -> str:
-    """Nothing that tells two names apart is dropped, or their rows would be pooled."""
-    if not re.fullmatch(ID_PATTERN, made := _plain(name)):
-        raise ValueError(f"{name[:70]!r} gives no id of up to 64 Latin letters and digits")
-    return made
+    """Refuses a name that would lose letters as an id, since two models could then be pooled."""
+    if not re.fullmatch(ID_PATTERN, slug := _slug(name)):
+        raise ValueError(
+            f"{name[:70]!r} cannot be made into an id of up to 64 Latin letters and digits"
+        )
+    return slug
 
 
 def imported_method(source: str, sizes: tuple[int, int] = (0, 0), concurrency: int = 0) -> Method:
-    """Zero means that the file does not say."""
+    """A size or concurrency of 0 means that the file does not state it."""
     return Method(
         api=IMPORTED_API,
         prompts=source,

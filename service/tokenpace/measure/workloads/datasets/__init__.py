@@ -1,1 +1,1 @@
-"""Reads a user's own prompt file into conversations that any protocol can send."""
+"""Reads a user's prompt file into conversations that any protocol can send."""

@@ -1,33 +1,33 @@
-"""Brings turns into the one order that every API accepts."""
+"""Puts the turns of a conversation in the order that every API accepts."""
 
 from itertools import dropwhile, groupby
 
-from tokenpace.measure.workloads.datasets.problems import Unsendable
+from tokenpace.measure.workloads.datasets.problems import UnsendableEntryError
 from tokenpace.protocols.base import Message
 
 
-def sendable(turns: list[Message]) -> tuple[Message, ...]:
-    """At most one system message, then user and assistant in turn, from user to user."""
-    asked = [index for index, turn in enumerate(turns) if turn.role == "user"]
-    if not asked:
-        raise Unsendable("no user turn")
-    if _is_empty(turns[asked[-1]]):
-        raise Unsendable("empty prompt")
-    kept = [turn for turn in turns[: asked[-1] + 1] if not _is_empty(turn)]
+def sendable_messages(turns: list[Message]) -> tuple[Message, ...]:
+    """Returns at most one system message, then alternating turns that start and end with a user."""
+    user_indexes = [index for index, turn in enumerate(turns) if turn.role == "user"]
+    if not user_indexes:
+        raise UnsendableEntryError("no user turn")
+    if _is_empty(turns[user_indexes[-1]]):
+        raise UnsendableEntryError("empty prompt")
+    kept = [turn for turn in turns[: user_indexes[-1] + 1] if not _is_empty(turn)]
     if len(kept) == 1:
         return tuple(kept)
     system = [turn for turn in kept if turn.role == "system"]
     dialogue = [turn for turn in kept if turn.role != "system"]
     ordered = [*system, *dropwhile(lambda turn: turn.role != "user", dialogue)]
     if any(turn.images and turn.role != "user" for turn in ordered):
-        raise Unsendable("image outside a user turn")
-    return tuple(_merged(list(run)) for _, run in groupby(ordered, lambda turn: turn.role))
+        raise UnsendableEntryError("image outside a user turn")
+    return tuple(_merged(list(group)) for _, group in groupby(ordered, lambda turn: turn.role))
 
 
 def _is_empty(turn: Message) -> bool:
     return not turn.images and not turn.text.strip()
 
 
-def _merged(run: list[Message]) -> Message:
-    text = "\n\n".join(turn.text for turn in run if turn.text)
-    return Message(run[0].role, text, tuple(image for turn in run for image in turn.images))
+def _merged(turns: list[Message]) -> Message:
+    text = "\n\n".join(turn.text for turn in turns if turn.text)
+    return Message(turns[0].role, text, tuple(image for turn in turns for image in turn.images))

@@ -10,17 +10,17 @@ from tokenpace.errors import UsageError
 
 MAX_ROWS = 1_000_000
 
-Numbered = tuple[int, object]
+NumberedEntry = tuple[int, object]
 
 
 @dataclass(frozen=True)
 class Entries:
     layout: str  # such as CSV
-    numbered: list[Numbered]
-    unit: str = "line"  # what the numbers count
+    numbered: list[NumberedEntry]
+    unit: str = "line"  # what the entries' numbers count, for error messages
 
 
-def within_limit(path: Path, entries: Iterable[Numbered]) -> list[Numbered]:
+def within_limit(path: Path, entries: Iterable[NumberedEntry]) -> list[NumberedEntry]:
     taken = list(islice(entries, MAX_ROWS + 1))
     if len(taken) > MAX_ROWS:
         raise UsageError(f"{path} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
@@ -28,5 +28,5 @@ def within_limit(path: Path, entries: Iterable[Numbered]) -> list[Numbered]:
 
 
 def lines_of(text: str) -> Iterator[str]:
-    """With their ends. Not str.splitlines, which also breaks at U+2028 inside a prompt."""
+    """Yields lines with their line feeds. str.splitlines would also split a prompt at U+2028."""
     return (match[0] for match in re.finditer(r".*\n|.+", text))

@@ -1,9 +1,8 @@
-"""The names that a row's keys and a table's columns go by. Earlier names win."""
+"""The accepted names of a row's keys or columns. If a row has several, the first listed wins."""
 
-import re
 from collections.abc import Container
-from functools import lru_cache
 
+from tokenpace.csv_reader import snake_case
 from tokenpace.protocols.values import Json
 
 CONVERSATION = ("messages", "conversations", "conversation")
@@ -31,15 +30,8 @@ IMAGE = ("image_path", "image_paths", "image_file", "image_url", "image", "image
 OUTPUT_CAP = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 
 
-@lru_cache(maxsize=1_000)
-def field_name(heading: str) -> str:
-    """Both `Max tokens` and `maxTokens` are max_tokens."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
-    return re.sub(r"[\W_]+", "_", spaced.lower()).strip("_")
-
-
 def fields_of(record: Json) -> Json:
-    return {field_name(key): value for key, value in record.items()}
+    return {snake_case(key): value for key, value in record.items()}
 
 
 def first_name(present: Container[str], names: tuple[str, ...]) -> str | None:
@@ -47,7 +39,7 @@ def first_name(present: Container[str], names: tuple[str, ...]) -> str | None:
 
 
 def first_value(fields: Json, names: tuple[str, ...]) -> object:
-    """Passes over null and empty fields, which exports write for a column that a row lacks."""
+    """Skips null and empty fields, which exports write for a column that a row lacks."""
     for name in names:
         if (value := fields.get(name)) is not None and value != "":
             return value

@@ -1,11 +1,11 @@
-"""Finds the entries in JSON: one a line, or a list of them in one document."""
+"""Finds the entries in JSON, which has either one per line or a list in one document."""
 
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokenpace.measure.workloads.datasets.entries import Entries, Numbered, within_limit
+from tokenpace.measure.workloads.datasets.entries import Entries, NumberedEntry, within_limit
 from tokenpace.measure.workloads.datasets.fields import (
     BATCH_BODY,
     CONVERSATION,
@@ -13,10 +13,10 @@ from tokenpace.measure.workloads.datasets.fields import (
     fields_of,
     first_name,
 )
-from tokenpace.measure.workloads.datasets.problems import fault
+from tokenpace.measure.workloads.datasets.problems import dataset_error
 from tokenpace.measure.workloads.datasets.turns import is_conversation
 
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas has NaN for a missing value
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for a null
 _NOT_SPACE = re.compile(r"\S")
 _LIST_NAMES = {"prompts", "questions", "inputs", "texts", "data", "rows", "items", "examples"}
 
@@ -31,8 +31,8 @@ def json_entries(path: Path, text: str) -> Entries:
     return Entries("JSON", within_limit(path, enumerate(listed, 1)), "entry")
 
 
-def _values(path: Path, text: str) -> Iterator[Numbered]:
-    """Each top-level value with its first line. One may span lines, as jq prints them."""
+def _values(path: Path, text: str) -> Iterator[NumberedEntry]:
+    """Yields each top-level value with its line number. A value may span lines, as from jq."""
     line, start, end = 1, 0, 0
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
@@ -41,23 +41,23 @@ def _values(path: Path, text: str) -> Iterator[Numbered]:
             value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             cause = re.sub(r"( starting)? at$", "", error.msg)
-            problem = f"it is not JSON ({cause}). Correct or remove it"
-            raise fault(path, f"line {_line_to_blame(error, start)}", problem) from None
+            problem = f"this is not JSON ({cause}). Correct or remove it"
+            raise dataset_error(path, f"line {_line_of_error(error, start)}", problem) from None
         except (ValueError, RecursionError):
-            problem = "its JSON is nested too deeply or has too long a number. Remove it"
-            raise fault(path, f"line {line}", problem) from None
+            problem = "the JSON is nested too deeply or has too long a number. Remove it"
+            raise dataset_error(path, f"line {line}", problem) from None
         yield line, value
 
 
-def _line_to_blame(error: json.JSONDecodeError, start: int) -> int:
-    """A line that was cut short only shows as an error where the next one starts."""
+def _line_of_error(error: json.JSONDecodeError, start: int) -> int:
+    """Corrects the parser, which notices a truncated line only at the start of the next one."""
     if error.colno == 1 and error.pos > start:
         return error.doc[: error.pos].rstrip().count("\n") + 1
     return error.lineno
 
 
 def _list_in(document: object) -> list[object] | None:
-    """The rows that a document lists, or None if it is a row itself."""
+    """Returns the rows that a document lists, or None if the document is itself one row."""
     if isinstance(document, list):
         return None if is_conversation(document) else document
     if not isinstance(document, dict):
@@ -75,7 +75,7 @@ def _list_in(document: object) -> list[object] | None:
         return items if items and _holds_conversation(items[0]) else None
     if name in _LIST_NAMES:
         return _list_in(items)
-    # Beside other keys, a list of strings under an unknown name is as likely to be tags.
+    # Beside other keys, a list of strings under an unknown name may well be tags, not prompts.
     is_rows = len(fields) == 1 or all(isinstance(item, dict) for item in items)
     return _list_in(items) if is_rows and not row_key else None
 

@@ -14,7 +14,7 @@ _OPENING_LINES = 20
 _JSON_START = re.compile(r"""\s*(\{\s*(["'“}]|\w+\s*:|$)|\[\s*(["'{\]]|\[\s*\{|$))""")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}
-_UNREAD_SUFFIXES = {".yaml", ".yml", ".toml", ".xml", ".html"}
+_UNSUPPORTED_SUFFIXES = {".yaml", ".yml", ".toml", ".xml", ".html"}
 
 
 def entries_of(path: Path, text: str) -> Entries:
@@ -24,20 +24,20 @@ def entries_of(path: Path, text: str) -> Entries:
         raise UsageError(f"{path} is empty. Put at least one prompt in it.")
     if suffix in _JSON_SUFFIXES or _looks_like_json(opening):
         return json_entries(path, text)
-    if suffix in _UNREAD_SUFFIXES:
+    if suffix in _UNSUPPORTED_SUFFIXES:
         raise UsageError(f"{path}: {suffix} files are not read. Save the prompts as JSON or CSV.")
     if header := find_header(text, is_table=suffix in _TABLE_SUFFIXES):
         return table_entries(path, text, header)
     if suffix in _TABLE_SUFFIXES:
         raise UsageError(
-            f"{path} has no header with a prompt column. Name one prompt, question, instruction, "
-            "input or text, or save one prompt a line as .txt."
+            f"{path} has no header with a prompt column. Name that column prompt, question, "
+            "instruction, input or text, or save one prompt per line as .txt."
         )
     lines = enumerate(map(str.strip, lines_of(text)), 1)
     return Entries("plain text", within_limit(path, (entry for entry in lines if entry[1])))
 
 
 def _looks_like_json(opening: list[str]) -> bool:
-    """Also when the first line is broken, so that the rest is not sent as prompts."""
+    """Is true even if the first line is broken, so that raw JSON is never sent as prompts."""
     starts = [bool(_JSON_START.match(line)) for line in opening]
     return starts[0] or 2 * sum(starts) >= len(starts)

@@ -1,4 +1,4 @@
-"""Loads a prompt file whole, so that every fault shows before anything is sent."""
+"""Loads a whole prompt file, so that every error is found before anything is sent."""
 
 import hashlib
 from collections import Counter
@@ -9,12 +9,17 @@ from pathlib import Path
 
 import orjson
 
+from tokenpace.decoding import WINDOWS_1252
 from tokenpace.errors import UsageError
 from tokenpace.garbage_collection import gc_paused
-from tokenpace.measure.workloads.datasets.conversation import sendable
-from tokenpace.measure.workloads.datasets.images import Images
+from tokenpace.measure.workloads.datasets.conversation import sendable_messages
+from tokenpace.measure.workloads.datasets.images import ImageLoader
 from tokenpace.measure.workloads.datasets.layouts import entries_of
-from tokenpace.measure.workloads.datasets.problems import Malformed, Unsendable, fault
+from tokenpace.measure.workloads.datasets.problems import (
+    MalformedEntryError,
+    UnsendableEntryError,
+    dataset_error,
+)
 from tokenpace.measure.workloads.datasets.shapes import read_entry
 from tokenpace.measure.workloads.datasets.text import read_dataset_text
 from tokenpace.protocols.base import Image, Message
@@ -22,39 +27,39 @@ from tokenpace.protocols.base import Image, Message
 
 @dataclass(frozen=True)
 class Row:
-    messages: tuple[Message, ...]  # an optional system message, then from user to user in turn
-    output_tokens: int | None  # the row's own cap
+    messages: tuple[Message, ...]  # in the order that `sendable_messages` gives
+    output_tokens: int | None  # the row's own limit on the reply
 
 
 @dataclass(frozen=True)
 class Dataset:
     rows: tuple[Row, ...]
-    form: str  # a few words for the user
-    dropped: dict[str, int]  # by reason
-    duplicates: int  # rows that equal an earlier one, and are kept
-    digest: str  # of the rows, however they were saved
+    form: str  # the format in a few words, such as "JSON lines"
+    dropped: dict[str, int]  # the number of dropped rows for each reason
+    duplicates: int  # the number of rows that equal an earlier one. They are kept
+    digest: str  # depends only on the rows, not on how the file was saved
 
 
 @gc_paused()
 def load_dataset(path: Path) -> Dataset:
     text, encoding = read_dataset_text(path)
-    entries, images = entries_of(path, text), Images(path)
+    entries, images = entries_of(path, text), ImageLoader(path)
     rows: list[Row] = []
     shapes: set[str] = set()
     dropped: Counter[str] = Counter()
     for number, entry in entries.numbered:
         try:
             request = read_entry(entry, images)
-            rows.append(Row(sendable(request.turns), request.output_tokens))
+            rows.append(Row(sendable_messages(request.turns), request.output_tokens))
             shapes.add(request.shape or entries.layout)
-        except Unsendable as reason:
+        except UnsendableEntryError as reason:
             dropped[str(reason)] += 1
-        except Malformed as problem:
-            raise fault(path, f"{entries.unit} {number}", problem) from None
+        except MalformedEntryError as problem:
+            raise dataset_error(path, f"{entries.unit} {number}", problem) from None
     if not rows:
         raise _no_rows(path, dropped)
     form = " and ".join(sorted(shapes))
-    if encoding == "cp1252":  # a guess, so the user is told
+    if encoding == WINDOWS_1252:  # this encoding is a guess, so the user is told
         form += " in Windows-1252"
     duplicates = len(rows) - len(set(rows))
     return Dataset(tuple(rows), form, dict(dropped.most_common()), duplicates, _digest(rows))

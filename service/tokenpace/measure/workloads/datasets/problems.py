@@ -1,17 +1,17 @@
-"""What can be wrong with a dataset. No message holds prompt text, which may be private."""
+"""The errors of a dataset. No message contains prompt text, which may be private."""
 
 from pathlib import Path
 
 from tokenpace.errors import UsageError
 
 
-class Malformed(Exception):
-    """An entry that stops the whole file. Gives the cause and the next step."""
+class MalformedEntryError(Exception):
+    """An entry is so wrong that the file is refused. The message gives the cause and the fix."""
 
 
-class Unsendable(Exception):
-    """A well-formed entry that is dropped. Gives the reason that it is counted under."""
+class UnsendableEntryError(Exception):
+    """A valid entry cannot be sent and is dropped. Dropped entries are counted by message."""
 
 
-def fault(path: Path, place: str, problem: object) -> UsageError:
+def dataset_error(path: Path, place: str, problem: object) -> UsageError:
     return UsageError(f"{path}, {place}: {problem}.")

@@ -1,11 +1,12 @@
-"""Turns a dataset file into text, or says why it is none."""
+"""Reads a dataset file as text, or explains why it cannot be read."""
 
 import re
 import stat
 from pathlib import Path
 
+from tokenpace.decoding import ANY_ENCODING, WINDOWS_1252, decode
 from tokenpace.errors import UsageError
-from tokenpace.files import encoding_of, read_bounded
+from tokenpace.files import read_bounded
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -15,33 +16,27 @@ _BINARY = {
     (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9"): "is compressed. Unpack it first",
     (b"%PDF-", b"{\\rtf"): "is a PDF or RTF document. Save its prompts as plain text",
 }
-# Western text has its accents one or two at a time. Longer runs are another alphabet.
-_OTHER_CODE_PAGE = re.compile(rb"[\x80-\xff]{5}")
+# Western text never has this many accented letters in a row, so they would be sent garbled.
+_OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{5}")
 
 
 def read_dataset_text(path: Path) -> tuple[str, str]:
-    """The text, with every line ending in a line feed alone, and its encoding."""
+    """Returns the text and its encoding."""
     _check_file(path)
     content = read_bounded(path, MAX_FILE_BYTES)
     for magic, problem in _BINARY.items():
         if content.startswith(magic):
             raise UsageError(f"{path} {problem}.")
-    encoding = encoding_of(path)
-    not_text = UsageError(f"{path} is not text in UTF-8 or UTF-16. Save its prompts as UTF-8.")
-    try:
-        text = content.decode(encoding)
-    except UnicodeError:
-        raise not_text from None
-    if "\0" in text or (encoding == "cp1252" and _OTHER_CODE_PAGE.search(content)):
-        raise not_text
-    if "\r" in text:
-        text = re.sub(r"\r\r*\n|\r", "\n", text)
-    # Joined files have a byte-order mark where each began. DOS tools end a file with Ctrl-Z.
-    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a"), encoding
+    decoded = decode(content, ANY_ENCODING)
+    if not decoded or (decoded[1] == WINDOWS_1252 and _OTHER_ALPHABET.search(content)):
+        raise UsageError(f"{path} is not text in UTF-8 or UTF-16. Save its prompts as UTF-8.")
+    text, encoding = decoded
+    # Concatenated files have a byte-order mark where each began. DOS tools end a file with Ctrl-Z.
+    return text.replace("\n\ufeff", "\n").removesuffix("\x1a"), encoding
 
 
 def _check_file(path: Path) -> None:
-    """Looks before anything opens the file, since opening a pipe waits for a writer."""
+    """Checks the file without opening it, since opening a pipe would wait for a writer."""
     try:
         status = path.stat()
     except OSError as error:

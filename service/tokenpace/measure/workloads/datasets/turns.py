@@ -3,21 +3,21 @@
 from typing import Literal
 
 from tokenpace.measure.workloads.datasets.fields import first_name
-from tokenpace.measure.workloads.datasets.images import Images
-from tokenpace.measure.workloads.datasets.problems import Malformed, Unsendable
+from tokenpace.measure.workloads.datasets.images import ImageLoader
+from tokenpace.measure.workloads.datasets.problems import MalformedEntryError, UnsendableEntryError
 from tokenpace.protocols.base import Image, Message
 from tokenpace.protocols.values import Json, mapping, string
 
-Role = Literal["system", "user", "assistant"]
+SpeakerRole = Literal["system", "user", "assistant"]
 
-_SPEAKERS: dict[Role, tuple[str, ...]] = {
+_SPEAKERS: dict[SpeakerRole, tuple[str, ...]] = {
     "system": ("system", "developer"),
     "user": ("user", "human"),
     "assistant": ("assistant", "gpt", "chatgpt", "bing", "bard", "model", "bot", "ai"),
 }
 _ROLES = {speaker: role for role, speakers in _SPEAKERS.items() for speaker in speakers}
 _TOOL_SPEAKERS = {"tool", "function", "function_call", "function_response", "observation"}
-_TOOL_TYPES = ("_call", "_call_output", "tool_use", "tool_result")  # how their names end
+_TOOL_TYPE_SUFFIXES = ("_call", "_call_output", "tool_use", "tool_result")
 _TOOLS = "tool calls or tool turns"
 _ATTACHMENT = "audio, video or a file"
 
@@ -27,47 +27,51 @@ def is_conversation(value: object) -> bool:
     return bool(first.keys() & {"role", "from"} and first.keys() & {"content", "value", "text"})
 
 
-def read_turns(turns: object, images: Images) -> list[Message]:
+def read_turns(turns: object, images: ImageLoader) -> list[Message]:
     if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
-        raise Malformed("its conversation is no list of objects. Give each a role and content")
+        raise MalformedEntryError(
+            "the conversation is not a list of objects. Give each turn a role and content"
+        )
     return [_read_turn(turn, images) for turn in turns if turn.get("type") != "reasoning"]
 
 
-def _read_turn(turn: Json, images: Images) -> Message:
+def _read_turn(turn: Json, images: ImageLoader) -> Message:
     speaker = string(turn.get("role") or turn.get("from")).strip().lower()
-    is_tool = speaker in _TOOL_SPEAKERS or string(turn.get("type")).endswith(_TOOL_TYPES)
+    is_tool = speaker in _TOOL_SPEAKERS or string(turn.get("type")).endswith(_TOOL_TYPE_SUFFIXES)
     if is_tool or turn.get("tool_calls") or turn.get("function_call"):
-        raise Unsendable(_TOOLS)
+        raise UnsendableEntryError(_TOOLS)
     if speaker not in _ROLES:
-        raise Malformed("a turn has no known role. Use system, user (human) or assistant (gpt)")
+        raise MalformedEntryError(
+            "a turn has no known role. Use system, user (human) or assistant (gpt)"
+        )
     key = first_name(turn, ("content", "value", "text"))
     if key is None:
-        raise Malformed("a turn has no text. Put it under content or value")
+        raise MalformedEntryError("a turn has no text. Put it under content or value")
     return read_message(_ROLES[speaker], turn[key], images)
 
 
-def read_message(role: Role, content: object, images: Images) -> Message:
-    """From a string or a list of content parts."""
+def read_message(role: SpeakerRole, content: object, images: ImageLoader) -> Message:
+    """Makes a message from a string or from a list of content parts."""
     if not isinstance(content, list):
-        return Message(role, read_text(content))
+        return Message(role, read_string(content))
     texts: list[str] = []
     attached: list[Image] = []
     for part in content:
         match part:
             case str():
-                texts.append(read_text(part))
+                texts.append(read_string(part))
             case {"type": "text" | "input_text" | "output_text", "text": text}:
-                texts.append(read_text(text))
+                texts.append(read_string(text))
             case {"type": "image_url" | "input_image" | "image"}:
                 attached.append(images.get(_image_reference(part)))
             case {"type": "thinking" | "redacted_thinking" | "refusal"}:
                 pass
-            case {"type": str(kind)} if kind.endswith(_TOOL_TYPES):
-                raise Unsendable(_TOOLS)
+            case {"type": str(kind)} if kind.endswith(_TOOL_TYPE_SUFFIXES):
+                raise UnsendableEntryError(_TOOLS)
             case {"type": str(kind)} if not kind.endswith("text"):
-                raise Unsendable(_ATTACHMENT)
+                raise UnsendableEntryError(_ATTACHMENT)
             case _:
-                raise Malformed(
+                raise MalformedEntryError(
                     "a content part is incomplete. Give it a type, and text or an image"
                 )
     return Message(role, "\n".join(filter(None, texts)), tuple(attached))
@@ -76,19 +80,19 @@ def read_message(role: Role, content: object, images: Images) -> Message:
 def _image_reference(part: Json) -> object:
     source = mapping(part.get("source"))
     if part.get("file_id") or source.get("file_id"):
-        raise Unsendable(_ATTACHMENT)
+        raise UnsendableEntryError(_ATTACHMENT)
     if "data" in source:
         return f"data:;base64,{source['data']}"
     reference = part.get("image_url") or part.get("image") or source
     return reference.get("url") if isinstance(reference, dict) else reference
 
 
-def read_text(value: object) -> str:
+def read_string(value: object) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
-        raise Malformed("a prompt or a turn is not text. Write it as a JSON string")
+        raise MalformedEntryError("a prompt or a turn is not text. Write it as a JSON string")
     if value.isascii():
         return value
-    # JSON can spell half a surrogate pair, which no request can be encoded with.
+    # JSON can hold half a surrogate pair, which cannot be encoded in a request.
     return value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -1,0 +1,213 @@
+"""Collects the rows of one import, drops those that the history has, and stores the others."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import orjson
+
+from tokenpace.analysis.rows import Row, series_of
+from tokenpace.datadir import DataDir
+from tokenpace.files import replacing
+from tokenpace.history.imports import (
+    COUNTS,
+    FIGURES,
+    IMPORT_FORMAT,
+    RAISE_MEMORY_LIMIT,
+    SERIES_KEY,
+    ColumnValues,
+    take_in_imports,
+    unless_spoiled,
+)
+from tokenpace.history.sql import Database, rows, sql_text
+from tokenpace.records import Run
+
+_TEXTS = ("error", "fault", "flags", "model", "fingerprint", "server_source", "server_queue")
+# The columns that an importer may return, with their types. The first three are required.
+_STAGED = {
+    "time": "DOUBLE",  # Unix time
+    "series": "INTEGER",  # an index into the headers
+    "ok": "BOOLEAN",
+    "run_id": "VARCHAR",  # as the file gives it
+    **dict.fromkeys((*FIGURES, *COUNTS, "load_level"), "DOUBLE"),
+    **dict.fromkeys((*_TEXTS, "sweep"), "VARCHAR"),
+}
+_IS_SPOILED = " OR ".join(f"{name} IS DISTINCT FROM {unless_spoiled(name)}" for name in FIGURES)
+_IN_STAGED_SERIES = "method IN (SELECT method FROM headers)"
+
+
+class Staging:
+    """Holds checked rows in a scratch folder, as one file of columns for each batch."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.rows, self.columns = folder, 0, set[str]()
+
+    def add(self, file_number: int, columns: ColumnValues) -> None:
+        filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
+        content = orjson.dumps({"file": file_number, **filled})
+        (self.folder / f"rows-{self.rows:012}.json").write_bytes(content)
+        self.rows += len(columns["time"])
+        self.columns |= filled.keys()
+
+
+def store_rows(
+    database: Database, data_dir: Path, staging: Staging, headers: list[Run]
+) -> tuple[list[Row], list[str]]:
+    """Stores the new rows. Returns their number for each series, and notes for the user."""
+    if not staging.rows:
+        return [], []
+    database.execute(RAISE_MEMORY_LIMIT)
+    _load_staged(database, staging, headers)
+    outdated = _match_outdated_rows(database) if staging.columns & {"flags", "sweep"} else 0
+    _drop_known(database)
+    added = rows(
+        database,
+        f"""SELECT target, workload, vantage, origin, count(*) AS rows, min(time) AS first,
+            max(time) AS last, count(stored) AS at_stored_times
+        FROM staged LEFT JOIN (
+            SELECT DISTINCT {SERIES_KEY}, time, true AS stored FROM samples
+            WHERE {_IN_STAGED_SERIES}) USING ({SERIES_KEY}, time)
+        GROUP BY ALL ORDER BY ALL""",
+    )
+    notes = _notes(database, outdated)
+    if added:
+        digest = "SELECT left(md5(concat(sum(identity), ' ', (SELECT count(*) FROM runs))), 16)"
+        name = database.execute(f"{digest} FROM staged").fetchall()[0][0]
+        with replacing(DataDir(data_dir).imports / f"{name}.parquet", durable=True) as scratch:
+            _write(database, name, scratch)
+        take_in_imports(database, data_dir)
+    database.execute("DROP TABLE staged; DROP TABLE headers")
+    return added, notes
+
+
+def _identity(figures: Iterable[str] = FIGURES) -> str:
+    """Returns SQL for a hash that is the same for a row however its file was saved."""
+    rounded = ", ".join(f"round({figure}, 3)" for figure in figures)
+    return f"hash({SERIES_KEY}, epoch_ms(time), ok, {rounded})"
+
+
+def _load_staged(database: Database, staging: Staging, headers: list[Run]) -> None:
+    """Makes the temporary tables `headers` and `staged`."""
+    headers_file = staging.folder / "headers.jsonl"
+    with headers_file.open("wb") as file:
+        for index, run in enumerate(headers):
+            header = run.model_dump_json(exclude={"samples"})
+            file.write(orjson.dumps({"series": index, "header": header, **series_of(run)}) + b"\n")
+    texts = ", ".join(f"{name}: 'VARCHAR'" for name in f"{SERIES_KEY}, header".split(", "))
+    lists = ", ".join(
+        f"{name}: '{kind}[]'" for name, kind in _STAGED.items() if name in staging.columns
+    )
+    columns = [
+        f"unnest({name}) AS {name}" if name in staging.columns else f"NULL::{kind} AS {name}"
+        for name, kind in _STAGED.items()
+    ]
+    database.execute(
+        f"""CREATE TEMP TABLE headers AS FROM read_json({sql_text(str(headers_file))},
+            format = 'newline_delimited', columns = {{series: 'INTEGER', {texts}}});
+        CREATE TEMP TABLE staged AS
+        SELECT *, {_identity(map(unless_spoiled, FIGURES))} AS identity FROM (
+            SELECT * EXCLUDE (header) REPLACE (make_timestamptz((time * 1e6)::BIGINT) AS time)
+            FROM (
+                SELECT file, {", ".join(columns)}
+                FROM read_json({sql_text(str(staging.folder / "rows-*"))},
+                    format = 'newline_delimited',
+                    columns = {{file: 'INTEGER', {lists}}}, maximum_object_size = 33554432)
+            ) JOIN headers USING (series))"""
+    )
+
+
+def _match_outdated_rows(database: Database) -> int:
+    """Marks rows as known that are stored without their sweep or flag, and returns their number.
+
+    Import format 1 dropped each row's sweep, and each flag that was not in standard spelling.
+    """
+    result = database.execute(
+        f"""UPDATE staged SET identity = {_identity()}
+        WHERE (sweep IS NOT NULL OR {_IS_SPOILED}) AND {_identity()} IN (
+            SELECT {_identity()} FROM samples WHERE {_IN_STAGED_SERIES} AND sweep IS NULL)"""
+    )
+    return int(result.fetchall()[0][0])
+
+
+def _drop_known(database: Database) -> None:
+    """Drops duplicates. Equal rows within one file are separate requests, so they are kept."""
+    database.execute(
+        f"""DELETE FROM staged WHERE (run_id, target) IN (SELECT (id, target) FROM runs
+            WHERE id IN (SELECT run_id FROM staged));
+        CREATE TEMP TABLE copies AS
+            SELECT {_identity()} AS identity, -1 AS file, count(*) AS n FROM samples
+            WHERE {_IN_STAGED_SERIES} GROUP BY ALL;
+        INSERT INTO copies SELECT identity, file, count(*) FROM staged
+            WHERE file < (SELECT max(file) FROM staged) GROUP BY ALL;
+        DELETE FROM staged WHERE rowid IN (
+            SELECT row_id FROM (
+                SELECT rowid AS row_id, identity, file,
+                    row_number() OVER (PARTITION BY identity, file ORDER BY rowid) AS copy
+                FROM staged WHERE identity IN (SELECT identity FROM copies)
+            ) AS new JOIN copies USING (identity) WHERE copies.file < new.file AND n >= copy);
+        DROP TABLE copies"""
+    )
+
+
+def _notes(database: Database, outdated: int) -> list[str]:
+    in_sweep, spoiled, mixed = database.execute(
+        f"""SELECT count(sweep), count(*) FILTER ({_IS_SPOILED}), (
+            SELECT count(*) FROM (
+                SELECT series FROM staged WHERE sweep IS NULL
+                GROUP BY series HAVING min(load_level) < max(load_level)))
+        FROM staged"""
+    ).fetchall()[0]
+    notes = [
+        (
+            in_sweep,
+            "row(s) belong to a sweep. They are kept in the history and in exports, but are in no "
+            "headline, trend or goodput. To show the sweep on the site, import its run files into "
+            "a history that does not have these rows.",
+        ),
+        (spoiled, "row(s) have a flag that spoils some of their figures, which are withheld."),
+        (
+            mixed,
+            "series now pool rows of several load levels. To keep the levels apart, undo this "
+            "import and give each level its own workload, or fill in a sweep column.",
+        ),
+        (
+            outdated,
+            "row(s) are already in the history without the sweep or flag that this file gives "
+            "them, so they still count in full. To correct them, undo the earlier import and "
+            "import this file again.",
+        ),
+    ]
+    return [f"{count:,} {text}" for count, text in notes if count]
+
+
+def _write(database: Database, name: str, path: Path) -> None:
+    """Writes the import file. Rows without a run id form one run for each series and hour."""
+    # An id that spans this long is a counter that started again, so it does not identify a run.
+    database.execute(
+        """UPDATE staged SET run_id = NULL WHERE (series, run_id) IN (
+            SELECT (series, run_id) FROM staged WHERE run_id IS NOT NULL GROUP BY series, run_id
+            HAVING max(time) - min(time) > INTERVAL 12 HOURS)"""
+    )
+    # Each level of a sweep is a run of its own.
+    group = "series, sweep, CASE WHEN sweep IS NOT NULL THEN load_level END"
+    # A tokenpace run id is kept, so that the run's file is recognised if it is imported later.
+    kept_ids = f"""SELECT run_id FROM staged
+        WHERE regexp_full_match(run_id, '\\d{{8}}T\\d{{12}}Z-[0-9a-f-]+')
+        AND len(run_id) <= 64 AND run_id NOT IN (SELECT id FROM runs)
+        GROUP BY run_id HAVING count(DISTINCT hash({group})) = 1"""
+    run = f"hash({group}, coalesce(run_id, (epoch(time) // 3600)::BIGINT::VARCHAR))"
+    database.execute(
+        f"""COPY (
+            WITH numbered AS (
+                SELECT rowid AS row_id, {run} AS run, min(time) OVER one_run AS run_started,
+                    row_number() OVER (one_run ORDER BY time, rowid) - 1 AS seq
+                FROM staged WINDOW one_run AS (PARTITION BY {run}))
+            SELECT {IMPORT_FORMAT} AS format, time, {SERIES_KEY}, header, ok, run_started, seq,
+                CASE WHEN staged.run_id IN ({kept_ids}) THEN staged.run_id
+                ELSE strftime(run_started, '%Y%m%dT%H%M%S%fZ-') || left(md5('{name}' || run), 10)
+                END AS run_id,
+                sweep, load_level, {", ".join((*FIGURES, *_TEXTS))},
+                {", ".join(f"{count}::BIGINT AS {count}" for count in COUNTS)}
+            FROM staged JOIN numbered ON row_id = staged.rowid
+            JOIN (SELECT series, header FROM headers) USING (series)
+        ) TO {sql_text(str(path))} (FORMAT parquet)"""
+    )

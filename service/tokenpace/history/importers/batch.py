@@ -1,0 +1,86 @@
+"""The rows that an importer returns, and the checks that every importer's rows go through."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tokenpace.errors import UsageError
+from tokenpace.failures import kind_of_error
+from tokenpace.flags import FLAG_ADVICE
+from tokenpace.history.importers.numbers import EMPTY
+from tokenpace.history.importers.options import ImportContext
+from tokenpace.history.imports import ColumnValues
+from tokenpace.metrics import COLUMNS, SIDES, Side, column
+
+_FLAG_WORDS = re.compile("|".join(flag.replace("_", r"[-_ ]?") for flag in FLAG_ADVICE))
+_FLAG_BY_LETTERS = {flag.replace("_", ""): flag for flag in FLAG_ADVICE}
+_MAX_FLAG_CHARS = 40
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows with their figures as the file states them, even where a flag spoils one."""
+
+    columns: ColumnValues
+    locate: Callable[[int], str]  # gives the file and line of the row at an index, for an error
+
+
+def checked(batch: Batch, context: ImportContext) -> ColumnValues:
+    """Returns the columns with their flags in standard spelling. Refuses impossible figures."""
+    columns = dict(batch.columns)
+    if "flags" in columns:
+        parsed = {cell: _parse_flags(cell or "") for cell in {*columns["flags"]}}
+        context.unknown_flags.update(*(unknown for _, unknown in parsed.values()))
+        columns["flags"] = [parsed[cell][0] for cell in columns["flags"]]
+    for side in SIDES:
+        _require_e2e_after_ttft(columns, side, batch.locate)
+    return columns
+
+
+@lru_cache(1_000)
+def _parse_flags(cell: str) -> tuple[str, list[str]]:
+    """Returns the known flags, separated by spaces, and a list of the other words."""
+    if cell.strip().lower() in EMPTY:
+        return "", []
+    known, unknown = [], []
+    for word in re.findall(rf"(?:{_FLAG_WORDS.pattern})(?![\w-])|\w[\w-]*", cell.lower()):
+        if flag := _FLAG_BY_LETTERS.get(re.sub(r"[-_ ]", "", word)):
+            known.append(flag)
+        else:
+            unknown.append(word[:_MAX_FLAG_CHARS])
+    return " ".join(dict.fromkeys(known)), unknown
+
+
+def _require_e2e_after_ttft(
+    columns: ColumnValues, side: Side, locate: Callable[[int], str]
+) -> None:
+    names = ttft_name, e2e_name = column(side, "ttft_ms"), column(side, "e2e_ms")
+    pairs = zip(columns.get(ttft_name, ()), columns.get(e2e_name, ()), strict=False)
+    for index, (ttft, e2e) in enumerate(pairs):
+        if not (ttft and e2e and e2e < ttft):
+            continue
+        row = {name: values[index] for name, values in columns.items()}
+        if any(COLUMNS[name][1].spoiling(side, row.get("flags", "").split()) for name in names):
+            continue
+        if side == "server" and row.get("server_source"):
+            continue  # An export repeats what a server really reported, so the file is not wrong.
+        cause = (
+            f"{e2e_name} may be in seconds, be cut off, or have a thousands separator"
+            if 100 * e2e < ttft
+            else "The two may be swapped, or the row may be cut off"
+        )
+        raise UsageError(
+            f"{locate(index)}: {e2e_name} is {e2e:g}, which is less than {ttft_name}, {ttft:g}. "
+            f"A reply cannot end before its first token. {cause}. Correct the file."
+        )
+
+
+def failure_kind(text: str) -> str:
+    """Classifies another tool's error text. The text is never stored, since it may hold a key."""
+    if status := re.search(r"(?i)(?:^\W*|(?:http|status|code|error)\W*)([45]\d\d)\b", text):
+        return kind_of_error(int(status[1]), text)
+    if re.search(r"timed? ?out", text.lower()):
+        return "timeout"
+    kind = kind_of_error(None, re.sub(r"(?i)rate[ -]limit", "rate_limit", text))
+    return "server_error" if kind == "stream_error" else kind

@@ -1,0 +1,89 @@
+"""A file to import. Its content is read on demand and only once, however many importers look."""
+
+import json
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tokenpace.decoding import TextFile
+from tokenpace.errors import UsageError
+from tokenpace.protocols.values import Json, mapping, parse
+
+MAX_FILE_BYTES = 2 * 2**30
+MAX_JSON_BYTES = 256 * 2**20
+
+_OPENING_CHARS = 100_000
+_SIGNATURES = {
+    "parquet": (b"PAR1",),
+    "gzip": (b"\x1f\x8b",),
+    "workbook": (b"PK\3\4", b"\xd0\xcf\x11\xe0"),
+}
+
+
+class InputFile:
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file. Name each file, as in results/*.json.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes. Split it.")
+        self.path = path
+        self.companions: dict[Path, InputFile] = {}
+        try:
+            with path.open("rb") as file:
+                start = file.read(4)
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        # None means that the file is text.
+        self.binary_format = next((k for k, s in _SIGNATURES.items() if start.startswith(s)), None)
+
+    def companion(self, path: Path) -> "InputFile":
+        """Opens another file of the same result, which is then not imported a second time."""
+        if path not in self.companions:
+            self.companions[path] = InputFile(path)
+        return self.companions[path]
+
+    @cached_property
+    def text(self) -> TextFile:
+        return TextFile(self.path)
+
+    @cached_property
+    def _opening(self) -> str:
+        if self.binary_format:
+            return ""
+        with self.text.open() as file:
+            opening = file.read(_OPENING_CHARS).lstrip()
+        if not opening:
+            raise UsageError(f"{self.path} is empty.")
+        return opening
+
+    @property
+    def is_json(self) -> bool:
+        return self._opening.startswith(("{", "["))
+
+    @cached_property
+    def first_record(self) -> Json:
+        """The JSON object that fills the first line. It is empty if the line is anything else."""
+        try:
+            return mapping(parse(re.split(r"[\r\n]", self._opening, maxsplit=1)[0].encode()))
+        except ValueError:
+            return {}
+
+    @cached_property
+    def document(self) -> Any:
+        """The whole file as one JSON value. It is None for JSON lines and for other formats."""
+        if not self.is_json or (self.first_record and re.search(r"[\r\n]\s*\S", self._opening)):
+            return None
+        if self.path.stat().st_size > MAX_JSON_BYTES:
+            raise UsageError(
+                f"{self.path} is over the limit of {MAX_JSON_BYTES:,} bytes for one JSON document. "
+                "Split it."
+            )
+        try:
+            with self.text.open() as file:
+                return json.load(file)  # not orjson, because these files contain NaN
+        except json.JSONDecodeError as error:
+            problem = f"{self.path}, line {error.lineno}: this is not JSON ({error.msg})."
+        except (ValueError, RecursionError):
+            problem = f"{self.path} cannot be read as JSON."
+        raise UsageError(problem)

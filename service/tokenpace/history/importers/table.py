@@ -1,0 +1,244 @@
+"""Imports a table in CSV, JSON or Parquet whose columns are named as in tokenpace's export."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import islice
+from typing import Any
+
+from tokenpace.errors import UsageError
+from tokenpace.failures import KINDS
+from tokenpace.history.importers.batch import Batch, failure_kind
+from tokenpace.history.importers.input_file import InputFile
+from tokenpace.history.importers.numbers import EMPTY, NumberParser
+from tokenpace.history.importers.options import ImportContext, imported_method
+from tokenpace.history.importers.table_readers import (
+    MAIN_FIGURES,
+    Table,
+    column_name,
+    csv_table,
+    json_lines_table,
+    parquet_table,
+    records_table,
+)
+from tokenpace.history.imports import COUNTS, FIGURES, ColumnValues
+from tokenpace.records import Origin
+from tokenpace.text import printable
+from tokenpace.times import TimeParser, with_date
+
+_ROWS_PER_BATCH = 2_048
+_ROWS_FOR_DECIMAL_MARK = 5_000
+_SERIES = ("target", "workload", "vantage", "method", "origin", "private")
+_TEXTS = ("model", "fingerprint", "server_source", "run_id")
+_OUTCOME = ("ok", "error", "fault", "http_status")
+_SKIP_REASONS = {"warmup": "warm-ups", "excluded": "excluded by a correction"}
+_USED = {"time", "date", "flags", "server_queue", "sweep", "load_level"}
+_USED |= {*FIGURES, *COUNTS, *_SERIES, *_TEXTS, *_OUTCOME, *_SKIP_REASONS}
+_YES = {"true", "1", "yes", "y", "ok", "wahr", "ja"}
+_NO = {"false", "0", "no", "n", "falsch", "nein"}
+
+Cells = dict[str, Sequence[str]]
+Chunk = list[tuple[int, Sequence[str]]]
+
+
+def recognises(file: InputFile) -> bool:
+    if file.binary_format:
+        return file.binary_format == "parquet"
+    return not file.is_json or _is_json_lines(file) or isinstance(file.document, list)
+
+
+def read(file: InputFile, context: ImportContext) -> Iterator[Batch]:
+    if file.document == []:
+        return
+    table = _open_table(file)
+    converter, rows = _TableConverter(table, context), table.rows()
+    while chunk := list(islice(rows, _ROWS_PER_BATCH)):
+        if chunk := converter.without_skipped(chunk):
+            yield converter.convert(chunk)
+
+
+def _is_json_lines(file: InputFile) -> bool:
+    return bool({*map(column_name, file.first_record)} & {"time", *MAIN_FIGURES})
+
+
+def _open_table(file: InputFile) -> Table:
+    if file.binary_format:
+        return parquet_table(file.path, _USED)
+    if not file.is_json:
+        return csv_table(file.text)
+    if _is_json_lines(file):
+        return json_lines_table(file.text)
+    return records_table(str(file.path), lambda: enumerate(file.document, 1), "entry")
+
+
+class _TableConverter:
+    """Converts rows a column at a time, which is several times faster than a row at a time."""
+
+    def __init__(self, table: Table, context: ImportContext) -> None:
+        self._table, self._context, options = table, context, context.options
+        self._indexes = {name: i for i, name in enumerate(table.columns) if name in _USED}
+        self._check_columns()
+        numeric = [self._indexes[name] for name in FIGURES if name in self._indexes]
+        first_rows = islice(table.rows(), _ROWS_FOR_DECIMAL_MARK)
+        first_cells = (row[index] for _, row in first_rows for index in numeric)
+        self._numbers = NumberParser(options.decimal, table.delimiter, first_cells)
+        self._times = TimeParser(options.zone, options.date_order, self._all_times)
+        self._series, self._outcome = cache(self._read_series), cache(_read_outcome)
+        self._optional_columns: dict[str, Callable[[str], object]] = {
+            **dict.fromkeys(_TEXTS, _text),
+            "flags": str,
+            "server_queue": _server_queue,
+            "sweep": _sweep,
+            "load_level": cache(self._read_load_level),
+        }
+        self._lines: Sequence[int] = ()  # of the rows that are being converted
+
+    def _check_columns(self) -> None:
+        name, columns, options = self._table.name, self._table.columns, self._context.options
+        for repeated in (column for column in self._indexes if columns.count(column) > 1):
+            raise UsageError(f"{name} has two columns named {repeated}. Remove one.")
+        if not self._indexes.keys() & {*MAIN_FIGURES}:
+            raise UsageError(f"{name} has none of the figures {', '.join(MAIN_FIGURES)}.")
+        if not (self._indexes.keys() & {"time", "date"} or options.date):
+            raise UsageError(f"{name} has no time column. Pass --date to say when it was measured.")
+        if "target" not in columns and "model" in columns:
+            self._indexes["target"] = self._indexes["model"]
+        if "target" not in self._indexes and not options.target:
+            raise UsageError(f"{name} has no target column. Pass --target.")
+        unused = ", ".join(column for column in columns if column and column not in _USED)
+        is_export = "run_started" in columns
+        if unused and not is_export:
+            self._context.remarks.append(f"{name}: these columns are not used: {unused}.")
+
+    def _all_times(self) -> Iterator[str]:
+        indexes = [self._indexes[name] for name in ("date", "time") if name in self._indexes]
+        return (row[index] for _, row in self._table.rows() for index in indexes)
+
+    def without_skipped(self, chunk: Chunk) -> Chunk:
+        for name, reason in _SKIP_REASONS.items():
+            if (index := self._indexes.get(name)) is not None:
+                self._lines = [line for line, _ in chunk]
+                marks = self._read_each(name, _yes_or_no, [row[index] for _, row in chunk])
+                self._context.skipped[reason] += sum(map(bool, marks))
+                chunk = [row for row, skip in zip(chunk, marks, strict=True) if not skip]
+        return chunk
+
+    def convert(self, chunk: Chunk) -> Batch:
+        lines, rows = zip(*chunk, strict=True)
+        self._lines, columns = lines, list(zip(*rows, strict=True))
+        cells: Cells = {name: columns[index] for name, index in self._indexes.items()}
+        values: ColumnValues = {
+            "time": self._read_each("time", self._times.seconds, self._time_texts(cells)),
+            "series": self._read_each("", self._series, self._zipped(cells, _SERIES)),
+        }
+        outcomes = self._read_each("", self._outcome, self._zipped(cells, _OUTCOME))
+        values |= dict(zip(("ok", "error", "fault"), zip(*outcomes, strict=True), strict=True))
+        filled = {name for name, column in cells.items() if any(column)}
+        for name in filter(filled.__contains__, (*FIGURES, *COUNTS)):
+            values[name] = self._read_numbers(name, cells[name], values["ok"])
+        for name in filled & self._optional_columns.keys():
+            values[name] = list(map(self._optional_columns[name], cells[name]))
+        if "ok" not in cells:
+            self._require_a_figure(values)
+        return Batch(values, lambda index: self._table.locate(lines[index]))
+
+    def _zipped(self, cells: Cells, names: tuple[str, ...]) -> list[tuple[str, ...]]:
+        blank = [""] * len(self._lines)
+        return list(zip(*(cells.get(name, blank) for name in names), strict=True))
+
+    def _time_texts(self, cells: Cells) -> Sequence[str]:
+        times, given_date = cells.get("time", [""] * len(self._lines)), self._context.options.date
+        if "date" not in cells and not given_date:
+            return times
+        return list(map(with_date, cells.get("date", [given_date or ""] * len(times)), times))
+
+    def _read_numbers(
+        self, name: str, cells: Sequence[str], ok: Sequence[bool]
+    ) -> list[float | None]:
+        if name in FIGURES and not all(ok):  # a failed request has no figures, whatever it lists
+            cells = [cell if succeeded else "" for cell, succeeded in zip(cells, ok, strict=True)]
+        try:
+            values = self._numbers.column(cells)
+        except ValueError:
+            values = self._read_each(name, self._numbers.read, cells)  # to name the bad cell
+        if name in FIGURES and 0 in values:
+            problem = f"{name} is 0. Leave it empty if it is unknown, or set ok to false"
+            raise self._row_error(values.index(0), problem)
+        return values
+
+    def _require_a_figure(self, values: ColumnValues) -> None:
+        figures = [values[name] for name in MAIN_FIGURES if name in values]
+        if all(None in column for column in figures):
+            for index, (ok, *row) in enumerate(zip(values["ok"], *figures, strict=True)):
+                if ok and not any(row):
+                    problem = "the row has no figure. If the request failed, add an ok column"
+                    raise self._row_error(index, problem)
+
+    def _read_each(self, name: str, read: Callable[[Any], Any], cells: Sequence[Any]) -> list[Any]:
+        """Reads each cell, and turns a ValueError into an error that names the cell's line."""
+        values: list[Any] = []
+        try:
+            values.extend(map(read, cells))
+        except ValueError as error:
+            subject = f"{name} {cells[len(values)].strip()[:60]!r} " if name else ""
+            raise self._row_error(len(values), f"{subject}{error}") from None
+        return values
+
+    def _row_error(self, index: int, problem: str) -> UsageError:
+        return UsageError(f"{self._table.locate(self._lines[index])}: {problem}.")
+
+    def _read_series(self, cells: tuple[str, ...]) -> int:
+        target, workload, vantage, method, origin, private = (_text(cell) or "" for cell in cells)
+        if not (target or self._context.options.target):
+            raise ValueError("the target is empty. Fill it in, or pass --target")
+        source = f"export {method[:40]}" if method else "CSV"
+        kind: Origin = "simulated" if origin.lower() == "simulated" else "imported"
+        is_private = private.lower() in _YES
+        return self._context.series(
+            target, workload, vantage, imported_method(source), kind, private=is_private
+        )
+
+    def _read_load_level(self, cell: str) -> float | None:
+        """No figure depends on a level, so a word such as "high" does not stop the import."""
+        try:
+            return self._numbers.read(cell)
+        except ValueError:
+            return None
+
+
+@cache
+def _yes_or_no(cell: str) -> bool | None:
+    word = cell.strip().lower()
+    if word not in _YES and word not in _NO and word not in EMPTY:
+        raise ValueError("is neither true nor false")
+    return None if word in EMPTY else word in _YES
+
+
+def _read_outcome(cells: tuple[str, ...]) -> tuple[bool, str | None, str | None]:
+    """Returns whether the request succeeded, and if not, the kind of failure and whose fault."""
+    ok_cell, error, fault, status = (cell.strip() for cell in cells)
+    try:
+        ok = _yes_or_no(ok_cell)
+    except ValueError as problem:
+        raise ValueError(f"ok {ok_cell[:60]!r} {problem}") from None
+    is_http_error = bool(re.fullmatch(r"[45]\d\d([.,]0+)?", status))
+    if ok or (ok is None and not is_http_error and error.lower() in EMPTY | _NO):
+        return True, None, None
+    kind = error if error in KINDS else failure_kind(f"{status if is_http_error else ''} {error}")
+    return False, kind, fault if fault in ("provider", "account", "ours") else KINDS[kind].fault
+
+
+@lru_cache(10_000)
+def _text(cell: str) -> str | None:
+    """Removes the apostrophe that an export puts before a cell that looks like a formula."""
+    return re.sub(r"^'(?=[=+@-])", "", printable(cell))[:200] or None
+
+
+@lru_cache(10_000)
+def _sweep(cell: str) -> str | None:
+    word = cell.strip().lower()
+    return None if word in EMPTY or word in _NO - {"0"} else _text(cell)  # 0 may number a sweep
+
+
+def _server_queue(cell: str) -> str | None:
+    return cell if cell in ("included", "excluded", "unknown") else None

@@ -1,0 +1,169 @@
+"""Opens CSV, JSON and Parquet as one kind of table: numbered rows of text in named columns."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from tokenpace.csv_reader import CsvHeader, possible_headers, read_rows, snake_case
+from tokenpace.decoding import TextFile
+from tokenpace.errors import UsageError
+from tokenpace.history.imports import parquet_source
+from tokenpace.metrics import COLUMNS
+from tokenpace.protocols.values import parse
+
+# A table needs at least one of these columns.
+MAIN_FIGURES = tuple(name for name, (_, metric) in COLUMNS.items() if metric.headline)
+
+_HEADER_WITHIN_LINES = 50
+_MAX_HEADER_CHARS = 100_000
+_HEADER_COLUMNS = {*MAIN_FIGURES, "time", "date", "target"}
+_ALIASES = {"timestamp": "time", "datetime": "time", "date_time": "time", "time_utc": "time"}
+_ALIASES |= {"success": "ok", "status_code": "http_status"}
+_ROWS_COMPARED = 100  # with the last row, to see whether it was cut off
+_PARQUET_ROWS_PER_FETCH = 2_048
+
+TableRows = Iterator[tuple[int, Sequence[str]]]
+Records = Callable[[], Iterator[tuple[int, Any]]]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: list[str]
+    rows: Callable[[], TableRows]  # each call starts again. Every row is as long as `columns`
+    delimiter: str = ","
+    unit: str = "line"  # what the rows' numbers count
+
+    def locate(self, number: int) -> str:
+        return f"{self.name}, {self.unit} {number}"
+
+
+def column_name(heading: str) -> str:
+    """Turns a heading such as `TTFT (ms)` into ttft_ms."""
+    name = snake_case(heading.lower())
+    return _ALIASES.get(name, name)
+
+
+def csv_table(text: TextFile) -> Table:
+    header = _find_header(text)
+    width = len(header.columns)
+    last_line = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal last_line
+        with text.open() as file:
+            for line in file:
+                last_line = line
+                yield line
+
+    def is_ignored(row: list[str]) -> bool:
+        is_comment = re.match(r"#+ " if "".join(row[1:]).strip() else "#", row[0])
+        return bool(is_comment) or list(map(column_name, row)) == header.columns
+
+    def rows() -> TableRows:
+        recent: deque[list[str]] = deque(maxlen=_ROWS_COMPARED)
+        line, ending = 0, ""
+        for line, row in read_rows(text.path, lines(), header, is_ignored):
+            recent.append(row)
+            ending = last_line[-1]
+            yield line, row if len(row) == width else row + [""] * (width - len(row))
+        ends_in_cell = ending not in f'\r\n" {header.delimiter}'
+        if recent and _looks_cut_off(list(recent), header, ends_in_cell=ends_in_cell):
+            raise UsageError(
+                f"{text.path}, line {line}: the last row ends in {recent[-1][-1][:60]!r} and seems "
+                "to be cut off, as by an interrupted copy. Copy the file again, or remove the row. "
+                f"If the row is complete, give it all {width} cells and a line break."
+            )
+
+    return Table(str(text.path), header.columns, rows, header.delimiter)
+
+
+def _find_header(text: TextFile) -> CsvHeader:
+    """Picks the first line with the most known columns, since a title may name a figure too."""
+    with text.open() as file:
+        lines = [file.readline(_MAX_HEADER_CHARS) for _ in range(_HEADER_WITHIN_LINES)]
+    headers = possible_headers(lines, _HEADER_COLUMNS, column_name)
+    if with_figure := [header for header in headers if {*header.columns} & {*MAIN_FIGURES}]:
+        return max(with_figure, key=lambda header: len(_HEADER_COLUMNS & {*header.columns}))
+    raise UsageError(
+        f"{text.path} is not in a format that can be imported. A CSV needs a header row with time, "
+        f"target and one of {', '.join(MAIN_FIGURES)}."
+    )
+
+
+def _looks_cut_off(rows: list[list[str]], header: CsvHeader, *, ends_in_cell: bool) -> bool:
+    """Judges the last of the rows by two signs: it lacks cells, and no line break follows it.
+
+    Complete files often have one of the signs, so one alone counts only if the row ends in a
+    figure that is far below those of the same target, as a number is that has lost digits.
+    """
+    *earlier, last = rows
+    lacks_cells = len(last) < max(map(len, earlier), default=len(header.columns))
+    if lacks_cells == ends_in_cell:
+        return lacks_cells
+    end = len(last) - 1
+    if header.columns[end] not in MAIN_FIGURES or not re.fullmatch(r"\d{1,9}", last[end]):
+        return False
+    series = [i for i, name in enumerate(header.columns[:end]) if name in ("target", "model")]
+    usual = [
+        int(whole[0])
+        for row in earlier
+        if len(row) > end and all(row[i] == last[i] for i in series)
+        if (whole := re.match(r"\d{1,9}", row[end]))
+    ]
+    return len(usual) >= (1 if lacks_cells else 3) and 5 * int(last[end]) < min(usual)
+
+
+def json_lines_table(text: TextFile) -> Table:
+    def records() -> Iterator[tuple[int, Any]]:
+        with text.open() as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if line.strip():
+                        yield number, parse(line.encode())
+                except ValueError:
+                    raise UsageError(f"{text.path}, line {number}: this is not JSON.") from None
+
+    return records_table(str(text.path), records, "line")
+
+
+def records_table(name: str, records: Records, unit: str) -> Table:
+    keys: dict[str, None] = {}
+    for number, record in records():
+        if not isinstance(record, dict):
+            raise UsageError(f"{name}, {unit} {number}: this is not a JSON object.")
+        if not record.keys() <= keys.keys():
+            keys |= dict.fromkeys(record)
+
+    def rows() -> TableRows:
+        for number, record in records():
+            yield number, ["" if value is None else str(value) for value in map(record.get, keys)]
+
+    return Table(name, list(map(column_name, keys)), rows, unit=unit)
+
+
+def parquet_table(path: Path, used_columns: Set[str]) -> Table:
+    """Leaves the cells of unused columns empty, which is faster than converting them."""
+
+    def query(sql: str) -> Iterator[tuple[Any, ...]]:
+        try:
+            with duckdb.connect() as database:
+                database.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {sql}")
+                while fetched := database.fetchmany(_PARQUET_ROWS_PER_FETCH):
+                    yield from fetched
+        except duckdb.Error as error:
+            raise UsageError(f"{path} cannot be read as Parquet: {error}") from None
+
+    source = parquet_source(path)
+    columns = [column_name(row[0]) for row in query(f"DESCRIBE FROM {source}")]
+    cells = ", ".join(
+        f"coalesce(#{position}::VARCHAR, '')" if name in used_columns else "''"
+        for position, name in enumerate(columns, 1)
+    )
+    select = f"SELECT {cells} FROM {source}"
+    return Table(str(path), columns, lambda: enumerate(query(select), 1), unit="row")
