@@ -116,9 +116,9 @@ def _load_staged(database: Database, staging: Staging, headers: list[Run]) -> No
 
 
 def _match_outdated_rows(database: Database) -> int:
-    """Marks rows as known that are stored without their sweep or flag, and returns their number.
+    """Finds rows that are stored without their sweep or flag, so that they are not added again.
 
-    Import format 1 dropped each row's sweep, and each flag that was not in standard spelling.
+    Returns their number. Import format 1 dropped sweeps, and flags in any other spelling.
     """
     result = database.execute(
         f"""UPDATE staged SET identity = {_identity()}
@@ -160,8 +160,8 @@ def _notes(database: Database, outdated: int) -> list[str]:
         (
             in_sweep,
             "row(s) belong to a sweep. They are kept in the history and in exports, but are in no "
-            "headline, trend or goodput. To show the sweep on the site, import its run files into "
-            "a history that does not have these rows.",
+            "headline, trend or goodput. To show the sweep on the site, undo this import and "
+            "import the sweep's run files instead.",
         ),
         (spoiled, "row(s) have a flag that spoils some of their figures, which are withheld."),
         (

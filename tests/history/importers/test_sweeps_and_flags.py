@@ -77,6 +77,7 @@ def test_each_flag_withholds_what_it_withholds_from_a_measured_request(project):
     "cell",
     [
         "buffered short_output",
+        "\uff42uffered short_output",  # a full-width b
         "Buffered, SHORT-OUTPUT",
         "['buffered', 'short_output']",
         "buffered;short output|retried",

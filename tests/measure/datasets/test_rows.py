@@ -32,6 +32,7 @@ SHARED = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
     [
         ({"prompt": "Hi", "image_path": None, "tags": ["a"]}, "JSON lines", Row((HI,), None)),
         ({"Question": "Hi", "maxTokens": 9.0, "messages": None}, "JSON lines", Row((HI,), 9)),
+        ({"prompt": "Hi", "max_tokens": "1.024E+03"}, "JSON lines", Row((HI,), 1024)),
         (CHAT, "OpenAI messages", Row((BRIEF, HI), None)),
         (CHAT["messages"], "OpenAI messages", Row((BRIEF, HI), None)),
         ({"system": "Be brief", "conversations": SHARED}, "ShareGPT", Row((BRIEF, HI), None)),

@@ -1,6 +1,7 @@
 """The rows that an importer returns, and the checks that every importer's rows go through."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +14,8 @@ from tokenpace.history.importers.options import ImportContext
 from tokenpace.history.imports import ColumnValues
 from tokenpace.metrics import COLUMNS, SIDES, Side, column
 
-_FLAG_WORDS = re.compile("|".join(flag.replace("_", r"[-_ ]?") for flag in FLAG_ADVICE))
+_ANY_FLAG = "|".join(flag.replace("_", "[-_ ]?") for flag in FLAG_ADVICE)
+_FLAG_OR_WORD = rf"(?:{_ANY_FLAG})(?![\w-])|\w[\w-]*"
 _FLAG_BY_LETTERS = {flag.replace("_", ""): flag for flag in FLAG_ADVICE}
 _MAX_FLAG_CHARS = 40
 
@@ -41,10 +43,11 @@ def checked(batch: Batch, context: ImportContext) -> ColumnValues:
 @lru_cache(1_000)
 def _parse_flags(cell: str) -> tuple[str, list[str]]:
     """Returns the known flags, separated by spaces, and a list of the other words."""
-    if cell.strip().lower() in EMPTY:
+    text = unicodedata.normalize("NFKC", cell).strip().lower()
+    if text in EMPTY:
         return "", []
     known, unknown = [], []
-    for word in re.findall(rf"(?:{_FLAG_WORDS.pattern})(?![\w-])|\w[\w-]*", cell.lower()):
+    for word in re.findall(_FLAG_OR_WORD, text):
         if flag := _FLAG_BY_LETTERS.get(re.sub(r"[-_ ]", "", word)):
             known.append(flag)
         else:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from tokenpace.config.model import Config
 from tokenpace.records import ID_PATTERN, IMPORTED_API, Method, Origin, Run, Setup
-from tokenpace.times import DateOrder
+from tokenpace.times import DateOrder as DateOrder
 
 Decimal = Literal["point", "comma"]
 

@@ -18,8 +18,11 @@ from tokenpace.protocols.values import Json, count, mapping, number, string
 from tokenpace.text import printable
 from tokenpace.times import TimeParser
 
-_REQUESTS_ENDINGS = ("_individual_responses.json", "_individual.json")
-_SUMMARY_ENDINGS = ("_summary.json",)
+# A pair's files differ in how their names end, or lie in two folders named like these keys.
+_ENDINGS = {
+    "individual": ("_individual_responses.json", "_individual.json"),
+    "summary": ("_summary.json",),
+}
 _REQUEST_KEYS = {"ttft_s", "client_ttft_s", "server_ttft_s", "error_code"}
 _FILE_NAMES = (  # as the SambaNova kit and llmperf write them
     r"(?:synthetic|realworkload)_\d+_(?P<model>.+?)_(?P<input>\d+)_(?P<output>\d+)_(?P<load>\d+)?",
@@ -90,12 +93,12 @@ def _is_requests(document: object) -> bool:
 def _other_path(path: Path, *, is_summary: bool) -> Path | None:
     """Looks for the other file of a pair in the same folder, then in the folder beside it."""
     path = path.absolute()
-    own, other = (_SUMMARY_ENDINGS, _REQUESTS_ENDINGS)[:: 1 if is_summary else -1]
+    own_kind, other_kind = ("summary", "individual") if is_summary else ("individual", "summary")
+    own, other = _ENDINGS[own_kind], _ENDINGS[other_kind]
     names = [path.name.removesuffix(a) + b for a in own if path.name.endswith(a) for b in other]
     candidates = [path.with_name(name) for name in names]
-    own_folder, other_folder = ("summary", "individual")[:: 1 if is_summary else -1]
-    if path.parent.name == own_folder:
-        candidates += [path.parent.with_name(other_folder) / name for name in (path.name, *names)]
+    if path.parent.name == own_kind:
+        candidates += [path.parent.with_name(other_kind) / name for name in (path.name, *names)]
     return next(filter(Path.is_file, candidates), None)
 
 

@@ -100,7 +100,7 @@ def _looks_cut_off(rows: list[list[str]], header: CsvHeader, *, ends_in_cell: bo
     """Judges the last of the rows by two signs: it lacks cells, and no line break follows it.
 
     Complete files often have one of the signs, so one alone counts only if the row ends in a
-    figure that is far below those of the same target, as a number is that has lost digits.
+    figure so far below those of the same target that it has probably lost digits.
     """
     *earlier, last = rows
     lacks_cells = len(last) < max(map(len, earlier), default=len(header.columns))

@@ -34,6 +34,7 @@ _UNKNOWN_SHAPE = (
 _TEXT_ENDPOINT = re.compile(r"(^|/)(completions|responses|messages)/?(\?|$)")
 # This also matches 1,024 and 128.0, which spreadsheets and pandas write.
 _WHOLE_NUMBER = re.compile(r"([1-9]\d{0,8}|[1-9]\d{0,2}(?:[,'’\s]\d{3}){1,2})(?:[.,]00?)?")
+_WITH_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?")
 _NO_NUMBER = {"na", "n/a", "nan", "null", "none"}
 
 
@@ -123,6 +124,8 @@ def _attach(references: list[object], turns: list[Message], images: ImageLoader)
 def _output_cap(value: object) -> int | None:
     if value is None or string(value).lower() in _NO_NUMBER:
         return None
+    if isinstance(value, str) and _WITH_EXPONENT.fullmatch(value):
+        value = float(value)
     if isinstance(value, int | float | str) and (match := _WHOLE_NUMBER.fullmatch(str(value))):
         return int(re.sub(r"\D", "", match[1]))
     raise MalformedEntryError(
