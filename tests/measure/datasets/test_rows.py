@@ -32,6 +32,7 @@ SHARED = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
     [
         ({"prompt": "Hi", "image_path": None, "tags": ["a"]}, "JSON lines", Row((HI,), None)),
         ({"Question": "Hi", "maxTokens": 9.0, "messages": None}, "JSON lines", Row((HI,), 9)),
+        ({"prompt": "Hi", "max_tokens": "1.024E+03"}, "JSON lines", Row((HI,), 1024)),
         (CHAT, "OpenAI messages", Row((BRIEF, HI), None)),
         (CHAT["messages"], "OpenAI messages", Row((BRIEF, HI), None)),
         ({"system": "Be brief", "conversations": SHARED}, "ShareGPT", Row((BRIEF, HI), None)),
@@ -118,7 +119,7 @@ def test_unsendable_rows_are_counted_by_reason(load, refusal):
         ({"SECRET": "SECRET"}, "(ShareGPT)"),
         ({"prompt": 7}, "not text"),
         ({"prompt": ["SECRET"]}, "not text"),
-        ({"messages": "SECRET"}, "no list of objects"),
+        ({"messages": "SECRET"}, "not a list of objects"),
         ({"messages": [{"role": "user"}]}, "no text"),
         (chat(("SECRET", "a")), "no known role"),
         (chat(("user", [{"type": "text"}])), "content part"),
