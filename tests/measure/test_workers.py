@@ -32,9 +32,7 @@ def workers_below(pid):
 @pytest.mark.parametrize("load", [{"concurrency": 5}, {"rate": 40}])
 def test_workers_share_one_load_and_their_samples_are_merged(simulator, load):
     model, mix = uuid.uuid4().hex, {"output_stddev": 10, "shared_prefix": 0.8}
-    run = measure(
-        simulator.url, model, worker_pool=2, requests=23, input_tokens=2_000, **load, **mix
-    )
+    run = measure(simulator.url, model, workers=2, requests=23, input_tokens=2_000, **load, **mix)
     alone = measure(simulator.url, requests=23, input_tokens=2_000, **load, **mix)
     assert (run.status, run.load.workers, run.method) == ("complete", 2, alone.method)
     assert len(simulator.sent(model)) == len(run.samples)
@@ -54,7 +52,7 @@ def test_a_lost_worker_gives_a_partial_result(simulator, monkeypatch, way):
             monkeypatch.setattr(worker_pool, "SILENCE_S", 2)
             os.kill(workers_below(os.getpid())[0], way)
 
-    run = measure(simulator.url, worker_pool=2, concurrency=4, requests=10_000, progress=lose_one)
+    run = measure(simulator.url, workers=2, concurrency=4, requests=10_000, progress=lose_one)
     assert (run.status, "of 2 was lost" in run.reason) == ("partial", True)
     summary = summarise(run)
     assert (summary["errors"], 4 <= summary["requests"]["ok"] < 100) == ({}, True)
