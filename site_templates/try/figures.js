@@ -1,32 +1,20 @@
-// A reply's figures and flags, by the formulas of tokenpace's `analysis` package, which gives the
-// reasons for each threshold. Unknown is null. The tests put the same streams through both.
+// Computes a reply's figures and flags with the formulas of tokenpace's `analysis` package, which
+// explains each threshold. An unknown figure is null. The tests run the same streams through both.
 
-const METRICS = ["ttft_ms", "first_answer_ms", "output_tps", "e2e_ms"];
-const WAITS = ["ttft_ms", "first_answer_ms", "e2e_ms"];
-const SPOILS = {
-  buffered: [["output_tps"], []],
-  short_output: [["e2e_ms"], ["e2e_ms"]],
-  long_output: [["e2e_ms"], ["e2e_ms"]],
-  input_mismatch: [METRICS, METRICS],
-  cached: [WAITS, WAITS],
-  client_bound: [METRICS, []],
-  server_mismatch: [[], METRICS],
-  hidden_reasoning: [[], []],
-  estimated_tokens: [[], []],
-};
-const EVIDENTLY_MORE = 1.6;
+// A token count above this multiple of the visible text implies hidden reasoning.
+const HIDDEN_REASONING_RATIO = 1.6;
 const MAX_UNCONFIRMED_TPS = 20_000;
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const charsIn = (pieces) => sum(pieces.map((piece) => lengthOf(piece.text)));
-const noFigures = () => Object.fromEntries(METRICS.map((metric) => [metric, null]));
+const noFigures = (metrics) => Object.fromEntries(Object.keys(metrics).map((name) => [name, null]));
 
 function median(values) {
   const sorted = [...values].sort((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-/** Text up to </think> is reasoning. */
+/** Marks all text up to </think> as reasoning. */
 function markTaggedReasoning(pieces) {
   const content = pieces.filter((piece) => !piece.reasoning).map((piece) => piece.text).join("");
   const close = content.indexOf("</think>");
@@ -34,10 +22,10 @@ function markTaggedReasoning(pieces) {
   let left = content.length - (close < 0 ? 0 : content.slice(close + 8).trimStart().length);
   return pieces.flatMap((piece) => {
     if (piece.reasoning || left <= 0) return piece;
-    let [thought, said] = [piece.text.slice(0, left), piece.text.slice(left)];
-    if (said && !thought.trim()) [thought, said] = ["", piece.text];
+    let [thought, answer] = [piece.text.slice(0, left), piece.text.slice(left)];
+    if (answer && !thought.trim()) [thought, answer] = ["", piece.text];
     left -= piece.text.length;
-    return [{ ...piece, text: thought, reasoning: true }, { ...piece, text: said }].filter((part) => part.text);
+    return [{ ...piece, text: thought, reasoning: true }, { ...piece, text: answer }].filter((part) => part.text);
   });
 }
 
@@ -74,21 +62,21 @@ function factsOf(reply) {
   };
 }
 
-/** Which tokens were streamed, and from which read on. */
+/** Works out how many tokens were streamed, and the read at which they started. */
 function streamed({ usage, answer, reasoning, first, firstAnswer, last }) {
   const estimated = !usage.output;
   const output = usage.output || answer.estimate + reasoning.estimate;
   let counted = estimated ? 0 : (usage.reasoning ?? 0);
   const rest = output - counted;
-  const tooMuch = (rest + 1 < answer.events && answer.events <= output) || answer.estimate > EVIDENTLY_MORE * rest;
-  if (tooMuch && output <= EVIDENTLY_MORE * answer.most && !reasoning.chars) counted = 0;
+  const tooMuch = (rest + 1 < answer.events && answer.events <= output) || answer.estimate > HIDDEN_REASONING_RATIO * rest;
+  if (tooMuch && output <= HIDDEN_REASONING_RATIO * answer.most && !reasoning.chars) counted = 0;
 
   const seen = answer.most + reasoning.most;
   const unseenTookTime = first.ms > ((output - seen) * (last.ms - first.ms)) / Math.max(seen, 1) / 2;
-  const holdsMore = output > EVIDENTLY_MORE * seen && (reasoning.chars || output > answer.chars || unseenTookTime);
+  const holdsMore = output > HIDDEN_REASONING_RATIO * seen && (reasoning.chars || output > answer.chars || unseenTookTime);
   if (!counted && holdsMore) return { output, estimated, hidden: true };
 
-  const factor = rest >= 20 && answer.chars ? Math.min(EVIDENTLY_MORE, 1.2 * Math.max(rest / answer.most, 1)) : EVIDENTLY_MORE;
+  const factor = rest >= 20 && answer.chars ? Math.min(HIDDEN_REASONING_RATIO, 1.2 * Math.max(rest / answer.most, 1)) : HIDDEN_REASONING_RATIO;
   const hidden = counted > factor * reasoning.most;
   const [tokens, start, texts] = hidden ? [rest, firstAnswer, [answer]] : [output, first, [answer, reasoning]];
   if (!start || tokens <= 0) return { output, estimated, hidden };
@@ -100,7 +88,7 @@ function streamed({ usage, answer, reasoning, first, firstAnswer, last }) {
   return { output, estimated, hidden, tokens, inFirstRead, start };
 }
 
-/** NaN stands for a field that is missing, so that sums of it are missing too. */
+/** Finds the server's own timings. A missing field is NaN, so any sum that uses it is NaN too. */
 function serverTiming(reported) {
   const get = (path, factor = 1) => (reported[path] ?? NaN) * factor;
   const span = (ttft, e2e) => ({ ttft, decode: e2e - ttft, e2e });
@@ -150,9 +138,12 @@ function isBurst({ reads, burstShare, openingShare, first, last }, tokens, outpu
   return ratio > 2 || (crowded && !(ratio > 0.8 && ratio < 1.25));
 }
 
-/** `asked` has inputTokens and outputTokens, or is null where no length was asked for. */
-function figuresOf(reply, endMs, asked, lagAt = () => 0) {
-  const [client, server] = [noFigures(), noFigures()];
+/**
+ * `asked` holds inputTokens and outputTokens, or is null if no length was requested.
+ * `metrics` is tokenpace's table of metrics, which lists the flags that withhold each one.
+ */
+function figuresOf(reply, endMs, asked, metrics, lagAt = () => 0) {
+  const [client, server] = [noFigures(metrics), noFigures(metrics)];
   if (reply.error) return { error: reply.error, client, server, flags: [] };
   const facts = factsOf(reply);
   const { first, last, usage } = facts;
@@ -186,8 +177,10 @@ function figuresOf(reply, endMs, asked, lagAt = () => 0) {
   const flags = Object.keys(raised).filter((flag) => raised[flag]);
   if (tooFew) client.output_tps = null;
   if (output < fewest) server.output_tps = null;
-  for (const flag of flags) {
-    [client, server].forEach((side, i) => SPOILS[flag][i].forEach((metric) => (side[metric] = null)));
+  for (const [side, figures] of Object.entries({ client, server })) {
+    for (const [name, { spoiledBy }] of Object.entries(metrics)) {
+      if (flags.some((flag) => spoiledBy[side].includes(flag))) figures[name] = null;
+    }
   }
   return { error: null, client, server, flags };
 }

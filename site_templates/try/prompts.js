@@ -1,4 +1,4 @@
-// Generated prompts, as in tokenpace's `measure` package, and prompts from a visitor's file.
+// Generates prompts as tokenpace's `measure` package does, and reads prompts from a visitor's file.
 
 const MAX_FILE_BYTES = 1_000_000;
 const MAX_FILE_PROMPTS = 20;
@@ -38,7 +38,7 @@ class Prompts {
   }
 }
 
-/** An error whose message is the key of a text. */
+/** An error to show to the visitor. Its message is a key in the language file. */
 class Refusal extends Error {
   constructor(key, values = {}) {
     super(key);
@@ -55,7 +55,7 @@ function decodeFile(bytes) {
   throw new Refusal("try.file_encoding");
 }
 
-/** Gives a list of messages for each prompt. A text file is one prompt, and JSON holds a list. */
+/** Returns a list of messages for each prompt. A text file is one prompt, and JSON holds a list. */
 function promptsIn(name, bytes) {
   const text = decodeFile(bytes);
   if (!text.trim()) throw new Refusal("try.file_empty");

@@ -2,7 +2,7 @@
 
 const TICK_MS = 5;
 
-/** Notices when this page stalls, since a stall would pass for the provider's delay. */
+/** Records when this page stalls, so that a stall is not mistaken for the provider's latency. */
 function watchLag() {
   const stalls = [];
   let last = performance.now();
@@ -22,8 +22,8 @@ function watchLag() {
   };
 }
 
-/** `asked` is null for a visitor's own words, where a reply may be as short as it likes. */
-async function send({ endpoint, key, messages, asked, rules, signal, onRead = () => {} }) {
+/** `asked` is null for a visitor's own prompts, whose replies may have any length. */
+async function send({ endpoint, key, messages, asked, tables, signal, onRead = () => {} }) {
   const body = JSON.stringify({
     model: endpoint.model,
     messages,
@@ -43,7 +43,7 @@ async function send({ endpoint, key, messages, asked, rules, signal, onRead = ()
   try {
     // A redirect would carry the key to an address that the visitor has not seen.
     response = await fetch(endpoint.url, { ...options, redirect: "error", credentials: "omit" });
-    exchange = new Exchange(response.status, endpoint.outputTokens, rules);
+    exchange = new Exchange(response.status, endpoint.outputTokens, tables.errors);
     for (const reader = response.body?.getReader(); reader; ) {
       const { value } = await reader.read();
       if (!value || exchange.body(performance.now() - t0, value)) {
@@ -54,9 +54,9 @@ async function send({ endpoint, key, messages, asked, rules, signal, onRead = ()
     }
   } catch {
     signal.throwIfAborted();
-    // A browser does not say why a request failed. Without an answer, CORS is the usual cause.
+    // A browser does not say why a request failed. If no response came, CORS is the usual cause.
     if (!response && !deadline.aborted) throw new Refusal("try.unreachable");
-    exchange ??= new Exchange(200, 0, rules);
+    exchange ??= new Exchange(200, 0, tables.errors);
     if (deadline.aborted) exchange.reply.fail({ kind: "timeout", message: "" });
   } finally {
     lag.stop();
@@ -64,7 +64,7 @@ async function send({ endpoint, key, messages, asked, rules, signal, onRead = ()
   const endMs = performance.now() - t0;
   const reply = exchange.close();
   return {
-    ...figuresOf(reply, endMs, asked, (ms) => lag.at(t0 + ms)),
+    ...figuresOf(reply, endMs, asked, tables.metrics, (ms) => lag.at(t0 + ms)),
     reply,
     simulated: Boolean(response?.headers.has("x-tokenpace-simulated")),
   };

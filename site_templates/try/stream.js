@@ -1,5 +1,5 @@
 // Reads an OpenAI-compatible chat stream, as tokenpace's `protocols` package does.
-// The tests put the same streams through both.
+// The tests run the same streams through both.
 
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 const mapping = (value) => (isObject(value) ? value : {});
@@ -23,7 +23,7 @@ function parse(text) {
   try {
     return JSON.parse(text);
   } catch {
-    // Servers do send NaN and Infinity.
+    // Some servers send NaN and Infinity, which are not valid JSON.
     return JSON.parse(text.replace(/"(?:[^"\\]|\\.)*"|(-?Infinity|NaN)/g, (all, odd) => (odd ? "null" : all)));
   }
 }
@@ -40,9 +40,9 @@ function errorIn(document, status, rules) {
   const outer = mappings(document)[0] ?? mapping(document);
   const inner = filled(mapping(outer.error)) ? outer.error : outer;
   const code = [inner.status_code, inner.code, outer.status_code].map(count).find((c) => c >= 400 && c < 600);
-  const said = [inner.message, outer.error, outer.detail].find(filled) ?? document;
+  const detail = [inner.message, outer.error, outer.detail].find(filled) ?? document;
   const labels = ["type", "code", "status", "param"].map((key) => string(inner[key])).filter(Boolean);
-  const text = (typeof said === "string" ? said : JSON.stringify(said)).slice(0, 2000);
+  const text = (typeof detail === "string" ? detail : JSON.stringify(detail)).slice(0, 2000);
   const message = labels.length ? `${text} (${labels.join(", ")})` : text;
   const kind = kindOfError(status ?? (code === 500 ? null : code), message.toLowerCase(), rules);
   return { kind, message: status ? `HTTP ${status}: ${message}` : message };
@@ -95,12 +95,12 @@ class Reply {
     this.#takeText(text);
   }
 
-  /** Judges the reply once no more bytes will come. */
+  /** Decides whether the reply succeeded. Call it after the last bytes. */
   close() {
     const broken = this.#unreadable;
     this.#takeText(`${this.#decoder.decode()}\r\r`);
     if (this.#stray) this.#takePlainError(documentOrText(this.#stray));
-    if (!this.#events && this.#start.trim()) this.#explainForeignBody();
+    if (!this.#events && this.#start.trim()) this.#failAsNonStream();
     if (broken) this.fail({ kind: "bad_response", message: "" });
     if (/^(error|abort|insufficient_system_resource)$/.test(this.finishReason)) {
       this.fail({ kind: "stream_error", message: this.finishReason });
@@ -169,7 +169,7 @@ class Reply {
     if ([mapping(document), ...mappings(document)].some((item) => filled(item.error))) this.#failWith(document);
   }
 
-  #explainForeignBody() {
+  #failAsNonStream() {
     if (/^(:|data:|event:|\0)/.test(this.#start.trimStart())) return;
     const document = documentOrText(this.#start);
     this.#takePlainError(document);
@@ -214,7 +214,7 @@ class Reply {
     const details = mapping(usage.completion_tokens_details);
     let output = count(usage.completion_tokens);
     let reasoning = count("reasoning_tokens" in details ? details.reasoning_tokens : usage.reasoning_tokens);
-    // Some count reasoning beside the completion. The total gives it away.
+    // Some providers leave reasoning out of completion_tokens, but include it in total_tokens.
     const outside = input === null || output === null ? 0 : count(usage.total_tokens) - input - output;
     if (outside > 0 && [null, outside].includes(reasoning)) [output, reasoning] = [output + outside, outside];
     this.#count({ input, output, reasoning, cached: usage.cached_tokens });
@@ -237,7 +237,7 @@ class Reply {
   }
 }
 
-/** One request's response. `body` gives true once there is no need to read on. */
+/** One request's response. `body` returns true when reading can stop. */
 class Exchange {
   #received = 0;
   #errorBody = "";

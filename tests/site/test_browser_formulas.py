@@ -15,11 +15,10 @@ from tokenpace.files import shipped
 from tokenpace.metrics import SIDES
 from tokenpace.site.pages.try_page import shared_tables
 
-METRICS = ("ttft_ms", "first_answer_ms", "output_tps", "e2e_ms")
-PLAY = """({ reads, status, asked, endMs, rules }) => {
-  const exchange = new Exchange(status, asked.outputTokens, rules);
+PLAY = """({ reads, status, asked, endMs, tables }) => {
+  const exchange = new Exchange(status, asked.outputTokens, tables.errors);
   reads.some(([at, bytes]) => exchange.body(at, Uint8Array.from(bytes, (c) => c.charCodeAt(0))));
-  return figuresOf(exchange.close(), endMs, asked);
+  return figuresOf(exchange.close(), endMs, asked, tables.metrics);
 }"""
 
 
@@ -82,17 +81,18 @@ def _recut(reads, rng):
 
 def test_the_browser_gives_the_same_results(page, cases):
     assert len(cases) > 200
+    tables = json.loads(json.dumps(shared_tables()))
     for reads, asked, status, sample, figures in cases:
         given = {
             "reads": [(1000 * at, data.decode("latin-1")) for at, data in reads],
             "asked": {"inputTokens": 1000, "outputTokens": asked},
-            "rules": json.loads(json.dumps(shared_tables()["errors"])),
+            "tables": {name: tables[name] for name in ("errors", "metrics")},
         }
         theirs = page.evaluate(PLAY, given | {"status": status, "endMs": sample.end_ms})
         about = [data[:150] for _, data in (reads[0], reads[-1])]
         assert (theirs["error"] or {}).get("kind") == (sample.error and sample.error.kind), about
         assert theirs["flags"] == list(figures.flags), about
         for side in SIDES:
-            for metric in METRICS:
+            for metric in tables["metrics"]:
                 ours = figures.value(side, metric)
                 assert theirs[side][metric] == (ours and pytest.approx(ours, abs=1e-3)), about

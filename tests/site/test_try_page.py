@@ -9,17 +9,46 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import KEY
+from tests.support import real_parts
 from tests.support.history import make_run
+from tests.support.processes import wait_for
 from tests.support.servers import serving
 from tests.support.streams import delta, ending, usage
 from tokenpace.history.run_files import RunFiles
 from tokenpace.publish.destinations.base import content_type
 
 CORS = {"access_control_allow_origin": "*", "access_control_allow_headers": "*, authorization"}
+SETTINGS = """() => ({
+  target: document.getElementById("target").value,
+  endpoint: document.getElementById("endpoint").textContent,
+  checkedMode: document.querySelector("[name=mode]:checked").value,
+  visibleMode: document.querySelector("[data-mode]:not([hidden])").dataset.mode,
+})"""
+START = """(key) => {
+  document.getElementById("key").value = key;
+  document.getElementById("message").value = "Hello";
+  document.getElementById("start").click();
+}"""
 
 
 @pytest.fixture
-def visit(project, browser):
+def caching_browser(browser):
+    """Chromium with the back/forward cache, which Playwright turns off by default."""
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    offline.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    with browser.browser_type.launch(
+        executable_path=real_parts.chromium(),
+        args=["--disable-gpu", "--disable-quic", *offline],
+        ignore_default_args=["--disable-back-forward-cache"],
+    ) as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(project, request):
+    """Opens the page for some endpoints. A test may name another browser fixture as parameter."""
+    browser = request.getfixturevalue(getattr(request, "param", "browser"))
+
     def respond(request):
         path = request.path[1:]
         request.reply(200, (project.site / path).read_bytes(), content_type=content_type(path))
@@ -110,6 +139,42 @@ def test_the_key_goes_only_to_the_endpoint_shown_and_is_not_kept(visit):
     assert KEY not in page.url + page.content() + str(
         [(r.path, str(r.headers)) for r in page.site.seen]
     )
+
+
+@pytest.mark.parametrize(
+    ("visit", "from_cache"), [("browser", False), ("caching_browser", True)], indirect=["visit"]
+)
+def test_after_back_the_key_goes_to_the_endpoint_that_the_page_names(visit, from_cache):
+    with serving(allowing(answering)) as one, serving(allowing(answering)) as other:
+        page = visit(one.url, other.url)
+        page.get_by_label("Model").select_option("b")
+        page.get_by_role("radio", name="Chat").check()
+        page.get_by_label("Your API key").fill(KEY)
+        page.evaluate("window.wasHere = true")
+        page.goto(f"{page.site.origin}/index.html")
+        page.go_back(wait_until="commit" if from_cache else "load")
+        assert page.evaluate("'wasHere' in window") == from_cache
+        assert page.evaluate("document.getElementById('key').value") == ""
+
+        shown = page.evaluate(SETTINGS)
+        chosen, unchosen = (one, other) if shown["target"] == "a" else (other, one)
+        page.evaluate(START, KEY)
+        wait_for(lambda: posts(one) or posts(other))
+    assert shown["endpoint"] == f"{chosen.url}/chat/completions"
+    assert shown["visibleMode"] == shown["checkedMode"]
+    assert (posts(chosen)[0].headers["authorization"], unchosen.seen) == (f"Bearer {KEY}", [])
+
+
+def test_controls_that_change_without_an_event_do_not_redirect_the_key(visit):
+    """Browsers and their extensions restore forms in this way."""
+    with serving(allowing(answering)) as one, serving(allowing(answering)) as other:
+        page = visit(one.url, other.url)
+        page.evaluate("document.getElementById('target').value = 'b'")
+        page.evaluate("document.querySelector('[value=chat]').checked = true")
+        assert page.inner_text("#endpoint") == f"{one.url}/chat/completions"
+        run(page)
+    assert {request.headers["authorization"] for request in posts(one)} == {f"Bearer {KEY}"}
+    assert other.seen == []
 
 
 def test_a_redirect_is_not_followed(visit):

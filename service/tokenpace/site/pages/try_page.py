@@ -5,9 +5,11 @@ from urllib.parse import urlsplit
 from tokenpace.analysis.published import Json
 from tokenpace.config.presets import PRESETS, Preset
 from tokenpace.failures import KINDS, RULES
+from tokenpace.flags import FLAG_ADVICE
 from tokenpace.measure import tuning
 from tokenpace.measure.workloads import prose
 from tokenpace.measure.workloads.prompts import closing_request
+from tokenpace.metrics import METRICS, SIDES
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.site.boards import Board
 from tokenpace.site.entries import Entry
@@ -23,7 +25,7 @@ _TEXTS = ("try", "cause", "flag", "unit", "side", "figure")
 def render_try_page(boards: list[Board], out: Renderer) -> None:
     first_of_each = {e.subject.id: e for board in reversed(boards) for e in board.entries}
     in_order = dict.fromkeys(entry.subject.id for board in boards for entry in board.entries)
-    entries = [entry for name in in_order if _fits(entry := first_of_each[name])]
+    entries = [entry for name in in_order if _can_run_in_browser(entry := first_of_each[name])]
     endpoints = [_endpoint(entry) for entry in entries]
     script = "\n".join(out.source(f"try/{name}.js") for name in SCRIPTS)
     out.page(
@@ -37,16 +39,24 @@ def render_try_page(boards: list[Board], out: Renderer) -> None:
 
 
 def shared_tables() -> Json:
-    """What the scripts take from the Python code, so that it exists once."""
+    """The tables that the page's scripts share with the Python code, so that each exists once."""
     return {
         "prose": {"words": prose.CHOICES, "sentences": prose.SENTENCES},
-        "charsAToken": tuning.CHARS_A_TOKEN,
+        "charsPerToken": tuning.CHARS_A_TOKEN,
         "faults": {name: kind.fault for name, kind in KINDS.items()},
         "errors": RULES,
+        "metrics": {
+            metric.name: {
+                "shownInSeconds": metric.shown_in_seconds,
+                "spoiledBy": {side: metric.spoiling(side, FLAG_ADVICE) for side in SIDES},
+            }
+            for metric in METRICS.values()
+            if metric.is_published
+        },
     }
 
 
-def _fits(entry: Entry) -> bool:
+def _can_run_in_browser(entry: Entry) -> bool:
     run, method = entry.series.latest, entry.series.method
     plain = method.concurrency == 1 and not method.shared_prefix and method.prompts == prose.VERSION
     return method.api == _API and plain and method.is_fixed and bool(run.setup.base_url)
