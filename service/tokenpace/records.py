@@ -31,6 +31,11 @@ Origin = Literal["measured", "imported", "simulated"]
 Status = Literal["complete", "partial", "skipped"]
 Arrivals = Literal["constant", "uniform", "poisson"]
 Distribution = Literal["normal", "lognormal", "uniform"]
+# Why a request was sent, or how it ended. Only measured requests count in a figure.
+# - warmup: it warmed the server up, sized the prompt or primed the cache.
+# - filler: it only added load while other requests were measured.
+# - cut_off: it had not ended when the run did, so tokenpace cancelled it.
+Role = Literal["measured", "warmup", "filler", "cut_off"]
 
 
 class StopReason(StrEnum):
@@ -164,8 +169,10 @@ class Sample(Record):
     """One request. Times in `first`, `first_answer`, `last` and `end_ms` count from t0."""
 
     time: Moment
-    warmup: bool = False  # not counted: it warmed up, held the load, or was cut off
-    cut_off: Literal[True] | None = None  # we ended it, since the run was over
+    # These three fields store the role. See `role` and `with_role`.
+    warmup: bool = False  # This is true for every role but "measured".
+    filler: Literal[True] | None = None
+    cut_off: Literal[True] | None = None
     scheduled_ms: float = 0.0  # since the start of the run
     sent_ms: float | None = None  # t0, since the start of the run
     queued_ms: float | None = None  # at a rate: from its scheduled time until it was begun
@@ -197,6 +204,25 @@ class Sample(Record):
     upstream: str | None = None
     error: Failure | None = None
     stated: ImportedFigures | None = None
+
+    @property
+    def role(self) -> Role:
+        """Run files before format 3 do not mark fillers, so their fillers read as warm-ups."""
+        if not self.warmup:
+            return "measured"
+        return "cut_off" if self.cut_off else "filler" if self.filler else "warmup"
+
+    def with_role(self, role: Role) -> Self:
+        return self.model_copy(update=role_fields(role))
+
+
+def role_fields(role: Role) -> dict[str, bool | None]:
+    """The values of the fields in which a Sample stores this role."""
+    return {
+        "warmup": role != "measured",
+        "filler": role == "filler" or None,
+        "cut_off": role == "cut_off" or None,
+    }
 
 
 class Setup(Record):

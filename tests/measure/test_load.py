@@ -78,7 +78,7 @@ def test_one_slow_request_is_given_only_so_many_to_keep_the_load_up(monkeypatch)
             time.sleep(1.5)
         request.stream()
 
-    monkeypatch.setattr(pacing, "MAX_HOLDS", 3)
+    monkeypatch.setattr(pacing, "MAX_FILLERS", 3)
     with serving(one_dawdles) as server:
         run = measure(server.url, concurrency=2, duration=1, requests=None)
     last_ms = max(sample.sent_ms for sample in run.measured)

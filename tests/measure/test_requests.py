@@ -13,6 +13,9 @@ from tokenpace.config.providers import Provider, Target
 from tokenpace.errors import UsageError
 from tokenpace.measure.http.credentials import Credentials as EndpointCredentials
 from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.protocols import PROTOCOLS
+from tokenpace.protocols.base import Protocol
+from tokenpace.protocols.framing import JsonLines
 
 
 def first_request(path="/v1", model="m", target=None, **provider):
@@ -164,3 +167,25 @@ def test_a_cap_that_is_too_large_is_shown_and_not_adapted():
         run = measure(server.url)
     assert run.setup.adaptations == []
     assert run.measured[0].error.message == "HTTP 400: max_tokens is too large"
+
+
+def test_a_new_protocol_needs_only_its_definition_and_a_table_row(monkeypatch):
+    def read(name, event, reply):
+        reply.answer(event.get("word"))
+        reply.count(input=event.get("read"), output=event.get("wrote"))
+        reply.ended = "wrote" in event
+
+    def body(call):
+        return {"ask": call.prompt, "limit": call.output_tokens}
+
+    protocol = Protocol(path="/say", body=body, read=read, framing=JsonLines, key_header="x-key")
+    monkeypatch.setitem(PROTOCOLS, "words", protocol)
+    stream = b'{"word": " hi"}\n' * 40 + b'{"read": 500, "wrote": 40}\n'
+    with serving(lambda request: request.reply(200, stream)) as server:
+        run = measure(server.url, provider={"api": "words", "api_key_env": "TEST_KEY"})
+    last = server.seen[-1]
+    assert (last.path, last.body["limit"], last.headers["x-key"]) == ("/v1/say", 40, KEY)
+    assert (run.status, run.method.api) == ("complete", "words")
+    assert [(s.error, s.usage.output, s.answer.events) for s in run.measured] == [
+        (None, 40, 40)
+    ] * 2

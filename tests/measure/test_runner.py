@@ -8,13 +8,21 @@ import pytest
 from tests.support.servers import measure, serving
 from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
+from tokenpace.config.providers import Provider, Target
+from tokenpace.config.workloads import Workload
+from tokenpace.history.run_files import decode_run, encode_run
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.process import run_until_stopped
+from tokenpace.measure.runner import Labels, Runner, first_plan
+from tokenpace.records import StopReason
 
 
 def test_requests_go_one_at_a_time_after_a_warm_up():
     with serving() as server:
         run = measure(server.url, requests=3, warmup=2)
+    assert [sample.role for sample in run.samples] == ["warmup"] * 2 + ["measured"] * 3
     assert [sample.warmup for sample in run.samples] == [True, True, False, False, False]
-    assert (run.status, run.origin) == ("complete", "measured")
+    assert (run.status, run.origin, run.reason_code) == ("complete", "measured", None)
     for before, after in zip(run.samples, run.samples[1:], strict=False):
         assert after.sent_ms > before.sent_ms + before.last.ms
     first, last = run.measured[0], run.measured[-1]
@@ -44,7 +52,7 @@ def test_a_free_slot_is_refilled_at_once():
 
 
 @pytest.mark.timed
-def test_a_stall_of_ours_is_not_booked_as_the_providers(simulator):
+def test_a_client_stall_is_not_counted_against_the_provider(simulator):
     def stall(number, frame):
         time.sleep(0.6)
 
@@ -60,10 +68,31 @@ def test_a_stall_of_ours_is_not_booked_as_the_providers(simulator):
     assert "buffered" not in figures.flags
 
 
-def test_a_hopeless_target_is_given_up_on():
+def test_three_refused_keys_end_the_run():
     with serving(lambda request: request.reply(401)) as server:
         run = measure(server.url, requests=10)
     assert (run.status, summarise(run)["errors"]) == ("partial", {"auth": 3})
+    assert run.reason_code == StopReason.OTHER
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_spent_allowance_stops_the_run_with_the_budget_code(simulator, workers):
+    endpoint = Endpoint(Provider(base_url=simulator.url), Target(provider="p", model="m"))
+    shape = {"input_tokens": 500, "output_tokens": 40, "concurrency": 2, "workers": workers}
+    runner = Runner(first_plan(endpoint, Workload(requests=50, **shape)), Labels(), lambda _: None)
+    runner.allow(8)
+    run = run_until_stopped(runner.run)
+    assert (run.status, run.reason_code) == ("partial", StopReason.BUDGET)
+    assert 0 < len(run.measured) < len(run.samples) <= 8
+
+
+def test_a_run_with_a_duration_marks_the_requests_that_only_add_load(simulator):
+    run = measure(simulator.url, requests=None, duration=0.5, concurrency=4)
+    roles = [sample.role for sample in run.samples]
+    assert (roles[0], {"filler", "measured"} <= set(roles)) == ("warmup", True)
+    assert "warmup" not in roles[roles.index("filler") :]
+    for sample in decode_run(encode_run(run), "run").samples:
+        assert (sample.role, sample.warmup) == (roles.pop(0), sample.role != "measured")
 
 
 @pytest.mark.timed
@@ -81,4 +110,5 @@ def test_a_signal_keeps_what_was_measured():
     with serving() as server:
         run = measure(server.url, requests=100, progress=interrupt)
     assert (run.status, run.reason) == ("partial", "stopped by a signal")
+    assert run.reason_code == StopReason.SIGNAL
     assert summarise(run)["requests"] == {"ok": 1, "failed": 0}

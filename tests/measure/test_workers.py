@@ -10,6 +10,7 @@ import pytest
 from tests.support.processes import TOKENPACE, running, wait_for
 from tests.support.servers import measure
 from tokenpace.analysis.summary import summarise
+from tokenpace.errors import UsageError
 from tokenpace.measure.load import worker_pool
 
 
@@ -75,6 +76,38 @@ def test_on_ray_over_loopback_with_a_worker_lost(simulator, tmp_path):
         document = json.loads(process.communicate(timeout=60)[0])
     assert (document["status"], "was lost" in document["reason"]) == ("partial", True)
     assert (document["requests"]["ok"] >= 10, document["errors"], out.exists()) == (True, {}, True)
+
+
+@pytest.mark.parametrize("change", ["removed", "no longer called", "class moved"])
+def test_ray_is_not_started_if_its_api_server_cannot_be_disabled(simulator, monkeypatch, change):
+    node = pytest.importorskip("ray._private.node")
+    started = []
+    monkeypatch.setattr("ray.init", lambda *args, **options: started.append(args))
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    if change == "removed":
+        monkeypatch.delattr(node.Node, "start_api_server")
+    elif change == "no longer called":
+        monkeypatch.setattr(node.Node, "start_head_processes", lambda self: self.start_dashboard())
+    else:
+        monkeypatch.delattr(node, "Node")
+    with pytest.raises(UsageError, match="metadata addresses"):
+        measure(simulator.url, ray="local")
+    assert started == []
+
+
+def test_rays_api_server_is_disabled_during_init_and_restored_after(simulator, monkeypatch):
+    node = pytest.importorskip("ray._private.node").Node
+    original, during = node.start_api_server, []
+
+    def fail_to_start(*args, **options):
+        during.append(node.start_api_server)
+        raise ConnectionError("no cluster")
+
+    monkeypatch.setattr("ray.init", fail_to_start)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    with pytest.raises(UsageError, match="no cluster"):
+        measure(simulator.url, ray="local")
+    assert (len(during), original in during, node.start_api_server) == (1, False, original)
 
 
 def _listening_addresses(pids):

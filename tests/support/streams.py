@@ -62,6 +62,6 @@ def replay(reads, api="openai-chat", asked=100, status=200, headers=(), **worklo
     provider = Provider(base_url="http://127.0.0.1:1/v1", api=api, api_key_env="TEST_KEY")
     endpoint = Endpoint(provider, Target(provider="p", model="m"))
     sender = Sender(endpoint, 60, _Replay(reads, status, dict(headers)))
-    sample = asyncio.run(sender.send(Call("m", "prompt", 1000, asked), warmup=False))
+    sample = asyncio.run(sender.send(Call("m", "prompt", 1000, asked), "measured"))
     method = endpoint.method(Workload(input_tokens=1000, output_tokens=asked, **workload))
     return sample, figures_of(sample, method)

@@ -1,1 +1,1 @@
-"""Sends timed requests, and gives a Run."""
+"""Sends timed requests, and returns their samples as a Run."""

@@ -1,23 +1,28 @@
-"""A conversation in which each reply is timed like any other request."""
+"""An interactive conversation in which each reply is timed like any other request."""
 
 import asyncio
+from functools import partial
 
 from tokenpace.garbage_collection import gc_paused
 from tokenpace.measure.http.endpoint import Endpoint
 from tokenpace.measure.http.exchange import Watch
 from tokenpace.measure.http.sender import Sender
+from tokenpace.measure.load.request_loop import RequestLoop
 from tokenpace.measure.process import unless_stopped
 from tokenpace.measure.tuning import Tuning
-from tokenpace.protocols.base import Call, Message
-from tokenpace.protocols.reply import Piece
+from tokenpace.measure.workloads.calls import build_call
+from tokenpace.measure.workloads.scripts import PlannedCall, SingleCall
+from tokenpace.protocols.base import Message
 from tokenpace.records import DATASET_PROMPTS, Method, Sample
+
+_BYTES_PER_TOKEN = 4
 
 
 class Conversation:
-    """Raises UsageError when the endpoint's key, CA or proxy cannot be used."""
+    """Raises UsageError if the endpoint's key, CA file or proxy cannot be used."""
 
     def __init__(self, endpoint: Endpoint, system: str | None, cap: int, timeout_s: float) -> None:
-        # As with a dataset, replies end where they will, and a cache may hold the earlier turns.
+        # As with a verbatim dataset, neither a short reply nor a cache hit is flagged.
         self.method = Method(
             api=endpoint.api,
             prompts=f"{DATASET_PROMPTS}chat",
@@ -26,46 +31,33 @@ class Conversation:
             verbatim=True,
         )
         self.sender = Sender(endpoint, timeout_s)
-        self._endpoint = endpoint
         self._tuning = Tuning(0, 0, endpoint.cap_field, endpoint.stream_options, settled=True)
-        self._opening = self._turns = tuple([Message("system", system)] if system else [])
+        self._opening = self._history = tuple([Message("system", system)] if system else [])
 
     def reset(self) -> None:
-        self._turns = self._opening
+        self._history = self._opening
 
     async def say(self, text: str, watch: Watch, stop: asyncio.Event) -> Sample | None:
-        """None if it was stopped. A turn that fails or is stopped is forgotten."""
-        samples: list[Sample] = []
-        answer: list[str] = []
+        """Sends the user's next message. Returns None if `stop` was set before the reply ended.
 
-        def hear(pieces: list[Piece]) -> None:
-            answer.extend(piece.text for piece in pieces if not piece.reasoning)
-            watch(pieces)
+        A turn that fails or is stopped is left out of the history.
+        """
+        messages = (*self._history, Message("user", text))
+        # Each turn has its own loop, so that earlier failures never end or delay the conversation.
+        requests = RequestLoop(self.sender, self._tuning)
 
-        async def ask() -> None:
-            before = None
-            while before is not self._tuning:  # again, if a refused field was changed
-                before = self._tuning
-                samples.append(await self.sender.send(self._call(text), warmup=False, watch=hear))
-                self._tuning = before.after(samples[-1], self._endpoint.protocol)
+        async def send_turn() -> None:
+            script = SingleCall(partial(self._build, messages), needs_reply_text=True)
+            result = await requests.run_script(script, "measured", watch=watch)
+            if result and result.text and not result.sample.error:
+                self._history = (*messages, Message("assistant", result.text))
 
         with gc_paused(), self.sender.lag.watching():
-            if not await unless_stopped(ask(), stop):
-                return None
-        # Half a character cannot be sent back.
-        said = "".join(answer).rpartition("</think>")[2].strip().encode(errors="replace").decode()
-        if said and not samples[-1].error:
-            self._turns += (Message("user", text), Message("assistant", said))
-        return samples[-1]
+            finished = await unless_stopped(send_turn(), stop)
+        self._tuning = requests.tuning
+        return requests.samples[-1] if finished else None
 
-    def _call(self, text: str) -> Call:
-        size = len(text.encode()) + sum(len(turn.text.encode()) for turn in self._turns)
-        return Call(
-            model=self._endpoint.target.model,
-            prompt=text,
-            history=self._turns,
-            input_tokens=size // 4,
-            output_tokens=self.method.output_tokens,
-            cap_field=self._tuning.cap_field or "",
-            stream_options=bool(self._tuning.stream_options),
-        )
+    def _build(self, messages: tuple[Message, ...], tuning: Tuning) -> PlannedCall:
+        model, cap = self.sender.endpoint.target.model, self.method.output_tokens
+        tokens = sum(len(message.text.encode()) for message in messages) // _BYTES_PER_TOKEN
+        return PlannedCall(build_call(model, messages, cap, tuning, max_input_tokens=tokens))

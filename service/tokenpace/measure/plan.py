@@ -1,32 +1,32 @@
-"""All that a process needs to send its part of a run. It can be pickled, and holds no key."""
+"""Everything that a process needs to send its share of a run. It is pickled, and holds no key."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from tokenpace.config.workloads import Workload
+from tokenpace.config.workloads import MAX_REQUESTS, Workload
 from tokenpace.measure.http.endpoint import Endpoint
 from tokenpace.measure.tuning import Tuning
-from tokenpace.measure.workloads.datasets.load import Dataset
+from tokenpace.measure.workloads.base import WorkloadKind
 
 
 @dataclass(frozen=True)
 class RunPlan:
     endpoint: Endpoint
     workload: Workload
-    dataset: Dataset | None
+    kind: WorkloadKind
     seed: int
     shared_nonce: str
     tuning: Tuning
-    first_index: int = 0  # a sweep goes on through its dataset from level to level
-    allowance: float = math.inf  # the most requests, of any kind, that a budget pays for
+    first_index: int = 0  # Each level of a sweep continues where the last one left the dataset.
+    allowance: float = math.inf  # The most requests, of any role, that the budget allows.
 
-    # What the first requests showed.
-    calibrated: bool = False  # so no later request changes the tuning
-    took_s: float = 0.0
-    text_tokens: int | None = None  # a prompt's count without its image
-    chars_a_token: float | None = None  # for each token more or less than the usual length
+    # Calibration sets these.
+    calibrated: bool = False  # If true, no later request changes the tuning.
+    request_s: float = 0.0  # How long one request took, or 0 if none has succeeded.
+    text_tokens: int | None = None  # The token count of a usual prompt without its image.
+    chars_per_token: float | None = None  # For prompts longer or shorter than the usual one.
     warmups_left: int = 0
 
     worker: int = 0
@@ -39,7 +39,7 @@ class RunPlan:
 
     @property
     def holds_load(self) -> bool:
-        """Whether uncounted requests bring the load up before the measured ones, and keep it up."""
+        """Whether fillers ramp the load up before the measured requests, and sustain it after."""
         return bool(self.workload.duration or self.workload.sweep)
 
     @property
@@ -47,21 +47,29 @@ class RunPlan:
         return bool(self.workload.rate) or self.workload.slots > 1 or self.holds_load
 
     @property
+    def max_scripts(self) -> int:
+        """The most scripts that the run measures."""
+        if self.workload.duration:
+            return MAX_REQUESTS // self.kind.calls_per_script
+        return self.workload.requests
+
+    @property
     def fewest_requests(self) -> int:
-        """What a whole run usually takes, with one request that sizes the prompt."""
+        """How many requests a complete run usually sends, including one to size the prompt."""
         workload = self.workload
         measured = workload.requests
         if workload.duration:
             measured = math.ceil((workload.rate or 0) * workload.duration) or workload.slots
-        streams = math.ceil(workload.rate * self.took_s) if workload.rate else workload.slots
-        around = 2 * (streams - 1) if self.holds_load and streams else 0
-        return measured + around + (0 if self.calibrated else workload.warmup + 1)
+        streams = math.ceil(workload.rate * self.request_s) if workload.rate else workload.slots
+        fillers = 2 * (streams - 1) if self.holds_load and streams else 0
+        scripts = measured + fillers + (0 if self.calibrated else workload.warmup + 1)
+        return scripts * self.kind.calls_per_script
 
     @property
     def own_slots(self) -> range:
         return range(self.worker, self.workload.slots, self.workers)
 
     def own_indexes(self) -> Iterator[int]:
-        """Which of the run's requests are this worker's."""
+        """Yields the indexes of the scripts that this worker runs."""
         lanes, workers = self.workers if self.workload.rate else self.workload.slots, self.workers
         return (index for index in count() if index % lanes % workers == self.worker)

@@ -1,4 +1,4 @@
-"""Readies this process for timing."""
+"""Prepares this process for timing: its event loop, signals and limit on open files."""
 
 import asyncio
 import signal
@@ -11,12 +11,12 @@ from tokenpace.errors import UsageError
 
 T = TypeVar("T")
 
-_OPEN_FILES = 10_240  # the most that macOS grants
-_FILES_BESIDE_STREAMS = 40
+_OPEN_FILES = 10_240  # This is the most that macOS allows.
+_OTHER_OPEN_FILES = 40
 
 
 def run_until_stopped(main: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:
-    """Runs `main` on the fastest loop there is. SIGTERM and Ctrl-C set the event that it gets."""
+    """Runs `main` on uvloop where that exists. SIGTERM and Ctrl-C set the event passed to it."""
 
     async def with_signals() -> T:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -45,7 +45,7 @@ def require_open_files(streams: int) -> None:
         return
     import resource
 
-    limit, needed = resource.getrlimit(resource.RLIMIT_NOFILE)[0], streams + _FILES_BESIDE_STREAMS
+    limit, needed = resource.getrlimit(resource.RLIMIT_NOFILE)[0], streams + _OTHER_OPEN_FILES
     if 0 <= limit < needed:
         raise UsageError(
             f"{streams:,} streams need more open files than the limit of {limit:,}. Raise it with "
@@ -54,7 +54,7 @@ def require_open_files(streams: int) -> None:
 
 
 async def unless_stopped(work: Coroutine[Any, Any, object], stop: asyncio.Event) -> bool:
-    """Does the work, or cancels it when `stop` is set. True if it was done."""
+    """Runs `work`, and cancels it if `stop` is set. Returns whether it finished."""
     task, stopping = asyncio.create_task(work), asyncio.create_task(stop.wait())
     try:
         await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)

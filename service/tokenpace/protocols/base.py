@@ -32,7 +32,7 @@ class Call:
     prompt: str  # the last user turn
     input_tokens: int  # the most of any request in the run
     output_tokens: int
-    most_output_tokens: int | None = None  # of any request in the run, if they differ
+    max_output_tokens: int | None = None  # of any request in the run, if they differ
     shared_chars: int = 0  # how much of the prompt's start should be cached
     cap_field: str = "max_tokens"
     stream_options: bool = True
@@ -69,3 +69,4 @@ class Protocol:
     cap_fields: tuple[str, ...] = ()  # the spellings of the output cap, where there is a choice
     has_stream_options: bool = False
     takes_images: bool = True
+    signs_with_aws: bool = False  # Without an API key, requests are signed with AWS credentials.

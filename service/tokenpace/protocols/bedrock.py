@@ -80,5 +80,9 @@ def _read(name: str, event: Json, reply: Reply) -> None:
 
 
 PROTOCOL = Protocol(
-    path="/model/{model}/converse-stream", body=_body, read=_read, framing=_AwsEvents
+    path="/model/{model}/converse-stream",
+    body=_body,
+    read=_read,
+    framing=_AwsEvents,
+    signs_with_aws=True,
 )

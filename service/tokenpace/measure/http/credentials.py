@@ -31,7 +31,7 @@ class Credentials:
             name = provider.key_header or endpoint.preset.key_header or endpoint.protocol.key_header
             self.headers[name] = f"Bearer {key}" if name == "authorization" else key
             self._secrets.add(key)
-        elif endpoint.api == "bedrock":
+        elif endpoint.protocol.signs_with_aws:
             self._signer = Signer(provider)
 
     def sign(self, request: httpx.Request) -> None:

@@ -14,10 +14,10 @@ from tokenpace.config.workloads import Workload
 from tokenpace.errors import UsageError
 from tokenpace.measure.http.aws import aws_region
 from tokenpace.measure.http.proxy import proxy_for
-from tokenpace.measure.workloads import prose
+from tokenpace.measure.workloads.kinds import kind_of
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.protocols.base import Call
-from tokenpace.records import DATASET_PROMPTS, Method, Setup
+from tokenpace.records import Method, Setup
 
 _HEADERS = {
     "user-agent": f"tokenpace/{__version__}",
@@ -77,21 +77,14 @@ class Endpoint:
     def proxy(self) -> str | None:
         return proxy_for(self.base_url, self.provider.proxy)
 
-    def method(self, workload: Workload, dataset_digest: str = "unread") -> Method:
+    def method(self, workload: Workload) -> Method:
         return Method(
+            **kind_of(workload).method_fields(workload),
             api=self.api,
-            prompts=DATASET_PROMPTS + dataset_digest if workload.dataset else prose.VERSION,
-            input_tokens=0 if workload.dataset else workload.input_tokens,
             output_tokens=workload.output_tokens,
             concurrency=(workload.concurrency or 0) if workload.rate else workload.slots,
             rate=workload.rate,
             arrivals=workload.arrivals if workload.rate else None,
-            distribution=workload.distribution if workload.draws_lengths else None,
-            input_stddev=workload.input_stddev or None,
-            output_stddev=workload.output_stddev or None,
-            image_size=workload.image_size or None,
-            verbatim=workload.verbatim or None,
-            shared_prefix=workload.shared_prefix,
             connection="proxy" if self._public_url() and self.proxy else "direct",
             ignore_eos=self._ignore_eos,
             headers=self._public(self.headers),

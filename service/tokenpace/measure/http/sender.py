@@ -20,7 +20,7 @@ from tokenpace.measure.http.proxy import ProxyTransport
 from tokenpace.measure.http.transport import TimedTransport
 from tokenpace.protocols.base import Call
 from tokenpace.protocols.provider_errors import retry_after
-from tokenpace.records import Connection, Failure, RequestedTokens, Sample, Usage
+from tokenpace.records import Connection, Failure, RequestedTokens, Role, Sample, Usage, role_fields
 
 SIMULATED_HEADER = "x-tokenpace-simulated"
 
@@ -47,7 +47,7 @@ class Sender:
         self.began = perf_counter()  # the start of the run
         self.cut_off: list[Sample] = []  # what had come of each request that was cancelled
         self.keep_tenths = False
-        self._endpoint = endpoint
+        self.endpoint = endpoint
         self._timeout_s = timeout_s
         self._credentials = Credentials(endpoint)
         self._transport = transport or _transport(endpoint)
@@ -55,18 +55,18 @@ class Sender:
     async def send(
         self,
         call: Call,
+        role: Role,
         *,
-        warmup: bool,
         asked: RequestedTokens | None = None,
         due: Due | None = None,
         watch: Watch | None = None,
     ) -> Sample:
-        exchange = Exchange(self._endpoint.protocol, call.output_tokens, watch)
+        exchange = Exchange(self.endpoint.protocol, call.output_tokens, watch)
         request = self._request(call, exchange)
         begun_at = perf_counter()
         facts: dict[str, Any] = {
             "time": datetime.now(UTC),
-            "warmup": warmup,
+            **role_fields(role),
             "scheduled_ms": 1000 * ((due.scheduled_at if due else begun_at) - self.began),
             "prompt_chars": len(call.prompt) + sum(len(turn.text) for turn in call.history),
             "asked": asked,
@@ -77,14 +77,14 @@ class Sender:
         try:
             trouble = request if isinstance(request, Failure) else await self._transfer(request)
         except asyncio.CancelledError:
-            uncounted = {"warmup": True, "cut_off": True, "error": None}
-            self.cut_off.append(Sample(**facts | self._outcome(exchange, None) | uncounted))
+            cut_off = {**role_fields("cut_off"), "error": None}
+            self.cut_off.append(Sample(**facts | self._outcome(exchange, None) | cut_off))
             raise
         return Sample(**facts, **self._outcome(exchange, trouble))
 
     def _request(self, call: Call, exchange: Exchange) -> httpx.Request | Failure:
         try:
-            request = self._endpoint.request(call, self._credentials.headers)
+            request = self.endpoint.request(call, self._credentials.headers)
             self._credentials.sign(request)
         except UsageError as error:
             return failure("config", str(error))
@@ -106,7 +106,7 @@ class Sender:
                 return failure("stalled", f"we stood still for {lag_s:.1f} s before the timeout")
             # Stuck on our own resolver, or on the way to our proxy.
             if not request.extensions[EXTENSION].steps_ms:
-                kind = "proxy" if self._endpoint.proxy else "network"
+                kind = "proxy" if self.endpoint.proxy else "network"
                 return failure(kind, f"no address or connection after {self._timeout_s:g} s")
             return failure("timeout", f"no complete reply after {self._timeout_s:g} s")
         return None

@@ -1,1 +1,1 @@
-"""Decides when requests start, and spreads them over worker processes."""
+"""Decides when scripts start, and spreads them over worker processes."""

@@ -1,103 +1,146 @@
-"""Sends a run's requests, keeps their samples, and heeds what the replies say."""
+"""Sends the calls of scripts, keeps their samples, and pauses or gives up after failures."""
 
 import asyncio
 import gc
 import math
 from collections.abc import Callable
 from time import monotonic
+from typing import Self
 
 from tokenpace.measure.compact import compact
+from tokenpace.measure.early_stop import BUDGET_SPENT, EarlyStop
+from tokenpace.measure.http.exchange import Watch
+from tokenpace.measure.http.reply_text import ReplyText
 from tokenpace.measure.http.sender import Due, Sender
 from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.tuning import Tuning
-from tokenpace.measure.workloads.calls import PlannedCall
-from tokenpace.records import Sample
+from tokenpace.measure.workloads.scripts import CallBuilder, CallResult, Script
+from tokenpace.records import Role, Sample
 
 Progress = Callable[[Sample], None]
 
 MAX_RETRY_AFTER_S = 300.0
 DEFAULT_RETRY_AFTER_S = 1.0
-ALLOWANCE_SPENT = "the budget was spent"
-# Asking again will not mend these, and every timeout holds up the other targets.
-_HOPELESS = ("timeout", "auth", "quota")
-_HOPELESS_IN_A_ROW = 3
-_FAILURES_A_COLLECTION = 200
+# More requests will not fix these failures, and every timeout delays the other targets.
+_PERSISTENT_FAILURES = ("timeout", "auth", "quota")
+_MAX_PERSISTENT_IN_A_ROW = 3
+_FAILURES_PER_GC = 200
 
 
 class RequestLoop:
-    """Raises UsageError if no request can be made."""
-
-    def __init__(self, plan: RunPlan, progress: Progress) -> None:
-        self.sender = Sender(plan.endpoint, plan.workload.timeout)
-        self.sender.keep_tenths = plan.is_loaded
+    def __init__(self, sender: Sender, tuning: Tuning, progress: Progress | None = None) -> None:
+        self.sender, self.tuning = sender, tuning
         self.samples: list[Sample] = []
-        self.gave_up: str | None = None
-        self.tuning = plan.tuning
-        self.allowance = plan.allowance
-        self.learning = not plan.calibrated
-        self._plan, self._progress = plan, progress
-        self.in_flight = self._hopeless = self._failures = 0
-        self._not_before = 0.0
-        self._primed_chars = 0
-        self._silences: float = 0  # while nothing else has come back
+        self.early_stop: EarlyStop | None = None  # Once this is set, nothing more is sent.
+        self.allowance = math.inf  # How many more requests the budget allows.
+        self.is_tuning = True  # Whether a reply may still change the tuning.
+        self.in_flight = 0
+        self._progress = progress
+        self._paused_until = 0.0
+        self._has_shared_prefix = False
+        self._cached_prompt_chars = 0  # The prompt size at which the shared prefix was cached.
+        self._failures = self._persistent_in_a_row = 0
+        self._silent_timeouts: float = 0  # This is -inf once any request has ended another way.
+
+    @classmethod
+    def for_plan(cls, plan: RunPlan, progress: Progress | None = None) -> Self:
+        """Raises UsageError if the endpoint's key, CA file or proxy cannot be used."""
+        requests = cls(Sender(plan.endpoint, plan.workload.timeout), plan.tuning, progress)
+        requests.sender.keep_tenths = plan.is_loaded
+        requests.allowance, requests.is_tuning = plan.allowance, not plan.calibrated
+        requests._has_shared_prefix = plan.workload.shared_prefix > 0
+        return requests
+
+    async def run_script(
+        self, script: Script, role: Role, *, due: Due | None = None, watch: Watch | None = None
+    ) -> CallResult | None:
+        """Returns the result of the script's last call, or None if the run stopped early.
+
+        `due` applies to the first call. Each later call is sent when the one before it ends.
+        """
+        last = None
+        while build := script.next_call(last):
+            while True:
+                text = ReplyText(watch) if script.needs_reply_text else None
+                sample = await self.send(build, role, due=due, watch=text.add if text else watch)
+                if sample is None:
+                    return None
+                if sample.role == role:  # Otherwise it became a warm-up, and is sent again.
+                    break
+            last, due = CallResult(sample, text.answer() if text else None), None
+        return last
 
     async def send(
-        self, order: Callable[[Tuning], PlannedCall], *, warmup: bool, due: Due | None = None
+        self, build: CallBuilder, role: Role, *, due: Due | None = None, watch: Watch | None = None
     ) -> Sample | None:
-        # A rate does not pause: the wait would be booked as the provider's latency.
-        while not (self.gave_up or due) and (wait := self._not_before - monotonic()) > 0:
+        """Sends one request. Returns None, without sending it, if the run has stopped early."""
+        # A request with a deadline never pauses, since the wait would count as provider latency.
+        while not (self.early_stop or due) and (wait := self._paused_until - monotonic()) > 0:
             await asyncio.sleep(wait)
         if self.allowance < 1:
-            self.gave_up = self.gave_up or ALLOWANCE_SPENT
-        if self.gave_up:
+            self.stop_early(BUDGET_SPENT)
+        if self.early_stop:
             return None
         self.allowance -= 1
-        tuning, primed_chars = self.tuning, self._primed_chars
-        call, asked = order(tuning)
+        tuning, cached_chars = self.tuning, self._cached_prompt_chars
+        call, asked = build(tuning)
         self.in_flight += 1
-        sample = await self.sender.send(call, warmup=warmup, asked=asked, due=due)
+        sample = await self.sender.send(call, role, asked=asked, due=due, watch=watch)
         self.in_flight -= 1
-        # A request that served to tune or to prime was not the workload. Timing has no say here.
-        if self.learning and self._learn(sample, tuning, primed_chars):
-            sample = sample.model_copy(update={"warmup": True})
-        self._heed(sample)
-        self.keep(sample)
+        # A request that tuned the next ones or primed the cache is not the intended workload.
+        # Its timing plays no part in this decision, so relabelling it cannot bias the figures.
+        if self.is_tuning and self._tune(sample, tuning, cached_chars):
+            sample = sample.with_role("warmup")
+        self._pause_or_stop(sample)
+        self._collect_garbage(sample)
+        return self.keep(sample)
+
+    def keep(self, sample: Sample) -> Sample:
+        """Stores a compact copy of the sample, and returns that copy."""
+        self.samples.append(sample := compact(sample))
+        if self._progress:
+            self._progress(sample)
         return sample
 
-    def keep(self, sample: Sample) -> None:
-        compact(sample)
-        self.samples.append(sample)
-        self._progress(sample)
+    def stop_early(self, reason: EarlyStop) -> None:
+        """Stops sending requests. An earlier reason is kept."""
+        self.early_stop = self.early_stop or reason
 
-    def _learn(self, sample: Sample, tuning: Tuning, primed_chars: int) -> bool:
-        better = tuning.after(sample, self._plan.endpoint.protocol)
+    def _tune(self, sample: Sample, tuning: Tuning, cached_chars: int) -> bool:
+        """Returns whether the request changed the tuning or primed the cache."""
+        better = tuning.after(sample, self.sender.endpoint.protocol)
         if self.tuning is tuning:
             self.tuning = better
         if sample.error:
             return better is not tuning
-        self._primed_chars = tuning.chars
-        primed_now = self._plan.workload.shared_prefix > 0 and primed_chars != tuning.chars
-        return better is not tuning or primed_now
+        self._cached_prompt_chars = tuning.chars
+        primed_cache = self._has_shared_prefix and cached_chars != tuning.chars
+        return better is not tuning or primed_cache
 
-    def _heed(self, sample: Sample) -> None:
-        """Pauses or ends the run where a failure calls for it."""
+    def _pause_or_stop(self, sample: Sample) -> None:
         kind = sample.error.kind if sample.error else None
         wait = sample.retry_after_s
         if wait is None:
             wait = DEFAULT_RETRY_AFTER_S if kind == "rate_limit" else 0.0
         if wait > MAX_RETRY_AFTER_S:
-            self.gave_up = f"the provider asked for a pause of {wait:g} s"
-        self._not_before = max(self._not_before, monotonic() + wait)
-        if not sample.warmup:
-            self._hopeless = self._hopeless + 1 if kind in _HOPELESS else 0
+            self.early_stop = EarlyStop(f"the provider asked for a pause of {wait:g} s")
+        self._paused_until = max(self._paused_until, monotonic() + wait)
+
+        is_measured = sample.role == "measured"
+        if is_measured:
+            in_a_row = self._persistent_in_a_row + 1 if kind in _PERSISTENT_FAILURES else 0
+            self._persistent_in_a_row = in_a_row
             # Under load, requests that were sent together time out together.
-            enough = _HOPELESS_IN_A_ROW + (self.in_flight if kind == "timeout" else 0)
-            if self._hopeless >= enough:
-                self.gave_up = f"{self._hopeless} requests in a row failed ({kind})"
-        self._silences = self._silences + 1 if kind == "timeout" and not sample.first else -math.inf
-        if self._silences > 1 and not (sample.warmup or self.in_flight):
-            self.gave_up = "no request was answered in time"
-        # The collector is paused, and only a failure leaves cycles behind.
-        self._failures += bool(kind)
-        if not self.in_flight or (kind and self._failures % _FAILURES_A_COLLECTION == 0):
+            if in_a_row >= _MAX_PERSISTENT_IN_A_ROW + (self.in_flight if kind == "timeout" else 0):
+                self.early_stop = EarlyStop(f"{in_a_row} requests in a row failed ({kind})")
+
+        is_silent = kind == "timeout" and not sample.first
+        self._silent_timeouts = self._silent_timeouts + 1 if is_silent else -math.inf
+        if self._silent_timeouts > 1 and is_measured and not self.in_flight:
+            self.early_stop = EarlyStop("no request was answered in time")
+
+    def _collect_garbage(self, sample: Sample) -> None:
+        """The automatic collector is paused, and failed requests leave reference cycles behind."""
+        self._failures += bool(sample.error)
+        if not self.in_flight or (sample.error and self._failures % _FAILURES_PER_GC == 0):
             gc.collect(0)

@@ -1,7 +1,8 @@
-"""A worker process: sends its part of a run's load, and reports its samples as they end.
+"""A worker process sends its share of a run's load, and reports samples as they end.
 
-It says hello, gets a plan, says that it is ready, gets the run's clock, and begins. Any further
-message stops it, and so does the end of its input.
+It sends an empty report, receives the plan, and sends another empty report when it is ready. It
+then receives the time since the run started, and begins. Any further message stops it, and so does
+the end of its input.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from tokenpace.garbage_collection import gc_paused
 from tokenpace.measure.load.pacing import Pacer
 from tokenpace.measure.load.request_loop import RequestLoop
 from tokenpace.measure.load.worker_channels import framed, read_frame
-from tokenpace.measure.load.worker_pool import LEAD_S, WorkerReport
+from tokenpace.measure.load.worker_pool import START_DELAY_S, WorkerReport
 from tokenpace.measure.process import (
     require_open_files,
     run_until_stopped,
@@ -26,7 +27,7 @@ from tokenpace.measure.process import (
 _REPORT_EVERY_S = 0.1
 
 
-class _Output(asyncio.Protocol):
+class _ReportPipe(asyncio.Protocol):
     def __init__(self) -> None:
         self.flushed = asyncio.Event()
 
@@ -35,53 +36,56 @@ class _Output(asyncio.Protocol):
 
 
 async def _work() -> None:
-    loop, orders = asyncio.get_running_loop(), asyncio.StreamReader()
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), sys.stdin)
-    pipe, output = await loop.connect_write_pipe(_Output, sys.stdout)
+    loop, inbox = asyncio.get_running_loop(), asyncio.StreamReader()
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(inbox), sys.stdin)
+    pipe, output = await loop.connect_write_pipe(_ReportPipe, sys.stdout)
 
-    def say(report: WorkerReport) -> None:
+    def send_report(report: WorkerReport) -> None:
         if not pipe.is_closing():
             pipe.write(framed(pickle.dumps(report)))
 
     try:
-        await _follow(orders, say)
+        await _run_plan(inbox, send_report)
     except UsageError as error:
-        say(WorkerReport(refusal=str(error)))
+        send_report(WorkerReport(usage_error=str(error)))
     pipe.close()
     await output.flushed.wait()
 
 
-async def _follow(orders: asyncio.StreamReader, say: Callable[[WorkerReport], None]) -> None:
-    say(WorkerReport())
-    if not (order := await read_frame(orders)):
+async def _run_plan(
+    inbox: asyncio.StreamReader, send_report: Callable[[WorkerReport], None]
+) -> None:
+    send_report(WorkerReport())
+    if not (message := await read_frame(inbox)):
         return
-    plan = pickle.loads(order)  # from our parent
+    plan = pickle.loads(message)  # It comes from the trusted parent process.
     require_open_files(0 if plan.workload.rate else len(plan.own_slots))
-    session = RequestLoop(plan, lambda sample: None)
-    pacer, sender = Pacer(plan, session), session.sender
-    say(WorkerReport())
-    if not (order := await read_frame(orders)):
+    requests = RequestLoop.for_plan(plan)
+    pacer, sender = Pacer(plan, requests), requests.sender
+    send_report(WorkerReport())
+    if not (message := await read_frame(inbox)):
         return
-    start = perf_counter() + LEAD_S
-    sender.began = perf_counter() - pickle.loads(order)  # so no two clocks need to agree
+    start = perf_counter() + START_DELAY_S
+    sender.began = perf_counter() - pickle.loads(message)  # The clocks need not be in sync.
 
     def report(*, final: bool) -> None:
-        samples, session.samples = session.samples, []
-        say(
+        samples, requests.samples = requests.samples, []
+        send_report(
             WorkerReport(
                 samples=samples + sender.cut_off * final,
                 full_from_s=pacer.full_from and pacer.full_from - sender.began,
                 full_until_s=pacer.full_until and pacer.full_until - sender.began,
-                gave_up=session.gave_up,
+                early_stop=requests.early_stop,
                 done=pacer.done.is_set(),
                 final=final,
             )
         )
 
     with gc_paused(), sender.lag.watching():
-        load, told = asyncio.create_task(pacer.run(start)), asyncio.create_task(read_frame(orders))
-        while not (load.done() or told.done()):
-            await asyncio.wait([load, told], timeout=_REPORT_EVERY_S, return_when="FIRST_COMPLETED")
+        load = asyncio.create_task(pacer.run(start))
+        stop = asyncio.create_task(read_frame(inbox))
+        while not (load.done() or stop.done()):
+            await asyncio.wait([load, stop], timeout=_REPORT_EVERY_S, return_when="FIRST_COMPLETED")
             report(final=False)
         load.cancel()
         with suppress(asyncio.CancelledError):

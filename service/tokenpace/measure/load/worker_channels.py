@@ -1,4 +1,4 @@
-"""The line between a run and one of its worker processes."""
+"""Carries messages between a run and one of its worker processes."""
 
 import asyncio
 import struct
@@ -14,7 +14,7 @@ def framed(message: bytes) -> bytes:
 
 
 async def read_frame(reader: asyncio.StreamReader) -> bytes | None:
-    """None once the other side has gone."""
+    """Returns the next message, or None if the other side has closed the pipe."""
     try:
         (length,) = _LENGTH.unpack(await reader.readexactly(_LENGTH.size))
         return await reader.readexactly(length)
@@ -28,13 +28,13 @@ class WorkerChannel(typing.Protocol):
     async def send(self, message: bytes) -> None: ...
 
     async def receive(self) -> bytes | None:
-        """None once the worker has gone."""
+        """Returns the next message, or None if the worker has exited."""
 
     async def close(self) -> None: ...
 
 
 class ProcessChannel:
-    """A worker on this machine. It ends when its input does, so it cannot outlive us."""
+    """A worker on this machine. It exits when its input closes, so it cannot outlive the run."""
 
     def __init__(self) -> None:
         self._process: asyncio.subprocess.Process | None = None
@@ -42,14 +42,14 @@ class ProcessChannel:
     async def open(self) -> None:
         command = (sys.executable, "-P", "-m", "tokenpace.measure.load.worker")
         pipe = asyncio.subprocess.PIPE
-        # In its own session, so that Ctrl-C reaches us alone and we collect its samples.
+        # In a new session the worker does not get Ctrl-C, so its samples can still be collected.
         self._process = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe, start_new_session=True
         )
 
     async def send(self, message: bytes) -> None:
         assert self._process and self._process.stdin
-        if not self._process.stdin.is_closing():  # `receive` tells of that
+        if not self._process.stdin.is_closing():  # `receive` reports a lost worker.
             self._process.stdin.write(framed(message))
 
     async def receive(self) -> bytes | None:

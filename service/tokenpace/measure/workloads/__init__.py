@@ -1,1 +1,1 @@
-"""Decides what each request says: generated prose, images or the rows of a dataset."""
+"""Decides what each request contains: generated prose, images or the rows of a dataset."""

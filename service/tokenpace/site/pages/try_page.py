@@ -42,7 +42,7 @@ def shared_tables() -> Json:
     """The tables that the page's scripts share with the Python code, so that each exists once."""
     return {
         "prose": {"words": prose.CHOICES, "sentences": prose.SENTENCES},
-        "charsPerToken": tuning.CHARS_A_TOKEN,
+        "charsPerToken": tuning.CHARS_PER_TOKEN,
         "faults": {name: kind.fault for name, kind in KINDS.items()},
         "errors": RULES,
         "metrics": {

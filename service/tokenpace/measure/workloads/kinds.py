@@ -1,0 +1,16 @@
+"""The table of workload kinds. To add one, subclass WorkloadKind in a new module and list it."""
+
+from tokenpace.config.workloads import Workload
+from tokenpace.measure.workloads.base import WorkloadKind
+from tokenpace.measure.workloads.dataset_rows import DatasetWorkload
+from tokenpace.measure.workloads.generated import GeneratedWorkload
+
+# The first kind that applies to a workload is used. The last one applies to every workload.
+WORKLOAD_KINDS: list[type[WorkloadKind]] = [
+    DatasetWorkload,
+    GeneratedWorkload,
+]
+
+
+def kind_of(workload: Workload) -> type[WorkloadKind]:
+    return next(kind for kind in WORKLOAD_KINDS if kind.applies_to(workload))
