@@ -9,8 +9,8 @@ _pauses: list[None] = []
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """A collection in mid-stream would pass for the provider's delay. It slows bulk work too."""
-    _pauses.append(None)  # a stalled run and the next can overlap
+    """A collection during a stream would look like provider latency. It also slows bulk work."""
+    _pauses.append(None)  # Pauses are counted, since a stalled run can overlap the next one.
     gc.disable()
     try:
         yield
@@ -21,6 +21,6 @@ def gc_paused() -> Iterator[None]:
 
 
 def collect_between_runs() -> None:
-    """Python seldom looks at old objects, and a run's leftovers hold megabytes of certificates."""
+    """Frees a finished run's megabytes of certificates, since Python rarely checks old objects."""
     if not _pauses:
         gc.collect()

@@ -1,4 +1,4 @@
-"""When bytes reached a socket, by the kernel's own note. So reading them late costs no accuracy."""
+"""Gets the kernel's timestamp of when bytes reached a socket, so a late read loses no accuracy."""
 
 import socket
 import struct
@@ -6,19 +6,19 @@ import sys
 from time import perf_counter, time
 
 AVAILABLE = sys.platform == "linux"
-ROOM = 64  # for the note, in a call of recvmsg
-_SO_TIMESTAMP = 29  # Python has no name for it
+ANCILLARY_BYTES = 64  # The buffer size that recvmsg needs for the timestamp.
+_SO_TIMESTAMP = 29  # The socket module does not define this constant.
 _TIMEVAL = struct.Struct("ll")
 
 
-def ask_for_stamps(connection: socket.socket) -> None:
+def enable_timestamps(connection: socket.socket) -> None:
     connection.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
 
 
-def stamp_in(notes: list[tuple[int, int, bytes]]) -> float | None:
-    """When the last of the bytes arrived, on the clock of perf_counter."""
-    if not notes:
+def arrival_time(ancillary: list[tuple[int, int, bytes]]) -> float | None:
+    """Returns when the last of the bytes arrived, as a perf_counter time."""
+    if not ancillary:
         return None
-    seconds, microseconds = _TIMEVAL.unpack(notes[0][2])
+    seconds, microseconds = _TIMEVAL.unpack(ancillary[0][2])
     ago_s: float = time() - seconds - microseconds / 1e6
     return perf_counter() - max(ago_s, 0)

@@ -1,8 +1,8 @@
-"""Method, Sample and Run: the facts that every other part shares.
+"""Method, Sample and Run: the recorded facts that every other package uses.
 
-These models are the run file format. A new field needs a default, so that old files still
-open, and a new RUN_FORMAT, so that old releases refuse new files by name. The default is None,
-so that an old run keeps its published bytes.
+These models are the run file format. A new field needs a new RUN_FORMAT, so that old releases
+refuse new files with a clear message. It also needs the default None, so that old files still
+open and an old run keeps the bytes with which it was published.
 """
 
 import hashlib
@@ -18,9 +18,10 @@ from tokenpace import __version__
 
 RUN_FORMAT = 3
 BURST_WINDOW_MS = 25.0
-# The `api` of another tool's method. `prompts` then names the tool, and 0 means not recorded.
+# The `api` of a method imported from another tool. `prompts` then names the tool, and a size of 0
+# means that the tool did not record it.
 IMPORTED_API = "imported"
-DATASET_PROMPTS = "dataset-"  # and the digest of its rows
+DATASET_PROMPTS = "dataset-"  # The digest of the dataset's rows follows this prefix.
 ID_PATTERN = r"^[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?$"
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
@@ -51,13 +52,13 @@ class Record(BaseModel):
 
 
 class Method(Record):
-    """Declared intent. Runs are comparable only when their methods are equal."""
+    """What a run was meant to send. Runs are comparable only when their methods are equal."""
 
     api: str
     prompts: str
-    input_tokens: int  # the mean, if lengths are drawn, and 0 for a dataset
+    input_tokens: int  # This is the mean if lengths vary, and 0 for a dataset.
     output_tokens: int
-    concurrency: int = 1  # with a rate it is a cap, and 0 is none
+    concurrency: int = 1  # With a rate, this is a cap, and 0 means no cap.
     shared_prefix: float = 0.0
     connection: Literal["direct", "proxy"] = "direct"
     ignore_eos: bool = False
@@ -69,7 +70,7 @@ class Method(Record):
     input_stddev: int | None = None
     output_stddev: int | None = None
     image_size: int | None = None
-    verbatim: Literal[True] | None = None  # a dataset's rows may hit a cache
+    verbatim: Literal[True] | None = None  # Dataset rows were sent unchanged, and may hit a cache.
 
     @property
     def hash(self) -> str:
@@ -91,12 +92,12 @@ class Method(Record):
 
     @property
     def level(self) -> float:
-        """Its load, as a sweep counts it."""
+        """The load level: the rate if there is one, and otherwise the concurrency."""
         return self.rate or self.concurrency
 
     @property
     def is_fixed(self) -> bool:
-        """Every request has the same sizes, holds text alone, and follows one that ended."""
+        """Whether all requests have the same sizes, hold only text, and are not sent at a rate."""
         return not (self.rate or self.distribution or self.image_size or self.is_dataset)
 
     def described(self) -> dict[str, Any]:
@@ -127,13 +128,13 @@ class Text(Record):
 
 
 class Read(Record):
-    """One read from the socket that carried tokens. Counts cover that read alone."""
+    """One read from the socket that carried tokens. The counts cover only that read."""
 
     ms: float
     chars: int = 0
     events: int = 0
-    running_tokens: int | None = None  # the provider's output count so far, where it sends one
-    lag_ms: float = 0.0  # how long this process had been stalled when it read
+    running_tokens: int | None = None  # The provider's output count so far, if it sends one.
+    lag_ms: float = 0.0  # How long this process had been stalled at the time of the read.
 
 
 class Connection(Record):
@@ -143,7 +144,7 @@ class Connection(Record):
 
 
 class ImportedFigures(Record):
-    """An imported request's figures. Its file has no facts to derive them from."""
+    """The figures of an imported request, whose file has no raw timings to derive them from."""
 
     ttft_ms: float | None = None
     first_answer_ms: float | None = None
@@ -159,24 +160,24 @@ class ImportedFigures(Record):
 
 
 class RequestedTokens(Record):
-    """One request's own sizes, where the method does not fix them. Input is its text alone."""
+    """One request's sizes, if the method does not fix them. The input excludes any image."""
 
     input: int | None = None
     output: int
 
 
 class Sample(Record):
-    """One request. Times in `first`, `first_answer`, `last` and `end_ms` count from t0."""
+    """One request. `first`, `first_answer`, `last` and `end_ms` count from t0, when it was sent."""
 
     time: Moment
     # These three fields store the role. See `role` and `with_role`.
     warmup: bool = False  # This is true for every role but "measured".
     filler: Literal[True] | None = None
     cut_off: Literal[True] | None = None
-    scheduled_ms: float = 0.0  # since the start of the run
-    sent_ms: float | None = None  # t0, since the start of the run
-    queued_ms: float | None = None  # at a rate: from its scheduled time until it was begun
-    late_ms: float | None = None  # the part of that wait that was this process's own
+    scheduled_ms: float = 0.0  # When it was due, counted from the start of the run.
+    sent_ms: float | None = None  # t0, counted from the start of the run.
+    queued_ms: float | None = None  # At a rate, how long after its deadline the request started.
+    late_ms: float | None = None  # The part of `queued_ms` that lag in this process caused.
     prompt_chars: int = 0
     asked: RequestedTokens | None = None
     connection: Connection = Connection()
@@ -188,15 +189,16 @@ class Sample(Record):
     last: Read | None = None
     end_ms: float | None = None
     reads: int = 0
-    burst_share: float | None = None  # the most of the text that came within BURST_WINDOW_MS
-    opening_share: float | None = None  # of the text after the first read, what came that soon
-    tenths_ms: list[float] | None = None  # under load: when 1 to 9 tenths of the text had come
+    burst_share: float | None = None  # The largest share of the text in any BURST_WINDOW_MS.
+    # The share of the text after the first read that came within BURST_WINDOW_MS of that read.
+    opening_share: float | None = None
+    tenths_ms: list[float] | None = None  # Under load, when 10%, 20% ... 90% of the text had come.
 
     answer: Text = Text()
     reasoning: Text = Text()
-    reasoning_abridged: bool = False  # the protocol says that it summarises or omits reasoning
+    reasoning_abridged: bool = False  # The protocol summarises or omits reasoning.
     usage: Usage = Usage()
-    reported: dict[str, float] = {}  # the provider's usage and timing numbers, by dotted path
+    reported: dict[str, float] = {}  # The provider's usage and timing numbers, by dotted path.
 
     finish_reason: str | None = None
     model: str | None = None
@@ -226,7 +228,7 @@ def role_fields(role: Role) -> dict[str, bool | None]:
 
 
 class Setup(Record):
-    """How a run was carried out. Not hashed, so that none of it breaks a trend."""
+    """How a run was performed. This is not hashed, so changing it does not break a trend."""
 
     base_url: str
     model: str
@@ -240,23 +242,23 @@ class Setup(Record):
     cap_field: str | None = None
     stream_options: bool | None = None
     adaptations: list[str] = []
-    secret_settings: int = 0  # how many headers and fields are kept out of the method
+    secret_settings: int = 0  # How many secret headers and fields the method leaves out.
     tool_version: str = __version__
 
 
 class Load(Record):
-    """How a run's load went. Times count from the start of the run."""
+    """The load that a run reached. Times count from the start of the run."""
 
-    # All of the load was on between these. None if it never was.
+    # The run was at full load between these times. They are None if it never reached full load.
     start_ms: float | None = None
     end_ms: float | None = None
-    duration_s: float | None = None  # what bounded the run, if no count did
+    duration_s: float | None = None  # This is set if a duration limited the run, not a count.
     workers: int = 1
     lost_workers: bool | None = None
 
 
 class Slo(Record):
-    """A limit of None is not judged."""
+    """Latency limits at a percentile. A limit of None is not checked."""
 
     percentile: float
     ttft_ms: float | None = None
@@ -266,22 +268,22 @@ class Slo(Record):
 
 class SweepStep(Record):
     id: RecordId
-    final: bool = False  # a sweep that has no final step was interrupted
+    final: bool = False  # A sweep that has no final step was interrupted.
 
 
 class DatasetUse(Record):
-    """Accounts for a dataset's rows, and holds none of them."""
+    """Counts of how a dataset's rows were used. The rows themselves are not stored."""
 
     form: str
     rows: int
     duplicates: int
     dropped: dict[str, int]
-    sent: int = 0  # measured requests
-    repeats: int = 0  # those that sent a row again
+    sent: int = 0  # Measured requests that were sent.
+    repeats: int = 0  # Measured requests that repeated a row.
 
 
 class Hardware(Record):
-    """Declared, not measured. Price and power are for all GPUs, bandwidth and compute for one."""
+    """What the user declared. Price and power cover all GPUs. Bandwidth and compute are per GPU."""
 
     gpus: int | None = Field(None, ge=1, le=10**6)
     hourly_price: float | None = Field(None, gt=0, le=1e12)
@@ -292,7 +294,8 @@ class Hardware(Record):
     params_b: float | None = Field(None, ge=0.001, le=1e6)
     active_params_b: float | None = Field(None, ge=0.001, le=1e6)
     bits: float = Field(16, ge=1, le=64)
-    exponent: float = Field(0.85, ge=0, le=1)  # these two are the estimate's assumptions
+    # These two are assumptions of the speed estimate.
+    exponent: float = Field(0.85, ge=0, le=1)
     utilization: float = Field(0.5, ge=0.001, le=1)
 
     @model_validator(mode="after")
@@ -303,7 +306,7 @@ class Hardware(Record):
 
 
 class Run(Record):
-    """One target under one workload and load level, once."""
+    """One measurement of one target, with one workload at one load level."""
 
     format: int = RUN_FORMAT
     id: RecordId
@@ -312,18 +315,18 @@ class Run(Record):
     vantage: Id
     origin: Origin
     status: Status
-    reason: str | None = None  # why it is partial or skipped
+    reason: str | None = None  # Why the run is partial or skipped, in words.
     reason_code: StopReason | None = None
     started: Moment
     ended: Moment
     method: Method
     setup: Setup
-    # What the config declared on the day, so that editing it does not relabel the past.
+    # What the config declared at the time, so that editing it does not relabel the past.
     name: str | None = None
     provider: str | None = None
     private: bool = False
     deployment: dict[str, str] = {}
-    slot: Moment | None = None  # the scheduled time that it served
+    slot: Moment | None = None  # The time for which the schedule planned this run.
     hardware: Hardware | None = None
     slo: Slo | None = None
     sweep: SweepStep | None = None
@@ -337,7 +340,7 @@ class Run(Record):
 
     @property
     def stop_reason(self) -> StopReason | None:
-        """Run files before format 3 have only the words, from which the code follows."""
+        """The reason code. Files before format 3 have only a sentence, which is mapped to one."""
         if self.reason_code or not self.reason:
             return self.reason_code
         if self.reason.startswith("the budget "):
@@ -345,7 +348,7 @@ class Run(Record):
         return StopReason.SIGNAL if self.reason == "stopped by a signal" else StopReason.OTHER
 
     def without_messages(self) -> "Run":
-        """Failures keep their kind and fault, and lose the provider's own words."""
+        """Returns a copy whose failures keep their kind and fault, but have no message."""
         samples = [
             sample.model_copy(update={"error": sample.error.model_copy(update={"message": ""})})
             if sample.error
@@ -356,5 +359,5 @@ class Run(Record):
 
 
 def new_id(moment: datetime) -> str:
-    """An id that sorts by time."""
+    """Returns an id that sorts by time."""
     return f"{moment.astimezone(UTC):%Y%m%dT%H%M%S%f}Z-{secrets.token_hex(3)}"

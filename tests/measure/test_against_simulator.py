@@ -19,7 +19,7 @@ def run_on(simulator, api, behaviour, **workload):
 
 
 def errors_against_log(run, sent):
-    """The median error of TTFT in ms and of speed as a share. Medians shrug off a hiccup."""
+    """The median error of TTFT in ms and of speed as a share. A median ignores one stall."""
     ttft, speed = [], []
     for sample, truth in zip(run.samples, sent, strict=True):
         client = figures_of(sample, run.method).client

@@ -1,4 +1,4 @@
-"""Streams that are read in turn, against a server that notes when it wrote each token."""
+"""Streams that are polled, against a server that records when it wrote each token."""
 
 import socket
 import time
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.timed
 
 @pytest.fixture(autouse=True)
 def slow_rounds(monkeypatch):
-    monkeypatch.setattr(transport, "CROWD", 0)
+    monkeypatch.setattr(transport, "MAX_UNPOLLED_STREAMS", 0)
     monkeypatch.setattr(stream_poller, "_SHORTEST_ROUND_S", 0.15)
     monkeypatch.setattr(stream_poller, "_LONGEST_ROUND_S", 0.15)
 
@@ -65,7 +65,7 @@ def test_a_stream_is_read_at_once_again_near_its_cap(monkeypatch):
 
 
 @pytest.mark.parametrize(("wait_s", "kind"), [(0, "truncated"), (2, "timeout")])
-def test_a_stream_that_breaks_or_hangs_while_it_waits_its_turn(wait_s, kind):
+def test_a_stream_that_breaks_or_hangs_while_it_is_polled(wait_s, kind):
     with serving(lambda r: (write_tokens(r, 20), time.sleep(wait_s))) as server:
         run = measure(server.url, output_tokens=200, requests=1, warmup=0, timeout=0.6)
     assert (run.samples[0].error.kind, run.samples[0].answer.events) == (kind, 20)

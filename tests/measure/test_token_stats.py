@@ -16,7 +16,7 @@ from tokenpace.measure.http.token_stats import TokenStats
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.protocols.decoder import Decoder
 from tokenpace.protocols.reply import Piece
-from tokenpace.simulator.script import Step
+from tokenpace.simulator.reply_plan import Step
 
 TEXTS = st.sampled_from(["<think>", "</th", "ink>", "</think>", " ", "\n", " word", "s", "12", "é"])
 READS = st.lists(
@@ -50,10 +50,10 @@ def test_a_long_reply_is_tallied_exactly():
 
 
 def test_tenths_follow_a_reply_that_stalls():
-    tally = TokenStats()
+    stats = TokenStats()
     for start in (*range(0, 5_000, 100), *range(15_000, 20_000, 100)):
-        tally.add([Piece((start + ms) / 1000, "x") for ms in range(100)])
-    tenths = tally.facts(0, lambda at: 0, reasoned=False, tenths=True)["tenths_ms"]
+        stats.add([Piece((start + ms) / 1000, "x") for ms in range(100)])
+    tenths = stats.facts(0, lambda at: 0, reasoned=False, tenths=True)["tenths_ms"]
     assert tenths[:4] == pytest.approx([1_000, 2_000, 3_000, 4_000], abs=5)
     assert tenths[5:] == pytest.approx([16_000, 17_000, 18_000, 19_000], abs=5)
 
@@ -75,13 +75,13 @@ def test_a_stream_takes_the_same_memory_however_long_it_is():
 @given(
     st.lists(st.text(min_size=1) | st.sampled_from(['"', "m", "content", '","x":"']), min_size=1)
 )
-def test_a_stencil_reads_what_the_parser_reads(api, texts):
+def test_an_event_template_reads_what_the_parser_reads(api, texts):
     dialect, decoder = DIALECTS[api]("m", {}), Decoder(PROTOCOLS[api])
     steps = [Step(0, "answer", text, 1, 1) for text in ("a", "b", "c", "d", *texts)]
     events = [dialect.token(step, None) for step in (*steps, Step(0, "reasoning", "r", 1, 1))]
     for event in events[:4]:
         decoder.feed(0, event)
-    assert decoder._stencil
+    assert decoder._template
     for event in events[4:]:
         decoder.feed(0, event)
     assert decoder.close() == decode(api, b"".join(events))
@@ -90,7 +90,7 @@ def test_a_stencil_reads_what_the_parser_reads(api, texts):
 @pytest.mark.parametrize(
     "filling", [b'x"},"error":"down","z":{"y":"', b"", b"x\n\ndata: ", b"\xff"]
 )
-def test_a_stencil_takes_nothing_but_a_text(filling):
+def test_an_event_template_takes_nothing_but_a_text(filling):
     events = [delta(content=text) for text in ("a", "b", "c", "GAP", "d")]
     events[3] = events[3].replace(b"GAP", filling)
     body, cuts = b"".join(events), accumulate(map(len, events))

@@ -101,7 +101,7 @@ def test_rays_api_server_is_disabled_during_init_and_restored_after(simulator, m
 
     def fail_to_start(*args, **options):
         during.append(node.start_api_server)
-        raise ConnectionError("no cluster")
+        raise Exception("no cluster")
 
     monkeypatch.setattr("ray.init", fail_to_start)
     monkeypatch.setattr(os, "environ", os.environ.copy())

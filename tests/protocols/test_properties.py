@@ -14,7 +14,7 @@ from tokenpace.records import Sample
 from tokenpace.simulator.dialect import Timings
 from tokenpace.simulator.openai_dialects import Chat, Completions, Responses
 from tokenpace.simulator.other_dialects import Anthropic, Bedrock, Gemini, Ollama
-from tokenpace.simulator.script import Counts, Step
+from tokenpace.simulator.reply_plan import Counts, Step
 
 DIALECTS = {d.api: d for d in (Chat, Completions, Responses, Anthropic, Gemini, Bedrock, Ollama)}
 AWKWARD = "漢\u2028\u2029\x85\r\n😀 data: x"

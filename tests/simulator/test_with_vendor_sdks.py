@@ -1,4 +1,4 @@
-"""We write both ends, so the vendors' own clients check that the simulator's end is true.
+"""Checks the simulator's streams with the vendors' own SDKs, independently of tokenpace's client.
 
 The clients take seconds to import, so that is left to the one worker that runs these tests.
 """

@@ -40,9 +40,8 @@ async def runs_of(
         if not calibrated.request_s:  # Not even a single request succeeded.
             step = None
         sweep_id = sweep_id or run.id
-        yield run.model_copy(
-            update={"sweep": SweepStep(id=sweep_id, final=not (step or interrupted))}
-        )
+        final = not (step or interrupted)
+        yield run.model_copy(update={"sweep": SweepStep(id=sweep_id, final=final)})
         plan = replace(
             calibrated,
             first_index=plan.first_index + len(run.measured),

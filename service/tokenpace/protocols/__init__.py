@@ -1,6 +1,6 @@
-"""Wire APIs. Each module builds a request and reads events into a Reply, with no I/O.
+"""The providers' APIs. Each module builds a request and reads events into a Reply, without I/O.
 
-To add one, write a module that defines `PROTOCOL` and list it here.
+To add an API, write a module that defines `PROTOCOL` and list it here.
 """
 
 from tokenpace.protocols import (

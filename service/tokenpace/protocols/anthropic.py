@@ -34,7 +34,7 @@ def _read(name: str, event: Json, reply: Reply) -> None:
         case "message_start":
             message = mapping(event.get("message"))
             reply.label("model", message.get("model"))
-            _read_input(mapping(message.get("usage")), reply)  # its output count is a placeholder
+            _read_input(mapping(message.get("usage")), reply)  # The output count here is not real.
         case "content_block_start":
             block = mapping(event.get("content_block"))
             if block.get("type") in ("thinking", "redacted_thinking"):
@@ -58,7 +58,7 @@ def _read(name: str, event: Json, reply: Reply) -> None:
 
 
 def _read_input(usage: Json, reply: Reply) -> None:
-    """Cached tokens are counted beside the input, and a later event may repeat only some parts."""
+    """`input_tokens` excludes cached tokens, and a later event may repeat only some counts."""
     reply.report("usage", usage)
     parts = [reply.reported.get(f"usage.{name}") for name in _INPUT_PARTS]
     reply.count(input=total(*parts), cached=parts[1])

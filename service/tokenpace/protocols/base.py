@@ -1,4 +1,4 @@
-"""What a protocol is given, and what it consists of."""
+"""Defines a protocol, and the call from which a protocol builds its request."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from tokenpace.protocols.values import Json
 
 @dataclass(frozen=True)
 class Image:
-    media_type: str  # such as image/png
+    media_type: str  # For example, image/png.
     base64: str
 
     @property
@@ -29,15 +29,15 @@ class Message:
 @dataclass(frozen=True)
 class Call:
     model: str
-    prompt: str  # the last user turn
-    input_tokens: int  # the most of any request in the run
+    prompt: str  # The last user message.
+    input_tokens: int  # The most input tokens of any request in the run.
     output_tokens: int
-    max_output_tokens: int | None = None  # of any request in the run, if they differ
-    shared_chars: int = 0  # how much of the prompt's start should be cached
+    max_output_tokens: int | None = None  # The largest cap in the run, if caps differ.
+    shared_chars: int = 0  # How many characters at the prompt's start should be cached.
     cap_field: str = "max_tokens"
     stream_options: bool = True
-    images: tuple[Image, ...] = ()  # they follow the prompt, so that no cache can begin with them
-    history: tuple[Message, ...] = ()  # the turns before the prompt. A system turn comes first
+    images: tuple[Image, ...] = ()  # They follow the text, so they are never a cached prefix.
+    history: tuple[Message, ...] = ()  # The earlier messages. Any system message comes first.
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -49,24 +49,24 @@ class Call:
 
     @property
     def turns(self) -> list[Message]:
-        """For APIs that take the system turn apart."""
+        """All messages but the system message, for APIs that take that one separately."""
         return [message for message in self.messages if message.role != "system"]
 
     def split(self) -> tuple[str, str]:
-        """The shared start of the prompt, and the rest."""
+        """Returns the shared prefix of the prompt, and the rest."""
         return self.prompt[: self.shared_chars], self.prompt[self.shared_chars :]
 
 
 @dataclass(frozen=True)
 class Protocol:
-    path: str  # below the base URL; may hold {model}
+    path: str  # It follows the base URL, and may contain {model}.
     body: Callable[[Call], Json]
-    read: Callable[[str, Json, Reply], None]  # an event's name and data
+    read: Callable[[str, Json, Reply], None]  # Reads an event's name and data into the reply.
     framing: Callable[[], Framing] = ServerSentEvents
     key_header: str = "authorization"
     headers: Mapping[str, str] = field(default_factory=dict)
-    version_path: str = ""  # added to a base URL that has no path, as the vendor's SDK does
-    cap_fields: tuple[str, ...] = ()  # the spellings of the output cap, where there is a choice
+    version_path: str = ""  # As in the vendor's SDK, it is added to a base URL without a path.
+    cap_fields: tuple[str, ...] = ()  # The possible field names of the output cap, if several.
     has_stream_options: bool = False
     takes_images: bool = True
     signs_with_aws: bool = False  # Without an API key, requests are signed with AWS credentials.

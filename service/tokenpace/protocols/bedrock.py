@@ -1,4 +1,4 @@
-"""Amazon Bedrock's ConverseStream. It is sent like any other request, so nothing retries it."""
+"""Amazon Bedrock's ConverseStream. It is sent without boto3, so nothing retries a request."""
 
 import struct
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ from tokenpace.protocols.values import Json, mapping, total
 
 class _AwsEvents:
     def __init__(self) -> None:
-        from botocore.eventstream import EventStreamBuffer, ParserError  # slow to import
+        from botocore.eventstream import EventStreamBuffer, ParserError  # It is slow to import.
 
         self._buffer = EventStreamBuffer()
-        self._damage = (ParserError, KeyError, struct.error)
+        self._parse_errors = (ParserError, KeyError, struct.error)
 
     def feed(self, data: bytes) -> Iterator[Event]:
         self._buffer.add_data(data)
@@ -28,7 +28,7 @@ class _AwsEvents:
                 else:
                     name = headers.get(":exception-type") or headers.get(":event-type")
                     yield str(name), message.payload
-        except self._damage as error:
+        except self._parse_errors as error:
             raise ValueError("a damaged event") from error
 
     def close(self) -> Iterator[Event]:

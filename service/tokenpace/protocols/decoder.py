@@ -12,8 +12,8 @@ from tokenpace.protocols.values import mapping, mappings, parse
 
 _FAILED_FINISHES = {"error", "abort", "insufficient_system_resource"}
 _CAP_FINISHES = {"length", "max_tokens", "max_output_tokens"}
-_KEPT_START = 8_192
-_MAX_MISSES = 8  # in a row, before we stop looking for a stencil
+_KEPT_START_BYTES = 8_192
+_MAX_TEMPLATE_MISSES = 8  # After this many mismatches in a row, no template is tried.
 
 
 def reached_cap(finish_reason: str | None) -> bool:
@@ -28,11 +28,9 @@ class Decoder:
         self._start = b""
         self._events = 0
         self._unreadable = False
-        self._stencil: EventTemplate | None = None
-        self._before: tuple[EventTemplate | None, str] = (
-            None,
-            "",
-        )  # the last full parse, and its text
+        self._template: EventTemplate | None = None
+        # The template and text of the last event that was fully parsed.
+        self._previous: tuple[EventTemplate | None, str] = (None, "")
         self._misses = 0
 
     @property
@@ -40,49 +38,51 @@ class Decoder:
         return self.reply.ended or self.reply.error is not None or self._unreadable
 
     def feed(self, at: float, data: bytes) -> bool:
-        """True once there is no need to read on."""
-        reply, stencil = self.reply, self._stencil
-        if stencil and (texts := stencil.texts_in(data)) and all(texts):
+        """Decodes bytes that arrived at time `at`. Returns True when reading can stop."""
+        reply, template = self.reply, self._template
+        if template and (texts := template.texts_in(data)) and all(texts):
             for text in texts:
-                reply.pieces.append(Piece(at, text, stencil.reasoning))
+                reply.pieces.append(Piece(at, text, template.reasoning))
             return False
         reply.now = at
         if not self._events:
-            self._start += data[: _KEPT_START - len(self._start)]
-        if self._misses > _MAX_MISSES:
+            self._start += data[: _KEPT_START_BYTES - len(self._start)]
+        if self._misses > _MAX_TEMPLATE_MISSES:
             self._take(self._framing.feed(data))
             return self.done
         was_idle, events, pieces = self._framing.is_idle(), self._events, len(reply.pieces)
         self._take(self._framing.feed(data))
         done = self.done
         one_token = (self._events, len(reply.pieces)) == (events + 1, pieces + 1)
-        self._learn(data, alone=was_idle and one_token and not done and self._framing.is_idle())
+        self._learn_template(
+            data, is_single_event=was_idle and one_token and not done and self._framing.is_idle()
+        )
         return done
 
-    def _learn(self, data: bytes, *, alone: bool) -> None:
-        """Two texts in one stencil prove that its gap is where the text goes."""
-        if not alone:
-            self._stencil = None
+    def _learn_template(self, data: bytes, *, is_single_event: bool) -> None:
+        """Trusts a template only after two events with different texts have both matched it."""
+        if not is_single_event:
+            self._template = None
             return
-        piece, (before, text) = self.reply.pieces[-1], self._before
-        stencil = EventTemplate.around(piece, data)
-        self._stencil = stencil if stencil == before and piece.text != text else None
-        self._before = stencil, piece.text
-        self._misses = 0 if stencil == before else self._misses + 1
+        piece, (before, text) = self.reply.pieces[-1], self._previous
+        template = EventTemplate.around(piece, data)
+        self._template = template if template == before and piece.text != text else None
+        self._previous = template, piece.text
+        self._misses = 0 if template == before else self._misses + 1
 
     def close(self) -> Reply:
-        """Judges the reply once no more bytes will come."""
+        """Decides whether the reply succeeded. Call this after the last bytes."""
         reply = self.reply
         broken = self._unreadable
-        self._take(self._framing.close())  # what is unreadable here was merely cut off
+        self._take(self._framing.close())  # An unreadable event here was only truncated.
         if not self._events and self._start.strip():
-            self._explain_foreign_body()
+            self._fail_as_non_stream()
         if broken:
             reply.fail(failure("bad_response", "an event of the stream could not be read"))
         if reply.finish_reason in _FAILED_FINISHES:
             reply.fail(failure("stream_error", f"finish reason {reply.finish_reason!r}"))
-        if not (reply.pieces or reply.handed_over):
-            self._explain_silence()
+        if not (reply.pieces or reply.has_counted_pieces):
+            self._fail_as_empty()
         elif not (reply.ended or reply.finish_reason):
             reply.fail(failure("truncated", "no finish reason and no last event"))
         return reply
@@ -90,7 +90,7 @@ class Decoder:
     def _take(self, events: Iterator[Event]) -> None:
         try:
             for name, data in events:
-                if name == STRAY or not self.done:  # an error may stand before a proper ending
+                if name == STRAY or not self.done:  # Stray text may hold an earlier error.
                     self._take_event(name, data)
         except ValueError:
             self._unreadable = not self.done or self._unreadable
@@ -119,9 +119,9 @@ class Decoder:
         if any(item.get("error") for item in [mapping(document), *mappings(document)]):
             self.reply.fail(error_in(document))
 
-    def _explain_foreign_body(self) -> None:
+    def _fail_as_non_stream(self) -> None:
         if self._start.lstrip().startswith((b":", b"data:", b"event:", b"\0")):
-            return  # the right kind of stream, though it said nothing
+            return  # It is the right kind of stream, but has no events.
         document = document_or_text(self._start)
         self._take_plain_error(document)
         if mapping(document).get("message"):
@@ -129,7 +129,7 @@ class Decoder:
         found = document[:300] if isinstance(document, str) else "one JSON document"
         self.reply.fail(failure("bad_response", f"expected a stream, got {found}"))
 
-    def _explain_silence(self) -> None:
+    def _fail_as_empty(self) -> None:
         reply = self.reply
         spent = reply.counts.get("output", 0)
         thought = reply.counts.get("reasoning") or reply.reasoning_abridged

@@ -1,4 +1,4 @@
-"""Most servers send the same bytes around every token. Knowing them saves parsing them again."""
+"""Most servers send the same bytes around every token. Matching those is faster than parsing."""
 
 from typing import NamedTuple, Self
 
@@ -8,20 +8,20 @@ from tokenpace.protocols.reply import Piece
 
 
 class EventTemplate(NamedTuple):
-    head: bytes  # with the text's opening quote
-    tail: bytes  # with its closing quote
+    head: bytes  # The bytes before the text, including its opening quote.
+    tail: bytes  # The bytes after the text, including its closing quote.
     reasoning: bool
 
     @classmethod
     def around(cls, piece: Piece, event: bytes) -> Self | None:
         try:
             head, found, tail = event.partition(orjson.dumps(piece.text))
-        except orjson.JSONEncodeError:  # half a surrogate pair
+        except orjson.JSONEncodeError:  # The text holds half of a surrogate pair.
             return None
         return cls(head + b'"', b'"' + tail, piece.reasoning) if found else None
 
     def texts_in(self, data: bytes) -> list[str] | None:
-        """None unless the bytes are this stencil around one JSON string, once or more."""
+        """Returns the text of each event in `data`, or None unless all match this template."""
         head, tail, _ = self
         if not (data.startswith(head) and data.endswith(tail)):
             return None

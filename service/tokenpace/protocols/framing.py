@@ -1,25 +1,25 @@
-"""Cuts a byte stream into events. How the bytes were split into reads makes no difference."""
+"""Splits a byte stream into events, with the same result however the bytes arrive in reads."""
 
 import typing
 from collections.abc import Iterator
 
-Event = tuple[str, bytes]  # its name, which may be empty, and its data
-STRAY = "\0stray"  # the name for text that is no part of the framing, such as an HTML page
+Event = tuple[str, bytes]  # The event's name, which may be empty, and its data.
+STRAY = "\0stray"  # The event name for text outside the framing, such as an HTML page.
 _BOM = b"\xef\xbb\xbf"
 
 
 class Framing(typing.Protocol):
     def feed(self, data: bytes) -> Iterator[Event]:
-        """Raises ValueError when the bytes cannot be of this framing."""
+        """Raises ValueError if the bytes are not valid in this framing."""
 
     def close(self) -> Iterator[Event]: ...
 
     def is_idle(self) -> bool:
-        """True if the events are plain text, and nothing of the next one has come yet."""
+        """Whether this is a text framing that holds no part of an unfinished event."""
 
 
 class Lines:
-    """Splits at CR, LF and CRLF only: U+2028 and its kin are legal inside JSON strings."""
+    """Splits only at CR, LF and CRLF, since JSON strings may hold separators such as U+2028."""
 
     def __init__(self) -> None:
         self._unfinished = bytearray()
@@ -56,7 +56,7 @@ class ServerSentEvents:
 
     def feed(self, data: bytes) -> Iterator[Event]:
         is_one_line = data.endswith(b"}\n\n") and data.count(b"\n") == 2 and b"\r" not in data
-        if is_one_line and data.startswith(b"data: ") and self.is_idle():  # as most are
+        if is_one_line and data.startswith(b"data: ") and self.is_idle():  # The usual case.
             yield "", data[6:-2]
             return
         for line in self._lines.feed(data):
@@ -70,13 +70,13 @@ class ServerSentEvents:
                 self._data.append(value.removeprefix(b" "))
             elif field == b"event":
                 self._name = value.strip().decode(errors="replace")
-            elif field == b"error":  # older llama.cpp
+            elif field == b"error":  # Older llama.cpp sends this field.
                 yield "error", value.strip()
             elif field not in (b"", b"id", b"retry"):
                 self._stray += line + b"\n"
 
     def close(self) -> Iterator[Event]:
-        # Some servers leave out the last blank line. Half an event is dropped by its reader.
+        # Some servers leave out the last blank line. The decoder drops a truncated event.
         yield from self.feed(b"\r\r")
         if self._stray:
             yield STRAY, bytes(self._stray)

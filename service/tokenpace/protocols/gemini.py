@@ -37,7 +37,7 @@ def _read(name: str, event: Json, reply: Reply) -> None:
     reply.label("model", event.get("modelVersion"))
     usage = mapping(event.get("usageMetadata"))
     reply.report("usageMetadata", usage)
-    # Thoughts are counted beside the answer, and not in every chunk.
+    # The answer's count excludes thoughts, and not every chunk has both counts.
     answer = reply.reported.get("usageMetadata.candidatesTokenCount")
     thoughts = reply.reported.get("usageMetadata.thoughtsTokenCount")
     reply.count(

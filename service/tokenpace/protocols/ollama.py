@@ -11,8 +11,8 @@ _CONTEXT_STEP = 4_096
 
 
 def _body(call: Call) -> Json:
-    # Ollama silently cuts a prompt to its context, so ask for enough, with room to calibrate.
-    # It reloads the model whenever the context changes, so a run's requests all ask for the same.
+    # Ollama silently truncates a prompt to its context size, so ask for some room to spare.
+    # It reloads the model when that size changes, so all requests of a run ask for the same size.
     needed = call.input_tokens * 3 // 2 + (call.max_output_tokens or call.output_tokens)
     context = (needed // _CONTEXT_STEP + 1) * _CONTEXT_STEP
     return {

@@ -5,11 +5,11 @@ from tokenpace.protocols.provider_errors import error_in
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, count, mapping, mappings, string, total
 
-# Where servers put their own timings, beside `usage`.
+# Besides `usage`, these are the fields in which servers report their own timings.
 _TIMING_FIELDS = frozenset(
     {"timings", "time_info", "perf_metrics", "latency_checkpoint", "metrics", "stats", "nvext"}
 )
-_BESIDE_USAGE = _TIMING_FIELDS | {"x_groq"}
+_EXTRA_FIELDS = _TIMING_FIELDS | {"x_groq"}
 _LABELS = (("model", "model"), ("system_fingerprint", "fingerprint"), ("provider", "upstream"))
 
 
@@ -33,7 +33,7 @@ def _message(message: Message) -> Json:
 def _read(name: str, event: Json, reply: Reply) -> None:
     for choice in mappings(event.get("choices")):
         delta = mapping(choice.get("delta"))
-        if len(delta) == 1 and type(text := delta.get("content")) is str:  # as most are
+        if len(delta) == 1 and type(text := delta.get("content")) is str:  # The usual case.
             reply.answer(text)
         else:
             _read_delta(delta, reply)
@@ -64,20 +64,20 @@ def _read_parts(parts: object, reply: Reply) -> None:
 
 
 def read_common(event: Json, reply: Reply) -> None:
-    """What chat and legacy completions share: labels, usage and timings."""
+    """Reads the labels, usage and timings, which chat and legacy completions have in common."""
     for field, label in _LABELS:
         if (value := event.get(field)) != reply.labels.get(label):
             reply.label(label, value)
-    if event.get("object") == "error":  # older vLLM and SGLang
+    if event.get("object") == "error":  # Older vLLM and SGLang send errors in this form.
         reply.fail(error_in(event))
-    if not event.get("usage") and _BESIDE_USAGE.isdisjoint(event):
+    if not event.get("usage") and _EXTRA_FIELDS.isdisjoint(event):
         return
     groq = mapping(event.get("x_groq"))
     if groq.get("error"):
         reply.fail(error_in(groq))
     for field in _TIMING_FIELDS.intersection(event):
         reply.report(field, event[field])
-    if timings := mapping(event.get("timings")):  # llama.cpp counts here even without usage
+    if timings := mapping(event.get("timings")):  # llama.cpp has counts here even without usage.
         reply.count(
             input=total(timings.get("prompt_n"), timings.get("cache_n")),
             output=timings.get("predicted_n"),
@@ -94,7 +94,7 @@ def _read_usage(usage: Json, reply: Reply) -> None:
     details = mapping(usage.get("completion_tokens_details"))
     reasoning = count(details.get("reasoning_tokens", usage.get("reasoning_tokens")))
     if prompt is not None and output is not None:
-        # xAI and others count reasoning beside the completion. The total gives it away.
+        # xAI and others leave reasoning out of completion_tokens, but include it in total_tokens.
         outside = (count(usage.get("total_tokens")) or 0) - prompt - output
         if outside > 0 and reasoning in (None, outside):
             output, reasoning = output + outside, outside

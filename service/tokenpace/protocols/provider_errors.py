@@ -14,17 +14,17 @@ _MAX_CHARS = 2_000
 
 
 def error_in(document: object, status: int | None = None, name: str = "") -> Failure:
-    """The failure that an error document tells of. `status` is None inside a stream."""
+    """Returns the failure that an error document describes. `status` is None inside a stream."""
     outer = _outer(document)
     inner = mapping(outer.get("error")) or outer
     codes = [inner.get("status_code"), inner.get("code"), outer.get("status_code")]
     code = next((c for c in map(count, codes) if c and 400 <= c < 600), None)
-    said = inner.get("message") or outer.get("error") or outer.get("detail") or document
+    detail = inner.get("message") or outer.get("error") or outer.get("detail") or document
     names = [name, *(string(inner.get(key)) for key in ("type", "code", "status", "param"))]
     labels = ", ".join(dict.fromkeys(n for n in names if n and n != "error"))
-    message = said if isinstance(said, str) else _dump(said)
+    message = detail if isinstance(detail, str) else _dump(detail)
     message = message[:_MAX_CHARS] + (f" ({labels[:200]})" if labels else "")
-    # A 5xx code inside a stream adds nothing: the stream broke.
+    # Inside a stream, code 500 says only that the stream broke, so it counts as a stream error.
     kind = kind_of_error(status or (None if code == 500 else code), message)
     return failure(kind, f"HTTP {status}: {message}" if status else message)
 
@@ -47,14 +47,14 @@ def document_or_text(body: bytes) -> object:
 
 
 def retry_after(headers: Mapping[str, str], body: bytes, now: datetime) -> float | None:
-    """The seconds that the provider asked us to wait."""
+    """Returns how many seconds the provider asked the client to wait, if it did."""
     if (millis := number(headers.get("retry-after-ms"))) is not None:
         return max(millis / 1000, 0.0)
-    if said := headers.get("retry-after"):
-        if (seconds := number(said)) is not None:
+    if header := headers.get("retry-after"):
+        if (seconds := number(header)) is not None:
             return max(seconds, 0.0)
         try:
-            return max((parsedate_to_datetime(said) - now).total_seconds(), 0.0)
+            return max((parsedate_to_datetime(header) - now).total_seconds(), 0.0)
         except (ValueError, TypeError, OverflowError):
             return None
     for detail in mappings(mapping(_outer(document_or_text(body)).get("error")).get("details")):

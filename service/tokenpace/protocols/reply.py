@@ -1,4 +1,4 @@
-"""Collects what a stream said, in terms that are the same for every protocol."""
+"""Collects the contents of a stream, in terms that are the same for every protocol."""
 
 import re
 from dataclasses import dataclass, field
@@ -23,15 +23,15 @@ class Piece:
 
 @dataclass
 class Reply:
-    now: float = 0.0  # when the bytes being parsed arrived
+    now: float = 0.0  # When the bytes that are being parsed arrived.
     pieces: list[Piece] = field(default_factory=list)
-    handed_over: bool = False  # earlier pieces were taken out, to save memory
-    counts: dict[str, int] = field(default_factory=dict)  # the fields of records.Usage
+    has_counted_pieces: bool = False  # Earlier pieces were counted and removed to save memory.
+    counts: dict[str, int] = field(default_factory=dict)  # The keys are fields of records.Usage.
     reported: dict[str, float] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     reasoning_abridged: bool = False
     finish_reason: str | None = None
-    ended: bool = False  # the protocol's last event came
+    ended: bool = False  # The protocol's last event has arrived.
     error: Failure | None = None
 
     def answer(self, text: object) -> None:
@@ -44,7 +44,7 @@ class Reply:
             self.pieces.append(Piece(self.now, text, reasoning=True))
 
     def count(self, **counts: object) -> None:
-        """Counts are running totals: the latest replaces the one before."""
+        """Records token counts. They are running totals, so each replaces the previous one."""
         for name, value in counts.items():
             if (known := count(value)) is not None:
                 self.counts[name] = known
@@ -68,5 +68,5 @@ class Reply:
         self.finish_reason = string(reason) or self.finish_reason
 
     def fail(self, error: Failure) -> None:
-        """The first failure is the cause; later ones follow from it."""
+        """Keeps only the first failure, since any later one is a consequence of it."""
         self.error = self.error or error

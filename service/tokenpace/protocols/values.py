@@ -16,7 +16,7 @@ def parse(data: bytes) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
-        # Servers do send NaN, half a surrogate pair and half a UTF-8 character.
+        # Some servers send NaN, half of a surrogate pair or half of a UTF-8 character.
         try:
             return json.loads(data.decode(errors="replace"))
         except RecursionError:
@@ -36,7 +36,7 @@ def string(value: object) -> str:
 
 
 def number(value: object) -> float | None:
-    """A finite number, also when it is sent as a string."""
+    """Returns the value as a finite number, even if it was sent as a string, or else None."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
     try:
@@ -52,6 +52,6 @@ def count(value: object) -> int | None:
 
 
 def total(first: object, *others: object) -> int | None:
-    """The sum of some counts; unknown when the first is."""
+    """Adds up counts. Returns None if the first is unknown, and treats other unknowns as 0."""
     base = count(first)
     return None if base is None else base + sum(count(other) or 0 for other in others)

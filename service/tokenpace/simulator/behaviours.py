@@ -1,4 +1,4 @@
-"""How a simulated model behaves. A request chooses by the model's name, as in `cut+tps=50`."""
+"""How a simulated model behaves. The model's name selects this, as in `cut+tps=50`."""
 
 from functools import lru_cache
 from typing import Any, Literal
@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Reasoning = Literal["none", "visible", "tagged", "summary", "hidden", "uncounted"]
-Fault = Literal[
+SimulatedFault = Literal[
     "none", "cut", "stream-error", "plain-error", "empty", "html", "keep-alive", "endless"
 ]
 
@@ -16,27 +16,27 @@ class Behaviour(BaseModel):
 
     ttft_ms: float = Field(388, ge=0, le=3_600_000)
     tps: float = Field(713, ge=0.01, le=1_000_000)
-    slots: int | None = Field(None, ge=1)  # further requests wait in a queue
-    crowding: float = Field(0, ge=0, le=1)  # n streams at once each get tps / n^crowding
-    padded: bool = False  # as at OpenAI, the bytes around the text change from event to event
+    slots: int | None = Field(None, ge=1)  # Further requests wait in a queue.
+    crowding: float = Field(0, ge=0, le=1)  # Each of n streams gets tps / n^crowding.
+    padded: bool = False  # As at OpenAI, the bytes around the text change with each event.
     image_tokens: int = Field(256, ge=0)
-    chunk: int = Field(1, ge=1)  # tokens an event
-    first_chunk: float = Field(0, ge=0, le=1)  # the share of the reply in the first event
+    chunk: int = Field(1, ge=1)  # Tokens per event.
+    first_chunk: float = Field(0, ge=0, le=1)  # The share of the reply in the first event.
     buffered: bool = False
     reasoning: Reasoning = "none"
     reasoning_share: float = Field(0.6, ge=0, le=1)
     usage: Literal["final", "missing", "late", "cumulative"] = "final"
     timings: bool = True
-    timing_scale: float = Field(1, gt=0)  # other than 1, its own timings are wrong
+    timing_scale: float = Field(1, gt=0)  # Any value but 1 makes its reported timings wrong.
     output_share: float = Field(1, gt=0, le=10)
-    density: float = Field(1, gt=0, le=10)  # tokens a word
-    context: int | None = Field(None, ge=1)  # a longer prompt is silently cut
+    density: float = Field(1, gt=0, le=10)  # Input tokens per word.
+    context: int | None = Field(None, ge=1)  # A longer prompt is silently truncated.
     always_cached: bool = False
-    fault: Fault = "none"
+    fault: SimulatedFault = "none"
     status: int = Field(200, ge=200, le=599)
-    every: int = Field(1, ge=1)  # the fault or status hits the first of every so many requests
+    every: int = Field(1, ge=1)  # The fault or status applies to the first of every N requests.
     retry_after: float | None = Field(None, ge=0)
-    refuses: str = ""  # request fields, separated by commas
+    refuses: str = ""  # The request fields that it rejects, separated by commas.
 
 
 NAMED: dict[str, dict[str, Any]] = {
@@ -78,7 +78,7 @@ NAMED: dict[str, dict[str, Any]] = {
 
 @lru_cache(256)
 def behaviour_of(model: str, base: Behaviour) -> Behaviour:
-    """Any other name is a model that behaves. Raises ValueError for a bad setting."""
+    """Parses a model name, ignoring unknown parts. Raises ValueError for an invalid setting."""
     settings = base.model_dump()
     for part in model.split("+"):
         name, is_setting, value = part.partition("=")

@@ -1,11 +1,11 @@
-"""What the simulator needs from a wire format."""
+"""The base class for the API formats that the simulator serves."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import orjson
 
-from tokenpace.simulator.script import Counts, Step
+from tokenpace.simulator.reply_plan import Counts, Step
 
 Json = dict[str, Any]
 ERROR_TEXT = "simulated failure"
@@ -40,21 +40,21 @@ def images_in(content: object) -> int:
 
 
 class Dialect(ABC):
-    """One reply in one wire format."""
+    """Reads one request and encodes its reply, in the format of one API."""
 
     api: str
     content_type = "text/event-stream"
     keep_alive = b": keep-alive\n\n"
-    summarises = False  # its reasoning events carry a summary
+    summarises = False  # Its reasoning events carry a summary.
     padded = False
-    repeats_itself = True  # the same token always gives the same event
+    has_reusable_events = True  # The same token always gives the same bytes.
 
     def __init__(self, model: str, request: Json) -> None:
         self.model, self.request = model, request
 
     @abstractmethod
-    def asked(self) -> tuple[object, object]:
-        """The request's prompt and output cap."""
+    def prompt_and_cap(self) -> tuple[object, object]:
+        """Returns the request's prompt and output cap."""
 
     def system(self) -> object:
         return self.request.get("system") or self.request.get("systemInstruction")
@@ -66,7 +66,7 @@ class Dialect(ABC):
     def token(self, step: Step, running: Counts | None) -> bytes: ...
 
     def finish(self, counts: Counts) -> bytes:
-        """What follows the last token at once."""
+        """Returns the events that immediately follow the last token."""
         return b""
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """Accepts connections, and asks the kernel when each request arrived.
 
-A busy simulator reads a request late. By its own clock that delay would pass for the client's.
+A busy simulator reads a request late. Without the kernel's timestamp, that delay would look like
+a measuring error in the client.
 """
 
 import asyncio
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from tokenpace import kernel_time
 
 _BACKLOG = 4_096
-_OUT_OF_FILES_S = 0.1
+_ACCEPT_RETRY_S = 0.1
 
 
 class Listener:
@@ -19,7 +20,7 @@ class Listener:
         self._socket = socket.create_server((host, port), family=family, backlog=_BACKLOG)
         self._socket.setblocking(False)
         if kernel_time.AVAILABLE:
-            kernel_time.ask_for_stamps(self._socket)
+            kernel_time.enable_timestamps(self._socket)
         self.port: int = self._socket.getsockname()[1]
         self._serve, self._loop = serve, asyncio.get_running_loop()
         self._tasks = {self._loop.create_task(self._accept())}
@@ -34,13 +35,13 @@ class Listener:
                 try:
                     connection = await self._next_connection()
                 except OSError:
-                    await asyncio.sleep(_OUT_OF_FILES_S)
+                    await asyncio.sleep(_ACCEPT_RETRY_S)
                     continue
                 self._tasks.add(task := self._loop.create_task(self._hand_over(connection)))
                 task.add_done_callback(self._tasks.discard)
 
     async def _next_connection(self) -> socket.socket:
-        try:  # all that wait, in one turn of the loop
+        try:  # Accept every waiting connection without yielding to the event loop.
             return self._socket.accept()[0]
         except BlockingIOError:
             return (await self._loop.sock_accept(self._socket))[0]
@@ -61,5 +62,5 @@ class Listener:
             await readable.wait()
         finally:
             self._loop.remove_reader(connection.fileno())
-        _, notes, _, _ = connection.recvmsg(1, kernel_time.ROOM, socket.MSG_PEEK)
-        return kernel_time.stamp_in(notes) or 0.0
+        _, ancillary, _, _ = connection.recvmsg(1, kernel_time.ANCILLARY_BYTES, socket.MSG_PEEK)
+        return kernel_time.arrival_time(ancillary) or 0.0

@@ -3,14 +3,14 @@
 from itertools import count
 
 from tokenpace.simulator.dialect import ERROR_TEXT, Dialect, Json, Timings, sse
-from tokenpace.simulator.script import Counts, Step
+from tokenpace.simulator.reply_plan import Counts, Step
 
 
 class Chat(Dialect):
     api = "openai-chat"
     _object = "chat.completion.chunk"
 
-    def asked(self) -> tuple[object, object]:
+    def prompt_and_cap(self) -> tuple[object, object]:
         request = self.request
         cap = request.get("max_completion_tokens") or request.get("max_tokens")
         return request.get("messages") or request.get("prompt"), cap
@@ -32,7 +32,7 @@ class Chat(Dialect):
         if not (usage and self.request.get("stream_options")):
             return b"data: [DONE]\n\n"
         fields = _usage(counts)
-        if timings:  # in SambaNova's form
+        if timings:  # They use SambaNova's field names.
             fields |= {"time_to_first_token": timings.ttft_s, "total_latency": timings.total_s}
             if (span := timings.total_s - timings.ttft_s) > 0:
                 fields["completion_tokens_after_first_per_sec"] = (counts.output - 1) / span
@@ -75,13 +75,13 @@ def _usage(counts: Counts) -> Json:
 
 class Responses(Dialect):
     api = "openai-responses"
-    repeats_itself = False
+    has_reusable_events = False
 
     def __init__(self, model: str, request: Json) -> None:
         super().__init__(model, request)
         self._sequence = count()
 
-    def asked(self) -> tuple[object, object]:
+    def prompt_and_cap(self) -> tuple[object, object]:
         return self.request.get("input"), self.request.get("max_output_tokens")
 
     def opening(self, counts: Counts) -> bytes:

@@ -6,17 +6,17 @@ import zlib
 import orjson
 
 from tokenpace.simulator.dialect import ERROR_TEXT, Dialect, Json, Timings, sse
-from tokenpace.simulator.script import Counts, Step
+from tokenpace.simulator.reply_plan import Counts, Step
 
 
 class Anthropic(Dialect):
     api = "anthropic"
     keep_alive = sse({"type": "ping"}, "ping")
-    repeats_itself = False
+    has_reusable_events = False
     _block = -1
     _kind = ""
 
-    def asked(self) -> tuple[object, object]:
+    def prompt_and_cap(self) -> tuple[object, object]:
         return self.request.get("messages"), self.request.get("max_tokens")
 
     def opening(self, counts: Counts) -> bytes:
@@ -64,7 +64,7 @@ class Anthropic(Dialect):
 class Gemini(Dialect):
     api = "gemini"
 
-    def asked(self) -> tuple[object, object]:
+    def prompt_and_cap(self) -> tuple[object, object]:
         config = self.request.get("generationConfig") or {}
         return self.request.get("contents"), config.get("maxOutputTokens")
 
@@ -112,7 +112,7 @@ class Bedrock(Dialect):
     content_type = "application/vnd.amazon.eventstream"
     keep_alive = _aws_event("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": ""}})
 
-    def asked(self) -> tuple[object, object]:
+    def prompt_and_cap(self) -> tuple[object, object]:
         config = self.request.get("inferenceConfig") or {}
         return self.request.get("messages"), config.get("maxTokens")
 
@@ -154,7 +154,7 @@ class Ollama(Dialect):
     content_type = "application/x-ndjson"
     keep_alive = b"\n"
 
-    def asked(self) -> tuple[object, object]:
+    def prompt_and_cap(self) -> tuple[object, object]:
         options = self.request.get("options") or {}
         return self.request.get("messages"), options.get("num_predict")
 

@@ -1,4 +1,4 @@
-"""Plays one planned reply onto a connection, and notes what really went out and when."""
+"""Sends one planned reply on a connection, and records what was really sent and when."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,13 +7,13 @@ from time import perf_counter
 
 from tokenpace.simulator.behaviours import Behaviour
 from tokenpace.simulator.dialect import Dialect, Json, Timings
-from tokenpace.simulator.script import Counts, Step, plan
+from tokenpace.simulator.reply_plan import Counts, Step, plan
 from tokenpace.simulator.ticker import Ticker
 
 _LATE_USAGE_S = 0.5
 _KEEP_ALIVE_S = 0.05
 _TICK_S = 0.001
-_PROMPT_STEPS = 5
+_PUNCTUAL_LAST_STEPS = 5
 
 
 class Playback:
@@ -41,10 +41,10 @@ class Playback:
         if behaviour.fault in ("cut", "stream-error"):
             self._steps = self._steps[: len(self._steps) // 2]
         self._next = 0
-        self._held = -1 if behaviour.buffered else None  # the step that all others wait for
+        self._held = -1 if behaviour.buffered else None  # If buffered, all wait for the last step.
         self._chunks = self._all_chunks()
 
-        # What went out, in seconds after the request's arrival.
+        # When tokens were sent, in seconds after the request's arrival.
         self._first_s: float | None = None
         self._first_answer_s: float | None = None
         self._last_s = 0.0
@@ -65,7 +65,7 @@ class Playback:
             self._ticker.call_at(self._arrived + thought_s, self._end)
 
     def _play(self) -> None:
-        """Runs for each token of each stream, so it does as little as it can."""
+        """Sends the tokens that are due. It runs for every token, so it must stay cheap."""
         steps, first, begin, token_s = self._steps, self._next, self._begin, self._token_s
         if self._connection.is_closing():
             self._log("abandoned")
@@ -83,9 +83,9 @@ class Playback:
         if end == count:
             self._end()
             return
-        # The first and last tokens decide the figures. Those between may go out a few at a time.
-        between = end and end < count - _PROMPT_STEPS
-        call_at = self._ticker.call_at if between else self._ticker.call_promptly_at
+        # The first and last tokens decide the figures. The others may be sent in batches.
+        between = end and end < count - _PUNCTUAL_LAST_STEPS
+        call_at = self._ticker.call_at if between else self._ticker.call_exactly_at
         call_at(begin + steps[self._held or end].due * token_s, self._play)
 
     def _note_first_write(self, first: int, end: int) -> None:
@@ -98,9 +98,9 @@ class Playback:
         return _chunked(self._dialect.token(step, self._running(step)))
 
     def _all_chunks(self) -> list[bytes]:
-        """Made ahead where few differ. Otherwise each is made when it is due."""
+        """Encodes all events in advance if few are distinct. Otherwise returns an empty list."""
         dialect, behaviour = self._dialect, self._behaviour
-        if not dialect.repeats_itself or behaviour.usage == "cumulative" or self._thinking:
+        if not dialect.has_reusable_events or behaviour.usage == "cumulative" or self._thinking:
             return []
         by_text = {step.text: step for step in self._steps}
         chunks = {text: self._chunk(step) for text, step in by_text.items()}
@@ -132,9 +132,9 @@ class Playback:
     def _timings(self) -> Timings | None:
         if not self._behaviour.timings or self._first_s is None:
             return None
-        # The server knows when the first token was made, even if it went out later or never.
-        went_out_at_once = self._steps[0].made == 1 and not self._behaviour.buffered
-        first = self._first_s if went_out_at_once else self._ttft_s
+        # The server knows when the first token was made, even if it was sent later or never.
+        sent_immediately = self._steps[0].made == 1 and not self._behaviour.buffered
+        first = self._first_s if sent_immediately else self._ttft_s
         scale = self._behaviour.timing_scale
         return Timings(first * scale, self._last_s * scale)
 

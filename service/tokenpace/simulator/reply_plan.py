@@ -1,4 +1,4 @@
-"""Plans a simulated reply: which tokens go out, and when."""
+"""Plans a simulated reply: which tokens are sent, and when."""
 
 import hashlib
 import re
@@ -17,15 +17,15 @@ _SUMMARY_RATIO = 10
 _TEXT = " this reply is made up by the simulator and says very little of any real use to anyone"
 _WORDS = re.findall(r" \w+", _TEXT)
 
-Kind = Literal["answer", "reasoning"]
+TextKind = Literal["answer", "reasoning"]
 
 
 class Step(NamedTuple):
-    due: int  # in token times after the first token
-    kind: Kind
+    due: int  # When it is sent, in token intervals after the first token.
+    kind: TextKind
     text: str
-    tokens: int  # in this event
-    made: int  # so far, the hidden ones too
+    tokens: int  # The tokens in this event.
+    made: int  # The tokens generated so far, including hidden ones.
 
 
 @dataclass
@@ -63,11 +63,11 @@ def count_prompt(prompt: str, images: int, behaviour: Behaviour) -> int:
 
 @lru_cache(16)
 def plan(behaviour: Behaviour, tokens: int, thinking: int) -> list[Step]:
-    """An event goes out once its last token exists."""
+    """Returns the reply's events. Each is due when its last token has been generated."""
     style, words = behaviour.reasoning, cycle(_WORDS)
     steps: list[Step] = []
     made = thinking if style in ("hidden", "uncounted") else 0
-    lead = max(round(behaviour.first_chunk * tokens) - 1, 0)  # these are ready at once
+    lead = max(round(behaviour.first_chunk * tokens) - 1, 0)  # These tokens are ready at once.
     while made < tokens:
         reasoning = made < thinking
         size = behaviour.chunk * (_SUMMARY_RATIO if reasoning and style == "summary" else 1)
@@ -79,6 +79,6 @@ def plan(behaviour: Behaviour, tokens: int, thinking: int) -> list[Step]:
         if reasoning and style == "tagged":
             text = "<think>" * (not steps) + text + "</think>" * (made + size == thinking)
         made += size
-        kind: Kind = "reasoning" if reasoning and style != "tagged" else "answer"
+        kind: TextKind = "reasoning" if reasoning and style != "tagged" else "answer"
         steps.append(Step(made - 1 - lead, kind, text, shown, made))
     return steps

@@ -18,7 +18,7 @@ from tokenpace.simulator.listener import Listener
 from tokenpace.simulator.openai_dialects import Chat, Completions, Responses
 from tokenpace.simulator.other_dialects import Anthropic, Bedrock, Gemini, Ollama
 from tokenpace.simulator.playback import Playback
-from tokenpace.simulator.script import Counts, PrefixCache, count_prompt
+from tokenpace.simulator.reply_plan import Counts, PrefixCache, count_prompt
 from tokenpace.simulator.ticker import Ticker
 
 _ROUTES: dict[str, type[Dialect]] = {
@@ -33,7 +33,7 @@ _ROUTES: dict[str, type[Dialect]] = {
 _MAX_REQUEST_BYTES = 32 * 2**20
 _MAX_CAP = 200_000
 _DEFAULT_CAP = 256
-_CORS = (  # for the site's browser test
+_CORS = (  # The site's browser test needs these headers.
     "access-control-allow-origin: *",
     "access-control-allow-headers: *, authorization",
     "access-control-expose-headers: *",
@@ -47,18 +47,18 @@ class Simulator:
         self._base, self._log = base, log
         self._cache = PrefixCache()
         self._requests: Counter[str] = Counter()
-        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
+        self._queues: defaultdict[str, _ModelQueue] = defaultdict(_ModelQueue)
         self._ticker = Ticker()
 
     def listen(self, host: str, port: int) -> Listener:
-        return Listener(host, port, lambda arrived: _Client(self, arrived))
+        return Listener(host, port, lambda arrived: _ClientConnection(self, arrived))
 
     def respond(
         self, connection: asyncio.Transport, path: str, body: bytes, at: float, request_id: str
     ) -> None:
         if path.endswith("/models"):
             models = [{"id": name, "object": "model"} for name in ("simulated", *NAMED)]
-            return _whole(connection, 200, {"object": "list", "data": models})
+            return _send_complete(connection, 200, {"object": "list", "data": models})
         for pattern, dialect_type in _ROUTES.items():
             if route := re.search(pattern, path):
                 try:
@@ -66,8 +66,12 @@ class Simulator:
                     model = unquote(route.groupdict().get("model", "")) or request["model"]
                     return self._answer(connection, dialect_type(model, request), at, request_id)
                 except (ValueError, KeyError, TypeError, AttributeError) as error:
-                    return _whole(connection, 400, {"error": {"message": f"bad request: {error}"}})
-        return _whole(connection, 404, {"error": {"message": f"nothing is served at {path}"}})
+                    return _send_complete(
+                        connection, 400, {"error": {"message": f"bad request: {error}"}}
+                    )
+        return _send_complete(
+            connection, 404, {"error": {"message": f"nothing is served at {path}"}}
+        )
 
     def _answer(
         self, connection: asyncio.Transport, dialect: Dialect, at: float, request_id: str
@@ -76,7 +80,7 @@ class Simulator:
         self._requests[dialect.model] += 1
         if (self._requests[dialect.model] - 1) % behaviour.every:
             behaviour = behaviour.model_copy(update={"fault": "none", "status": 200})
-        messages, cap = dialect.asked()
+        messages, cap = dialect.prompt_and_cap()
         prompt, images = text_of([dialect.system(), messages]), images_in(messages)
         entry = {
             "simulated": True,
@@ -88,9 +92,9 @@ class Simulator:
             "images": images,
             "request_id": request_id or None,
         }
-        if canned := _canned(dialect, behaviour):
-            self._log(entry | {"status": canned[0], "ending": "no stream"})
-            return _whole(connection, *canned, retry_after=behaviour.retry_after)
+        if fixed := _non_stream_reply(dialect, behaviour):
+            self._log(entry | {"status": fixed[0], "ending": "no stream"})
+            return _send_complete(connection, *fixed, retry_after=behaviour.retry_after)
 
         if not isinstance(cap := cap or _DEFAULT_CAP, int) or not 0 < cap <= _MAX_CAP:
             raise ValueError(f"the output cap must be at most {_MAX_CAP}")
@@ -109,7 +113,7 @@ class Simulator:
         return queue.join(playback, at, behaviour.slots)
 
 
-class _Queue:
+class _ModelQueue:
     """One model's streams, and the requests that wait for a slot."""
 
     def __init__(self) -> None:
@@ -126,7 +130,7 @@ class _Queue:
     def leave(self) -> None:
         if self._waiting:
             playback, arrived = self._waiting.popleft()
-            # Not at once: a long line of abandoned requests would nest too deeply.
+            # A direct call would recurse too deeply through a long queue of abandoned requests.
             asyncio.get_running_loop().call_soon(
                 playback.start, perf_counter() - arrived, self._streams
             )
@@ -134,8 +138,8 @@ class _Queue:
             self._streams -= 1
 
 
-def _canned(dialect: Dialect, behaviour: Behaviour) -> tuple[int, Json | bytes] | None:
-    """The reply, where it is no stream."""
+def _non_stream_reply(dialect: Dialect, behaviour: Behaviour) -> tuple[int, Json | bytes] | None:
+    """Returns the status and body if the reply is not a stream, and otherwise None."""
     for field in behaviour.refuses.split(","):
         if field in dialect.request:
             return 400, dialect.error(400, f"Unsupported parameter: '{field}'")
@@ -151,7 +155,7 @@ def _head(status: int, content_type: str, *more: str) -> bytes:
     return "\r\n".join([*lines, "x-tokenpace-simulated: true", *_CORS, *more, "", ""]).encode()
 
 
-def _whole(
+def _send_complete(
     connection: asyncio.Transport,
     status: int,
     content: Json | bytes,
@@ -166,20 +170,20 @@ def _whole(
     connection.close()
 
 
-class _Client(asyncio.Protocol):
+class _ClientConnection(asyncio.Protocol):
     """One connection, which carries one request."""
 
     def __init__(self, simulator: Simulator, arrived: float) -> None:
         self._simulator = simulator
         self._parser = httptools.HttpRequestParser(self)
-        self._arrived = arrived  # 0 where the kernel does not say
+        self._arrived = arrived  # This is 0 if the kernel gave no timestamp.
         self._url = b""
         self._id = ""
         self._body = bytearray()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._connection = cast(asyncio.Transport, transport)
-        self._connection.set_write_buffer_limits(0)  # so that a write goes out when we say it did
+        self._connection.set_write_buffer_limits(0)  # Writes then go out at their logged time.
 
     def data_received(self, data: bytes) -> None:
         self._arrived = self._arrived or perf_counter()
@@ -188,7 +192,9 @@ class _Client(asyncio.Protocol):
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._connection.close()
         if len(self._body) > _MAX_REQUEST_BYTES:
-            _whole(self._connection, 413, {"error": {"message": "the request is too large"}})
+            _send_complete(
+                self._connection, 413, {"error": {"message": "the request is too large"}}
+            )
 
     def on_url(self, url: bytes) -> None:
         self._url += url
@@ -202,7 +208,7 @@ class _Client(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         if self._parser.get_method() == b"OPTIONS":
-            _whole(self._connection, 200, {})
+            _send_complete(self._connection, 200, {})
             return
         path = self._url.decode(errors="replace").partition("?")[0]
         self._simulator.respond(self._connection, path, bytes(self._body), self._arrived, self._id)

@@ -1,16 +1,16 @@
-"""One timer for all streams, since a timer a token would make the simulator the limit."""
+"""One timer for all streams, since a timer per token would make the simulator a bottleneck."""
 
 import asyncio
 import heapq
 from collections.abc import Callable
 from time import perf_counter
 
-_CALLS_AT_ONCE = 32  # so that new requests and first tokens never wait for a backlog
+_CALLS_AT_ONCE = 32  # The limit keeps new requests and first tokens from waiting for a backlog.
 
 
 class Ticker:
     def __init__(self) -> None:
-        self._calls: dict[int, list[Callable[[], None]]] = {}  # by millisecond
+        self._calls: dict[int, list[Callable[[], None]]] = {}  # The key is a time in milliseconds.
         self._times: list[int] = []
         self._timer: asyncio.TimerHandle | None = None
         self._ticking = False
@@ -25,8 +25,8 @@ class Ticker:
         if self._times[0] == ms and not self._ticking:
             self._arm()
 
-    def call_promptly_at(self, moment: float, call: Callable[[], None]) -> None:
-        """On a timer of its own, ahead of any backlog."""
+    def call_exactly_at(self, moment: float, call: Callable[[], None]) -> None:
+        """Uses a separate timer, so that the call does not wait for any backlog."""
         asyncio.get_running_loop().call_later(max(moment - perf_counter(), 0.001), call)
 
     def _tick(self) -> None:

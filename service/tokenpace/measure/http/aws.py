@@ -1,4 +1,4 @@
-"""Bedrock's region and request signing. boto3 is slow to import, so only Bedrock pays for it."""
+"""Bedrock's region and request signing. boto3 is slow to import, so it is imported on first use."""
 
 import os
 import re
@@ -45,12 +45,12 @@ class Signer:
             raise UsageError(f"The AWS credentials cannot be read: {error}") from None
         if credentials is None:
             raise UsageError(
-                "Bedrock needs credentials. Set AWS_BEARER_TOKEN_BEDROCK, or configure AWS's own."
+                "Bedrock needs credentials. Set AWS_BEARER_TOKEN_BEDROCK, or use an AWS profile."
             )
         self._credentials = credentials
 
     def sign(self, request: httpx.Request) -> list[str]:
-        """Signs in place, and gives the secrets used, which may be renewed during a run."""
+        """Signs the request in place. Returns the secrets used, which can change during a run."""
         from botocore.auth import SigV4Auth
         from botocore.awsrequest import AWSRequest
 

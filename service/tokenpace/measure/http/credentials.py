@@ -1,4 +1,4 @@
-"""Reads an endpoint's secrets, and knows what must never be stored."""
+"""Reads an endpoint's secrets, and removes them from any text that will be stored."""
 
 import base64
 import os
@@ -39,7 +39,7 @@ class Credentials:
             self._secrets.update(self._signer.sign(request))
 
     def clean(self, text: str) -> str:
-        """A provider's text, fit to be stored."""
+        """Makes a provider's text safe to store: printable, short and free of secrets."""
         return redact(printable(text[: 4 * _MAX_STORED_CHARS]), self._secrets)[:_MAX_STORED_CHARS]
 
 
@@ -67,7 +67,7 @@ def _checked(secret: str, place: str) -> str:
     try:
         return header_value(secret.strip())
     except ValueError:
-        raise UsageError(f"{place} must hold the key alone, on one line of ASCII.") from None
+        raise UsageError(f"{place} must hold only the key, on one line of ASCII.") from None
 
 
 def _other_secrets(endpoint: Endpoint) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A provider and a target, merged into what is needed to build their requests."""
+"""Combines the settings of a provider and a target, and builds their HTTP requests."""
 
 import os
 from functools import cached_property, reduce
@@ -25,7 +25,7 @@ _HEADERS = {
     "accept": "*/*",
     "accept-encoding": "identity",
 }
-PUBLIC_QUERY = "api-version"  # any other query value might be a key
+PUBLIC_QUERY = "api-version"  # Any other query parameter might hold a key.
 
 
 class Endpoint:
@@ -48,7 +48,7 @@ class Endpoint:
 
     @cached_property
     def base_url(self) -> httpx.URL:
-        """Raises UsageError when the environment lacks a part of it."""
+        """Raises UsageError if the URL is missing or invalid."""
         variable = self.preset.base_url_env or ""
         text = self.provider.base_url or os.environ.get(variable) or self.preset.base_url
         if not text:
@@ -61,7 +61,7 @@ class Endpoint:
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host:
             raise UsageError("The base URL is not valid. Write it like https://host/v1.")
-        # People paste the whole request URL as often as its base.
+        # Users often give the full request URL instead of the base URL.
         path = _path(url).rstrip("/").removesuffix(self.protocol.path)
         path = path or self.preset.version_path or self.protocol.version_path
         return url.copy_with(path=path, userinfo=b"", fragment=None)
@@ -124,7 +124,7 @@ class Endpoint:
         return {k: v for k, v in fields.items() if k.lower() not in self.secret_names}
 
     def _public_url(self) -> str:
-        """Empty when the URL cannot be made. Measuring then fails, and says why."""
+        """The base URL without secrets, or "" if it is invalid. Measuring then reports why."""
         try:
             url = self.base_url
         except UsageError:

@@ -1,4 +1,4 @@
-"""Notices when this process stalls, since a stall would pass for the provider's delay."""
+"""Records when this process stalls, so that a stall is not mistaken for provider latency."""
 
 import asyncio
 import bisect
@@ -23,12 +23,12 @@ class LagMonitor:
             self._timer.cancel()
 
     def lag_at(self, moment: float) -> float:
-        """How long bytes that were read at this moment may have waited for us, in seconds."""
+        """How many seconds the bytes that were read at this moment may have waited to be read."""
         known = bisect.bisect(self._stalls, (moment,))
         stalls = self._stalls[max(known - 2, 0) : known]
         if moment > self._due:
             stalls.append((self._due, moment))
-        # The stall around the moment, and the one whose backlog was still being read.
+        # Add up the stall at this moment, and the previous one if its backlog was still being read.
         lag, edge = 0.0, moment
         for start, end in reversed(stalls[-2:]):
             if end < edge - 2 * _TICK_S:

@@ -1,4 +1,4 @@
-"""Timed requests through a proxy, which httpx's own transport carries."""
+"""Sends timed requests through a proxy, using httpx's own transport."""
 
 import ssl
 import urllib.request
@@ -13,7 +13,7 @@ _STEPS = {"connect_tcp": "tcp_ms", "start_tls": "tls_ms"}
 
 
 def proxy_for(url: httpx.URL, configured: str | Literal[False] | None) -> str | None:
-    """The config's proxy, or else the one that HTTPS_PROXY, NO_PROXY and their kin choose."""
+    """Returns the configured proxy, or else the one set by variables such as HTTPS_PROXY."""
     if configured is not None:
         return configured or None
     proxies = urllib.request.getproxies()
@@ -44,7 +44,7 @@ class ProxyTransport(httpx.AsyncBaseTransport):
                 exchange.steps_ms[_STEPS[step]] = 1000 * (now - began[step])
 
         request.extensions["trace"] = trace
-        # A transport a request: no connection is reused, and nothing queues in a pool.
+        # Each request has its own transport, so no connection is reused and none waits in a pool.
         async with httpx.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy) as transport:
             try:
                 response = await transport.handle_async_request(request)

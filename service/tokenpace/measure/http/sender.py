@@ -1,4 +1,4 @@
-"""Sends one timed request, and gives a Sample whatever happens."""
+"""Sends one timed request, and returns a Sample whether or not it succeeds."""
 
 import asyncio
 import ssl
@@ -27,14 +27,14 @@ SIMULATED_HEADER = "x-tokenpace-simulated"
 
 @dataclass(frozen=True)
 class Due:
-    """When a request at a rate was to begin, and when a slot was free for it."""
+    """The deadline of a request that is sent at a rate, and when a slot became free for it."""
 
     scheduled_at: float
     free_at: float
 
 
 class Sender:
-    """Raises UsageError when the endpoint's key, CA or proxy cannot be used."""
+    """Raises UsageError if the endpoint's key, CA file or proxy cannot be used."""
 
     def __init__(
         self,
@@ -43,9 +43,9 @@ class Sender:
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         self.lag = LagMonitor()
-        self.simulated: bool | None = None  # unknown until the server has answered
-        self.began = perf_counter()  # the start of the run
-        self.cut_off: list[Sample] = []  # what had come of each request that was cancelled
+        self.simulated: bool | None = None  # This is None until the server has answered.
+        self.began = perf_counter()  # The start of the run.
+        self.cut_off: list[Sample] = []  # The partial samples of cancelled requests.
         self.keep_tenths = False
         self.endpoint = endpoint
         self._timeout_s = timeout_s
@@ -75,12 +75,14 @@ class Sender:
             facts["queued_ms"] = 1000 * (begun_at - due.scheduled_at)
             facts["late_ms"] = 1000 * (begun_at - due.free_at)
         try:
-            trouble = request if isinstance(request, Failure) else await self._transfer(request)
+            transfer_error = (
+                request if isinstance(request, Failure) else await self._transfer(request)
+            )
         except asyncio.CancelledError:
             cut_off = {**role_fields("cut_off"), "error": None}
             self.cut_off.append(Sample(**facts | self._outcome(exchange, None) | cut_off))
             raise
-        return Sample(**facts, **self._outcome(exchange, trouble))
+        return Sample(**facts, **self._outcome(exchange, transfer_error))
 
     def _request(self, call: Call, exchange: Exchange) -> httpx.Request | Failure:
         try:
@@ -94,7 +96,7 @@ class Sender:
         return request
 
     async def _transfer(self, request: httpx.Request) -> Failure | None:
-        # One deadline for the whole request: keep-alives would hold off a read timeout for ever.
+        # The deadline covers the whole request, since keep-alives would reset a read timeout.
         deadline = asyncio.timeout(self._timeout_s)
         try:
             async with deadline:
@@ -103,19 +105,19 @@ class Sender:
             if not deadline.expired():
                 return transfer_failure(error)
             if (lag_s := self.lag.lag_at(perf_counter())) > min(1, self._timeout_s / 2):
-                return failure("stalled", f"we stood still for {lag_s:.1f} s before the timeout")
-            # Stuck on our own resolver, or on the way to our proxy.
+                return failure("stalled", f"tokenpace stalled for {lag_s:.1f} s before the timeout")
+            # If no step finished, the request was stuck in local DNS or on the way to the proxy.
             if not request.extensions[EXTENSION].steps_ms:
                 kind = "proxy" if self.endpoint.proxy else "network"
                 return failure(kind, f"no address or connection after {self._timeout_s:g} s")
             return failure("timeout", f"no complete reply after {self._timeout_s:g} s")
         return None
 
-    def _outcome(self, exchange: Exchange, trouble: Failure | None) -> dict[str, Any]:
+    def _outcome(self, exchange: Exchange, transfer_error: Failure | None) -> dict[str, Any]:
         ended_at, sent_at = perf_counter(), exchange.sent_at
         if exchange.status is not None:
             self.simulated = self.simulated or SIMULATED_HEADER in exchange.headers
-        reply, clean = exchange.close(trouble), self._credentials.clean
+        reply, clean = exchange.close(transfer_error), self._credentials.clean
         error = reply.error and failure(reply.error.kind, clean(reply.error.message))
         now = datetime.now(UTC)
         return {
@@ -132,7 +134,7 @@ class Sender:
             "fingerprint": clean(reply.labels.get("fingerprint", "")) or None,
             "upstream": clean(reply.labels.get("upstream", "")) or None,
             "error": error,
-            **exchange.tally.facts(
+            **exchange.token_stats.facts(
                 sent_at or ended_at,
                 lambda at: exchange.wait_at(at) or self.lag.lag_at(at),
                 reasoned=bool(reply.counts.get("reasoning")),
@@ -149,11 +151,13 @@ def _transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
             return ProxyTransport(endpoint.proxy, tls_for(endpoint))
         except httpx.InvalidURL:
             pass
-    raise UsageError("The proxy must be an http:// or https:// URL. Check HTTPS_PROXY and its kin.")
+    raise UsageError(
+        "The proxy must be an http:// or https:// URL. Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
+    )
 
 
 def tls_for(endpoint: Endpoint) -> ssl.SSLContext:
-    """Built once a run, since reading the certificates takes tens of milliseconds."""
+    """Call this once per run, since reading the certificates takes tens of milliseconds."""
     ca_file = endpoint.provider.ca_file
     try:
         context = ssl.create_default_context(cafile=ca_file) if ca_file else None

@@ -1,9 +1,10 @@
-"""Reads a crowd of streams in turn, a few tokens at a time.
+"""Polls many streams in rotation, reading a few tokens from each at a time.
 
-A read costs the kernel more than a token costs us. With a read for each token of 1,000 streams,
-first tokens would wait behind the others. So a stream that is well under way leaves the event
-loop, and its times come from the kernel. It comes back for its last tokens, if their number is
-known: a read has one time, and more may follow the last token within it.
+A socket read costs more CPU time than parsing a token. With one read per token on 1,000 streams,
+first tokens would wait behind the other reads. So once a stream is under way, the event loop stops
+watching it, and its reads are timed by kernel timestamps. It returns to the event loop shortly
+before its output cap. That is because a read has only one timestamp, which would be too late for
+the last token if other events followed it in the same read.
 """
 
 import asyncio
@@ -15,58 +16,61 @@ from typing import Any
 
 from tokenpace import kernel_time
 
-_READS_AT_ONCE = 4  # before the loop may look for first tokens again
-_SHARE_OF_TIME = 0.4  # that reading takes, if a round then lasts within these bounds
+_READS_AT_ONCE = 4  # After these, the event loop can check for first tokens again.
+# Polling takes this share of the time, as long as one round stays within the bounds below.
+_SHARE_OF_TIME = 0.4
 _SHORTEST_ROUND_S, _LONGEST_ROUND_S = 0.024, 0.12
 _TIMER_S = 0.001
 _BUFFER_BYTES = 2**16
 
-# Told of each read before its bytes are delivered: their time, and since when they may have lain.
-Announce = Callable[[float | None, float], None]
+# Called before a read is delivered, with its timestamp and the time the socket was last empty.
+OnRead = Callable[[float | None, float], None]
 
 
 class PolledStream:
-    """One stream, whose transport has stopped reading for itself."""
+    """One stream that the poller reads while its asyncio transport is paused."""
 
-    def __init__(self, transport: asyncio.Transport, announce: Announce) -> None:
-        self._transport, self._announce = transport, announce
-        self._protocol = transport.get_protocol()  # for HTTPS, the one that decrypts
+    def __init__(self, transport: asyncio.Transport, on_read: OnRead) -> None:
+        self._transport, self._on_read = transport, on_read
+        self._protocol = transport.get_protocol()  # For HTTPS, this is the TLS layer.
         self._is_plain = isinstance(self._protocol, asyncio.Protocol)
-        number = transport.get_extra_info("socket").fileno()
-        self._socket: socket.socket | None = socket.socket(fileno=number)
+        descriptor = transport.get_extra_info("socket").fileno()
+        self._socket: socket.socket | None = socket.socket(fileno=descriptor)
         self._empty_at = perf_counter()
-        kernel_time.ask_for_stamps(self._socket)
+        kernel_time.enable_timestamps(self._socket)
         transport.pause_reading()
 
-    def leave(self) -> None:
-        """The socket stays the transport's to close."""
+    def detach(self) -> None:
+        """Stops polling. The socket stays open, since the transport owns it."""
         if self._socket:
             self._socket.detach()
             self._socket = None
 
-    def hand_back(self) -> None:
-        self.leave()
+    def return_to_event_loop(self) -> None:
+        self.detach()
         self._transport.resume_reading()
 
     def read(self, buffer: memoryview) -> bool:
-        """False once there is no need for another turn."""
+        """Reads what has arrived. Returns False if the stream needs no more polling."""
         while self._socket and not self._transport.is_closing():
             empty_at, self._empty_at = self._empty_at, perf_counter()
             try:
-                size, notes, _, _ = self._socket.recvmsg_into([buffer], kernel_time.ROOM)
+                size, ancillary, _, _ = self._socket.recvmsg_into(
+                    [buffer], kernel_time.ANCILLARY_BYTES
+                )
             except BlockingIOError:
                 return True
             except OSError:
                 size = 0
             if not size:
-                self.hand_back()  # the transport finds the end for itself
+                self.return_to_event_loop()  # The transport will detect the end of the stream.
                 break
-            self._announce(kernel_time.stamp_in(notes), empty_at)
+            self._on_read(kernel_time.arrival_time(ancillary), empty_at)
             self._deliver(buffer[:size])
             if size < len(buffer):
                 return self._socket is not None
             self._empty_at = empty_at
-        self.leave()
+        self.detach()
         return False
 
     def _deliver(self, data: memoryview) -> None:
@@ -80,27 +84,27 @@ class PolledStream:
 
 class StreamPoller:
     def __init__(self) -> None:
-        self._seats: deque[PolledStream] = deque()
+        self._streams: deque[PolledStream] = deque()
         self._buffer = memoryview(bytearray(_BUFFER_BYTES))
         self._running = False
 
-    def add(self, seat: PolledStream) -> None:
-        self._seats.append(seat)
+    def add(self, stream: PolledStream) -> None:
+        self._streams.append(stream)
         if not self._running:
             self._running = True
-            asyncio.get_running_loop().call_later(_TIMER_S, self._take_turns, perf_counter())
+            asyncio.get_running_loop().call_later(_TIMER_S, self._poll, perf_counter())
 
-    def _take_turns(self, due: float) -> None:
-        seats, loop, began = self._seats, asyncio.get_running_loop(), perf_counter()
-        turns = min(_READS_AT_ONCE, len(seats))
-        part = turns / len(seats)  # of a round
+    def _poll(self, due: float) -> None:
+        streams, loop, began = self._streams, asyncio.get_running_loop(), perf_counter()
+        batch = min(_READS_AT_ONCE, len(streams))
+        round_share = batch / len(streams)
         try:
-            for _ in range(turns):
-                if (seat := seats.popleft()).read(self._buffer):
-                    seats.append(seat)
+            for _ in range(batch):
+                if (stream := streams.popleft()).read(self._buffer):
+                    streams.append(stream)
         finally:
-            now, self._running = perf_counter(), bool(seats)
-            step = max((now - began) / _SHARE_OF_TIME, part * _SHORTEST_ROUND_S)
-            due = max(due, began - _TIMER_S) + min(step, part * _LONGEST_ROUND_S)
-            if seats:
-                loop.call_later(due - now if due - now > _TIMER_S else 0, self._take_turns, due)
+            now, self._running = perf_counter(), bool(streams)
+            step = max((now - began) / _SHARE_OF_TIME, round_share * _SHORTEST_ROUND_S)
+            due = max(due, began - _TIMER_S) + min(step, round_share * _LONGEST_ROUND_S)
+            if streams:
+                loop.call_later(due - now if due - now > _TIMER_S else 0, self._poll, due)

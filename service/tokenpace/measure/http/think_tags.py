@@ -1,4 +1,4 @@
-"""Text up to </think> is reasoning. Tags may be split, and the opener may be in the prompt."""
+"""Marks text up to </think> as reasoning. A tag may span events, and <think> may be missing."""
 
 from tokenpace.protocols.reply import Piece
 
@@ -6,12 +6,12 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class ThinkTags:
-    """Follows a reply's content, some pieces at a time."""
+    """Tracks the tags in one reply, a batch of pieces at a time."""
 
     def __init__(self) -> None:
         self.closed = False
-        self._start = ""  # of the content, without white space before it
-        self._end = ""  # of the content so far, in case it holds half a tag
+        self._start = ""  # The start of the content, without leading white space.
+        self._end = ""  # The end of the content so far, which may hold half of a tag.
         self._answering = False
 
     @property
@@ -19,7 +19,10 @@ class ThinkTags:
         return not self.closed and self._start == _OPEN
 
     def mark(self, pieces: list[Piece]) -> list[Piece]:
-        """When `closed` turns true, all content that came before was reasoning too."""
+        """Returns the pieces with reasoning marked.
+
+        When `closed` becomes true, all content in earlier batches was reasoning too.
+        """
         if self._answering:
             return pieces
         content = "".join([piece.text for piece in pieces if not piece.reasoning])
@@ -41,12 +44,12 @@ def _with_reasoning(pieces: list[Piece], chars: int) -> list[Piece]:
         if piece.reasoning or chars <= 0:
             marked.append(piece)
             continue
-        thought, said = piece.text[:chars], piece.text[chars:]
-        if said and thought.isspace():  # the space that opens the answer's first word
-            thought, said = "", piece.text
+        thought, answer = piece.text[:chars], piece.text[chars:]
+        if answer and thought.isspace():  # That space belongs to the answer's first word.
+            thought, answer = "", piece.text
         if thought:
             marked.append(Piece(piece.at, thought, True, piece.running_tokens))
-        if said:
-            marked.append(Piece(piece.at, said, False, piece.running_tokens))
+        if answer:
+            marked.append(Piece(piece.at, answer, False, piece.running_tokens))
         chars -= len(piece.text)
     return marked

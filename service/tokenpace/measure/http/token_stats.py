@@ -1,6 +1,6 @@
-"""Reduces a reply's token events, as they come, to the few facts that a Sample keeps.
+"""Reduces a reply's token events, as they arrive, to the few facts that a Sample keeps.
 
-So a stream takes the same memory however long it is, and its end causes no pause.
+A stream therefore takes the same memory at any length, and little work is left when it ends.
 """
 
 from bisect import bisect_left, bisect_right
@@ -15,15 +15,15 @@ from tokenpace.protocols.reply import Piece
 from tokenpace.records import BURST_WINDOW_MS, Read, Text
 
 _BURST_WINDOW_S = BURST_WINDOW_MS / 1000
-_MARKS_A_BATCH, _MAX_MARKS = 16, 128
+_MARKS_PER_BATCH, _MAX_MARKS = 16, 128
 
 
 @dataclass
-class _Count:
+class _TextCount:
     chars: int = 0
     events: int = 0
     tokens: int = 0
-    last_token: str = ""  # it may go on in the next piece
+    last_token: str = ""  # This token may continue in the next piece.
 
     def add(self, pieces: list[Piece]) -> None:
         if text := "".join([piece.text for piece in pieces]):
@@ -32,9 +32,9 @@ class _Count:
             self.tokens += len(tokens) - bool(self.last_token)
             self.last_token = tokens[-1]
 
-    def plus(self, later: "_Count") -> "_Count":
+    def plus(self, later: "_TextCount") -> "_TextCount":
         sums = self.chars + later.chars, self.events + later.events, self.tokens + later.tokens
-        return _Count(*sums, later.last_token or self.last_token)
+        return _TextCount(*sums, later.last_token or self.last_token)
 
     def text(self) -> Text:
         return Text(chars=self.chars, events=self.events, estimated_tokens=self.tokens)
@@ -43,38 +43,39 @@ class _Count:
 class TokenStats:
     def __init__(self) -> None:
         self._tags = ThinkTags()
-        self._answer, self._reasoning = _Count(), _Count()
-        # The pieces of single reads.
+        self._answer, self._reasoning = _TextCount(), _TextCount()
+        # Each of these holds the pieces of member read.
         self._first: list[Piece] = []
         self._first_answer: list[Piece] = []
         self._first_words: list[Piece] = []
         self._last: list[Piece] = []
 
         self._reads = self._chars = self._opening_chars = self._burst_chars = 0
-        # Times, and the characters that had come by then: the latest ones, and some of all.
+        # These pair a time with the characters received by then. `_recent` covers the last burst
+        # window, and `_marks` is a thinned-out record of the whole reply.
         self._recent: list[tuple[float, int]] = []
         self._before_recent = 0
         self._marks: list[tuple[float, int]] = []
         self._stride = 1
 
     def add(self, pieces: list[Piece]) -> None:
-        """The pieces of one read must come in one call."""
+        """Adds a batch of pieces. The pieces of member read must all be in the same batch."""
         if not pieces:
             return
         was_closed, pieces = self._tags.closed, self._tags.mark(pieces)
         if self._tags.closed and not was_closed:
-            self._take_answer_for_reasoning()
+            self._relabel_answer_as_reasoning()
         answer = [piece for piece in pieces if not piece.reasoning]
         self._answer.add(answer)
         if len(answer) < len(pieces):
             self._reasoning.add([piece for piece in pieces if piece.reasoning])
 
-        self._first = self._first or _read_of(pieces[0], pieces)
-        self._last = _read_of(pieces[-1], pieces)
+        self._first = self._first or _same_read_as(pieces[0], pieces)
+        self._last = _same_read_as(pieces[-1], pieces)
         if answer and not self._first_words:
-            self._first_answer = self._first_answer or _read_of(answer[0], answer)
+            self._first_answer = self._first_answer or _same_read_as(answer[0], answer)
             worded = next((piece for piece in answer if not piece.text.isspace()), None)
-            self._first_words = _read_of(worded, answer) if worded else []
+            self._first_words = _same_read_as(worded, answer) if worded else []
         self._add_arrivals(pieces)
 
     def facts(
@@ -83,7 +84,7 @@ class TokenStats:
         if not self._first:
             return {}
         if self._tags.left_open:
-            self._take_answer_for_reasoning()
+            self._relabel_answer_as_reasoning()
 
         def read(pieces: list[Piece]) -> Read:
             at = pieces[0].at
@@ -95,7 +96,7 @@ class TokenStats:
                 lag_ms=1000 * min(lag_at(at), at - sent_at),
             )
 
-        # A model may send a line break, and only then fall silent to reason.
+        # A model may send a line break, and only then start its hidden reasoning.
         answer = (self._first_words if reasoned else []) or self._first_answer
         first = read(self._first)
         return {
@@ -110,8 +111,8 @@ class TokenStats:
             "tenths_ms": [self._ms_to(k / 10, sent_at) for k in range(1, 10)] if tenths else None,
         }
 
-    def _take_answer_for_reasoning(self) -> None:
-        self._reasoning, self._answer = self._reasoning.plus(self._answer), _Count()
+    def _relabel_answer_as_reasoning(self) -> None:
+        self._reasoning, self._answer = self._reasoning.plus(self._answer), _TextCount()
         self._first_answer, self._first_words = [], []
 
     def _add_arrivals(self, pieces: list[Piece]) -> None:
@@ -132,7 +133,7 @@ class TokenStats:
         self._recent, self._before_recent = recent[oldest:], before
         self._burst_chars = max(self._burst_chars, most)
 
-        self._marks += reads[:: self._stride * max(len(reads) // _MARKS_A_BATCH, 1)]
+        self._marks += reads[:: self._stride * max(len(reads) // _MARKS_PER_BATCH, 1)]
         if len(self._marks) > _MAX_MARKS:
             self._marks, self._stride = self._marks[::2], 2 * self._stride
 
@@ -146,8 +147,8 @@ class TokenStats:
         return round(1000 * (at - sent_at), 1)
 
 
-def _read_of(one: Piece, among: list[Piece]) -> list[Piece]:
-    at = one.at
+def _same_read_as(member: Piece, among: list[Piece]) -> list[Piece]:
+    at = member.at
     return [piece for piece in among if piece.at == at]
 
 

@@ -1,7 +1,7 @@
-"""The timed transport: a connection a request, with the clock read first thing in each read.
+"""The timed transport. It opens a connection per request, and reads the clock first in each read.
 
-httpx's own transport wakes a task for every read, and under load that delay would be booked
-as the provider's.
+httpx's own transport wakes a task for every read, and under load that delay would be counted as
+provider latency.
 """
 
 import asyncio
@@ -19,28 +19,28 @@ from tokenpace import kernel_time
 from tokenpace.measure.http.exchange import EXTENSION, Exchange
 from tokenpace.measure.http.stream_poller import PolledStream, StreamPoller
 
-_SECONDS_AN_ADDRESS = 5  # before the host's next address is tried
+_ADDRESS_TIMEOUT_S = 5  # After this, the host's next address is tried.
 _MAX_HEAD_BYTES = 2**20
-CROWD = 100  # streams at once, beyond which those under way are read in turn
-_UNDER_WAY_S = 0.05  # after the first token, so that an opening burst still shows
+MAX_UNPOLLED_STREAMS = 100  # With more streams than this, those under way are polled.
+_POLL_AFTER_FIRST_TOKEN_S = 0.05  # Polling starts this late, so that an opening burst still shows.
 
 
 class TimedTransport(httpx.AsyncBaseTransport):
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         self._tls = tls
-        self._rota = StreamPoller()
+        self._poller = StreamPoller()
         self._streams = 0
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        """The body goes to the request's Exchange, and not into the response."""
+        """The response body goes to the request's Exchange, so the returned response is empty."""
         exchange: Exchange = request.extensions[EXTENSION]
         message = _serialise(request)
-        reader = _Reader(exchange)
+        reader = _ResponseReader(exchange)
         connection = await self._connect(request.url, reader, exchange)
         self._streams += 1
         try:
-            if self._streams > CROWD and kernel_time.AVAILABLE:
-                reader.rota = self._rota
+            if self._streams > MAX_UNPOLLED_STREAMS and kernel_time.AVAILABLE:
+                reader.poller = self._poller
             exchange.sent_at = perf_counter()
             connection.write(message)
             await reader.finished
@@ -51,7 +51,7 @@ class TimedTransport(httpx.AsyncBaseTransport):
         return httpx.Response(exchange.status or 0)
 
     async def _connect(
-        self, url: httpx.URL, reader: "_Reader", exchange: Exchange
+        self, url: httpx.URL, reader: "_ResponseReader", exchange: Exchange
     ) -> asyncio.Transport:
         loop = asyncio.get_running_loop()
         host, secure = url.raw_host.decode(), url.scheme == "https"
@@ -61,7 +61,7 @@ class TimedTransport(httpx.AsyncBaseTransport):
             )
         addresses = [(str(entry[4][0]), int(entry[4][1])) for entry in found]
         connection = await _first_reachable(addresses, reader, exchange)
-        # Or uvloop would keep a request until the end of its turn, with the clock running.
+        # Otherwise uvloop would buffer the request until its loop iteration ends, after t0.
         connection.set_write_buffer_limits(0)
         reader.connection = connection
         if not secure:
@@ -79,18 +79,18 @@ class TimedTransport(httpx.AsyncBaseTransport):
 
 
 async def _first_reachable(
-    addresses: list[tuple[str, int]], reader: "_Reader", exchange: Exchange
+    addresses: list[tuple[str, int]], reader: "_ResponseReader", exchange: Exchange
 ) -> asyncio.Transport:
     errors: list[OSError] = []
     for number, address in enumerate(addresses, 1):
         try:
-            async with asyncio.timeout(_SECONDS_AN_ADDRESS if number < len(addresses) else None):
+            async with asyncio.timeout(_ADDRESS_TIMEOUT_S if number < len(addresses) else None):
                 with _step(exchange, "tcp_ms"):
                     loop = asyncio.get_running_loop()
                     return (await loop.create_connection(lambda: reader, *address))[0]
         except OSError as error:
             errors.append(error)
-    # A refusal says more than the unreachable IPv6 address beside it.
+    # A refused connection explains more than an unreachable IPv6 address of the same host.
     raise next((error for error in errors if isinstance(error, ConnectionError)), errors[-1])
 
 
@@ -107,15 +107,17 @@ def _serialise(request: httpx.Request) -> bytes:
     return b"\r\n".join([*lines, b"", request.content])
 
 
-class _Reader(asyncio.Protocol):
-    """Takes the socket's callbacks, and then those of the HTTP parser."""
+class _ResponseReader(asyncio.Protocol):
+    """Receives the socket's callbacks, and those of the HTTP parser that it feeds."""
 
     def __init__(self, exchange: Exchange) -> None:
         self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.connection: asyncio.Transport | None = None  # below any TLS
-        self.rota: StreamPoller | None = None  # to join, once the reply is under way
-        self._seat: PolledStream | None = None
-        self._stamp: float | None = None
+        self.connection: asyncio.Transport | None = None  # The TCP connection, below any TLS.
+        self.poller: StreamPoller | None = (
+            None  # If set, it takes over once the reply is under way.
+        )
+        self._polled: PolledStream | None = None
+        self._timestamp: float | None = None
         self._exchange = exchange
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
         self._headers: list[tuple[bytes, bytes]] = []
@@ -123,7 +125,7 @@ class _Reader(asyncio.Protocol):
         self._received = 0
 
     def data_received(self, data: bytes) -> None:
-        self._now = self._stamp or perf_counter()
+        self._now = self._timestamp or perf_counter()
         if self._parser is None:
             return
         self._received += len(data)
@@ -133,31 +135,35 @@ class _Reader(asyncio.Protocol):
             self._finish(RuntimeError(repr(error.__context__)))
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self._finish(httpx.DecodingError(f"the reply is not valid HTTP: {error}"))
-        # The Exchange bounds the body. This bounds endless headers, trailers and framing.
+        # The Exchange limits the body. This limit stops endless headers, trailers and framing.
         limit = 8 * self._exchange.max_bytes if self._exchange.status else _MAX_HEAD_BYTES
         if self._received > limit:
             self._finish(httpx.DecodingError("the reply's HTTP framing does not end"))
-        if self.rota and self._parser:
-            self._take_or_leave_seat(self.rota)
+        if self.poller and self._parser:
+            self._start_or_stop_polling(self.poller)
 
-    def _take_or_leave_seat(self, rota: StreamPoller) -> None:
+    def _start_or_stop_polling(self, poller: StreamPoller) -> None:
         if self._exchange.is_near_cap():
-            if self._seat:
-                self._seat.hand_back()
-            self.rota = self._stamp = None
-        elif not self._seat and self._exchange.spoke_before(self._now - _UNDER_WAY_S):
-            self._seat = PolledStream(cast(asyncio.Transport, self.connection), self._announce)
-            rota.add(self._seat)
+            if self._polled:
+                self._polled.return_to_event_loop()
+            self.poller = self._timestamp = None
+        elif not self._polled and self._exchange.had_token_before(
+            self._now - _POLL_AFTER_FIRST_TOKEN_S
+        ):
+            self._polled = PolledStream(
+                cast(asyncio.Transport, self.connection), self._on_polled_read
+            )
+            poller.add(self._polled)
 
     def close(self) -> None:
-        if self._seat:
-            self._seat.leave()
-        self._seat = self.connection = None  # they refer back to us
+        if self._polled:
+            self._polled.detach()
+        self._polled = self.connection = None  # This breaks reference cycles.
 
-    def _announce(self, stamp: float | None, empty_at: float) -> None:
-        # After a lost packet, the last bytes may have arrived before we could read the first.
-        self._stamp = max(stamp or perf_counter(), self._now + 1e-6, empty_at)
-        self._exchange.waited(self._stamp, empty_at)
+    def _on_polled_read(self, timestamp: float | None, empty_at: float) -> None:
+        # After a lost packet, the timestamp can be earlier than the time the bytes became readable.
+        self._timestamp = max(timestamp or perf_counter(), self._now + 1e-6, empty_at)
+        self._exchange.record_wait(self._timestamp, empty_at)
 
     def connection_lost(self, exc: Exception | None) -> None:
         answered = self._exchange.status is not None
@@ -180,7 +186,7 @@ class _Reader(asyncio.Protocol):
             self._finish(None)
 
     def _finish(self, error: Exception | None) -> None:
-        self._parser = None  # it refers back to us, and the garbage collector is off
+        self._parser = None  # This breaks a reference cycle, since the garbage collector is off.
         if self.finished.done():
             return
         if error:

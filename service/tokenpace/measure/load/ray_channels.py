@@ -33,16 +33,17 @@ async def ray_channels(address: str, count: int) -> AsyncIterator[list[WorkerCha
     def start_ray() -> None:
         # The override is made in the thread, so that it lasts even if this task is cancelled.
         with _api_server_disabled():
-            ray.init(address, **options)
+            try:
+                ray.init(address, **options)
+            except Exception as error:  # Ray raises a plain Exception if its startup times out.
+                cause = str(error).partition("\n")[0][:200]
+                raise UsageError(
+                    f"Ray cannot be reached at {address}. Check the address and Ray's logs. "
+                    f"({cause})"
+                ) from None
 
-    try:
-        # Outside the main thread, Ray does not replace this process's signal handlers.
-        await asyncio.to_thread(start_ray)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise UsageError(
-            f"Ray cannot be reached at {address}. Check the address and the cluster. ({cause})"
-        ) from None
+    # Outside the main thread, Ray does not replace this process's signal handlers.
+    await asyncio.to_thread(start_ray)
     try:
         actor = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(ProcessChannel)
         yield [_ActorChannel(actor.remote()) for _ in range(count)]

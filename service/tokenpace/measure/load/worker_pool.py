@@ -66,11 +66,9 @@ class WorkerPool:
     @property
     def full_from(self) -> float | None:
         starts = [report.full_from_s for report in self._reports if report.full_from_s]
-        return (
-            self._requests.sender.began + max(starts)
-            if len(starts) == len(self._channels)
-            else None
-        )
+        if len(starts) < len(self._channels):
+            return None
+        return self._requests.sender.began + max(starts)
 
     @property
     def full_until(self) -> float | None:

@@ -16,7 +16,10 @@ ScriptFactory = Callable[[int, Role], Script]
 
 
 class WorkloadKind(ABC):
-    """One instance serves every level of a sweep, and is pickled for worker processes.
+    """Makes the scripts of a workload, and describes them to the runner.
+
+    One instance serves every level of a sweep, so the current load is in `plan.workload` and not
+    in `self.workload`. The instance is pickled for worker processes.
 
     The constructor reads any files that the workload names, and raises UsageError if it cannot.
     """

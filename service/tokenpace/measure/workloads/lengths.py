@@ -1,4 +1,4 @@
-"""Draws a request's lengths from its place in the run, so that every run has the same mix."""
+"""Derives a request's lengths from its index in the run, so that every run has the same mix."""
 
 import math
 from statistics import NormalDist
@@ -6,14 +6,16 @@ from statistics import NormalDist
 from tokenpace.config.workloads import Workload
 from tokenpace.records import Distribution
 
-# Steps by these two spread evenly and apart, so even few requests are a fair sample.
+# Multiples of these irrational steps cover 0 to 1 evenly and independently of each other, so even
+# a few requests are a fair sample of the distribution.
 _INPUT_STEP, _OUTPUT_STEP = (math.sqrt(5) - 1) / 2, math.sqrt(2) - 1
-_TAIL = 0.001  # cut from each end
-_FEWEST_IN, _FEWEST_OUT = 100, 20  # room for a chat template, and enough for a speed
+_TAIL = 0.001  # This share is cut from each end of the distribution.
+# The input needs room for a chat template, and the output needs enough tokens to measure a speed.
+_MIN_INPUT, _MIN_OUTPUT = 100, 20
 
 
 def lengths_of(workload: Workload, index: int) -> tuple[int, int]:
-    """Tokens in and out."""
+    """Returns the input and output tokens of the request with this index."""
     return _lengths_at(workload, (0.5 + index * _INPUT_STEP) % 1, (0.5 + index * _OUTPUT_STEP) % 1)
 
 
@@ -24,10 +26,10 @@ def longest(workload: Workload) -> tuple[int, int]:
 def _lengths_at(workload: Workload, input_share: float, output_share: float) -> tuple[int, int]:
     kind, mean_in, mean_out = workload.distribution, workload.input_tokens, workload.output_tokens
     return (
-        max(_quantile(kind, mean_in, workload.input_stddev, input_share), min(mean_in, _FEWEST_IN)),
+        max(_quantile(kind, mean_in, workload.input_stddev, input_share), min(mean_in, _MIN_INPUT)),
         max(
             _quantile(kind, mean_out, workload.output_stddev, output_share),
-            min(mean_out, _FEWEST_OUT),
+            min(mean_out, _MIN_OUTPUT),
         ),
     )
 

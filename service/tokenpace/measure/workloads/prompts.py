@@ -1,7 +1,7 @@
 """Builds a run's prompts.
 
-All prompts of a run hold the same sentences in a new order. So they count the same in any
-tokenizer and one calibration serves them all, while no two share a prefix or a block.
+All prompts of a run hold the same sentences in a new order. They therefore have the same token
+count in any tokenizer and need only one calibration, while no two share a cacheable prefix.
 """
 
 import random
@@ -11,9 +11,9 @@ from typing import NamedTuple
 from tokenpace.measure.workloads import prose
 from tokenpace.records import Method
 
-_SENTENCES_A_PARAGRAPH = 6
-_NONCE_DIGITS = 15  # digits, because tokenizers cut them up more evenly than letters
-_ROOM_FOR_FULL_REQUEST = 200
+_SENTENCES_PER_PARAGRAPH = 6
+_NONCE_DIGITS = 15  # Tokenizers split digits more predictably than letters.
+_MIN_TOKENS_FOR_FULL_REQUEST = 200
 
 
 class Prompt(NamedTuple):
@@ -25,13 +25,13 @@ class Prompts:
     def __init__(self, method: Method, seed: int, shared_nonce: str | None = None) -> None:
         self._source = prose.sentences(seed)
         self._sentences: list[str] = []
-        self._order = random.Random()  # not from the seed, which a run's workers share
+        self._order = random.Random()  # It is unseeded, since all workers share the run's seed.
         self._share = method.shared_prefix
         self._shared_nonce = shared_nonce or nonce()
         self._method = method
 
     def next(self, chars: int, output_tokens: int | None = None) -> Prompt:
-        """A new prompt of about this many characters."""
+        """Returns a new prompt of about this many characters."""
         request = closing_request(self._method, output_tokens)
         room = chars - _NONCE_DIGITS - len(request)
         shared, used = "", 0
@@ -43,7 +43,7 @@ class Prompts:
         return Prompt(shared + _layout(nonce(), own, cut) + request, len(shared))
 
     def _take(self, start: int, chars: int) -> tuple[list[str], str]:
-        """The whole sentences that fit, and as many words of the next as still do."""
+        """Returns the whole sentences that fit in `chars`, and the words of the next that fit."""
         end = start
         while True:
             while len(self._sentences) <= end:
@@ -56,7 +56,7 @@ class Prompts:
 
 
 def closing_request(method: Method, output_tokens: int | None = None) -> str:
-    if method.input_tokens < _ROOM_FOR_FULL_REQUEST:
+    if method.input_tokens < _MIN_TOKENS_FOR_FULL_REQUEST:
         return "Write a very long story."
     words = max(2 * (output_tokens or method.output_tokens), 500)
     return (
@@ -66,12 +66,12 @@ def closing_request(method: Method, output_tokens: int | None = None) -> str:
 
 
 def nonce() -> str:
-    # Not from the seed: a repeated seed must not meet a warm cache.
+    # The nonce ignores the seed, so that a repeated seed cannot hit a warm cache.
     return f"{secrets.randbelow(10**_NONCE_DIGITS):0{_NONCE_DIGITS}d}"
 
 
 def _layout(opening: str, whole: list[str], cut: str) -> str:
     lines = [*whole, cut.rstrip(",") + "..."] if cut else whole
-    step = _SENTENCES_A_PARAGRAPH
+    step = _SENTENCES_PER_PARAGRAPH
     paragraphs = [" ".join(lines[i : i + step]) for i in range(0, len(lines), step)]
     return "\n\n".join([opening, *paragraphs, ""])

@@ -75,8 +75,8 @@ SENTENCES = (
 
 
 def sentences(seed: int) -> Iterator[str]:
-    """An endless text. The same seed gives the same text on every machine."""
-    # Python keeps only random() itself stable between releases.
+    """Yields sentences without end. The same seed gives the same text on every machine."""
+    # Of all the random functions, only random() gives the same values in every Python release.
     draw = random.Random(seed).random
 
     def pick(slot: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""Invents runs from the facts of a reply, so that they pass through the real formulas."""
+"""Invents runs as raw samples, so that their figures come from the real formulas."""
 
 import math
 import random
@@ -9,7 +9,7 @@ from tokenpace.failures import failure
 from tokenpace.records import Load, Read, Run, Sample, SweepStep, Text, Usage, new_id
 from tokenpace.simulator.behaviours import Behaviour
 
-_CHARS_A_TOKEN = 5
+_CHARS_PER_TOKEN = 5
 UPGRADE_DAYS_AGO = 58
 _OUTAGE_DAYS_AGO = 33
 _PAUSE_DAYS_AGO = range(74, 79)
@@ -18,15 +18,15 @@ _PAUSE_DAYS_AGO = range(74, 79)
 def invented_sample(
     like: Run, time: datetime, ttft_ms: float, tps: float, network_ms: float, thinking: int = 0
 ) -> Sample:
-    """`ttft_ms` is the server's. The client sees everything `network_ms` later."""
+    """`ttft_ms` is the server-side TTFT. The client sees everything `network_ms` later."""
     tokens, step_ms = like.method.output_tokens, 1000 / tps
     prompt = like.method.input_tokens
 
     def read(token: int) -> Read:
-        return Read(ms=ttft_ms + network_ms + token * step_ms, chars=_CHARS_A_TOKEN, events=1)
+        return Read(ms=ttft_ms + network_ms + token * step_ms, chars=_CHARS_PER_TOKEN, events=1)
 
     def text(count: int) -> Text:
-        return Text(chars=count * _CHARS_A_TOKEN, events=count, estimated_tokens=count)
+        return Text(chars=count * _CHARS_PER_TOKEN, events=count, estimated_tokens=count)
 
     return Sample(
         time=time,
@@ -54,7 +54,7 @@ def invented_run(like: Run, started: datetime, samples: list[Sample]) -> Run:
 
 
 def invented_past(like: Run, behaviour: Behaviour, days: int) -> Iterator[Run]:
-    """Runs before `like`, with a daily cycle, noisy days, an upgrade, an outage and a pause."""
+    """Yields runs before `like`, with a daily cycle, noise, an upgrade, an outage and a pause."""
     rng = random.Random(f"{like.target} {like.workload}")
     day_levels = [rng.gauss(0, 0.012) for _ in range(days + 1)]
     thinking = 0 if behaviour.reasoning == "none" else round(behaviour.reasoning_share * 1000)
@@ -62,7 +62,7 @@ def invented_past(like: Run, behaviour: Behaviour, days: int) -> Iterator[Run]:
     uncached_share = prompt_share * (1 - like.method.shared_prefix)
     outage = failure("overloaded", "HTTP 503: simulated failure")
     hours_ago = 0
-    # Thinner further back, to keep the demo quick. These steps visit every hour of the day.
+    # Older runs are sparser, to keep the demo quick. Each step still covers all hours of the day.
     while (hours_ago := hours_ago + (3 if hours_ago < 216 else 7 if hours_ago < 2_200 else 23)) < (
         24 * days
     ):
@@ -93,7 +93,7 @@ def invented_past(like: Run, behaviour: Behaviour, days: int) -> Iterator[Run]:
 def invented_level(
     like: Run, started: datetime, streams: int, timings: list[tuple[float, float]]
 ) -> Run:
-    """A run whose streams each send their share of these TTFTs and speeds, one after another."""
+    """Returns a run with one request per (TTFT, speed) pair, dealt out to the streams in turn."""
     free_ms, samples = [0.0] * streams, []
     for number, (ttft_ms, tps) in enumerate(timings):
         sample, sent_ms = invented_sample(like, started, ttft_ms, tps, 0), free_ms[number % streams]
@@ -108,7 +108,7 @@ def invented_level(
 
 
 def invented_sweep(like: Run, behaviour: Behaviour) -> Iterator[Run]:
-    """A server whose streams slow each other down, and queue once there are many."""
+    """Yields a sweep of a server whose streams slow each other down, and queue at high load."""
     rng = random.Random(like.target)
     levels = [1, 2, 4, 8, 16, 32, 48, 64]
     for streams in levels:

@@ -1,4 +1,4 @@
-"""Measures the simulator over HTTP, invents a past for it, and builds the site."""
+"""Measures the simulator over HTTP, invents a history for it, and builds the site."""
 
 import asyncio
 import shutil
@@ -33,7 +33,7 @@ _MARK = "# Written by `tokenpace demo`"
 
 @contextmanager
 def running_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Iterator[Path]:
-    """Gives the site's folder. The simulator stays up, so that the page's commands work."""
+    """Yields the site's folder. The simulator stays up, so that the page's commands work."""
     config_file = folder / "tokenpace.toml"
     _clear(folder, config_file)
     template = Path(__file__).with_name(f"{mode}.toml").read_text(encoding="utf-8")
@@ -79,7 +79,7 @@ def _holds_real_runs(files: RunFiles) -> bool:
 
 @contextmanager
 def _simulator() -> Iterator[str]:
-    """In a process of its own, so that it does not delay the client that times it."""
+    """Yields its URL. It runs in its own process, so it does not delay the client that times it."""
     command = [sys.executable, "-P", "-m", "tokenpace", "simulate", "--port", "0"]
     pipes = subprocess.PIPE
     with subprocess.Popen(command, stdout=pipes, stderr=pipes, text=True) as process:
@@ -93,7 +93,7 @@ def _simulator() -> Iterator[str]:
 
 
 async def _measure_all(config: Config, stop: asyncio.Event) -> list[Run]:
-    # All at once, which only a simulator does not mind.
+    # Real targets are measured one at a time. Simulated ones can safely be measured together.
     jobs = [Job(target, "standard") for target in config.targets]
     runs = await asyncio.gather(*(measure(*prepare(config, job), stop) for job in jobs))
     if stop.is_set():

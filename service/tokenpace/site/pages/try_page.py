@@ -23,9 +23,9 @@ _TEXTS = ("try", "cause", "flag", "unit", "side", "figure")
 
 
 def render_try_page(boards: list[Board], out: Renderer) -> None:
-    first_of_each = {e.subject.id: e for board in reversed(boards) for e in board.entries}
+    first_entries = {e.subject.id: e for board in reversed(boards) for e in board.entries}
     in_order = dict.fromkeys(entry.subject.id for board in boards for entry in board.entries)
-    entries = [entry for name in in_order if _can_run_in_browser(entry := first_of_each[name])]
+    entries = [entry for name in in_order if _can_run_in_browser(entry := first_entries[name])]
     endpoints = [_endpoint(entry) for entry in entries]
     script = "\n".join(out.source(f"try/{name}.js") for name in SCRIPTS)
     out.page(
