@@ -10,6 +10,7 @@ import pytest
 from tests.support.processes import TOKENPACE, running, wait_for
 from tests.support.servers import measure
 from tokenpace.analysis.summary import summarise
+from tokenpace.errors import UsageError
 from tokenpace.measure.load import worker_pool
 
 
@@ -32,9 +33,7 @@ def workers_below(pid):
 @pytest.mark.parametrize("load", [{"concurrency": 5}, {"rate": 40}])
 def test_workers_share_one_load_and_their_samples_are_merged(simulator, load):
     model, mix = uuid.uuid4().hex, {"output_stddev": 10, "shared_prefix": 0.8}
-    run = measure(
-        simulator.url, model, worker_pool=2, requests=23, input_tokens=2_000, **load, **mix
-    )
+    run = measure(simulator.url, model, workers=2, requests=23, input_tokens=2_000, **load, **mix)
     alone = measure(simulator.url, requests=23, input_tokens=2_000, **load, **mix)
     assert (run.status, run.load.workers, run.method) == ("complete", 2, alone.method)
     assert len(simulator.sent(model)) == len(run.samples)
@@ -54,7 +53,7 @@ def test_a_lost_worker_gives_a_partial_result(simulator, monkeypatch, way):
             monkeypatch.setattr(worker_pool, "SILENCE_S", 2)
             os.kill(workers_below(os.getpid())[0], way)
 
-    run = measure(simulator.url, worker_pool=2, concurrency=4, requests=10_000, progress=lose_one)
+    run = measure(simulator.url, workers=2, concurrency=4, requests=10_000, progress=lose_one)
     assert (run.status, "of 2 was lost" in run.reason) == ("partial", True)
     summary = summarise(run)
     assert (summary["errors"], 4 <= summary["requests"]["ok"] < 100) == ({}, True)
@@ -77,6 +76,38 @@ def test_on_ray_over_loopback_with_a_worker_lost(simulator, tmp_path):
         document = json.loads(process.communicate(timeout=60)[0])
     assert (document["status"], "was lost" in document["reason"]) == ("partial", True)
     assert (document["requests"]["ok"] >= 10, document["errors"], out.exists()) == (True, {}, True)
+
+
+@pytest.mark.parametrize("change", ["removed", "no longer called", "class moved"])
+def test_ray_is_not_started_if_its_api_server_cannot_be_disabled(simulator, monkeypatch, change):
+    node = pytest.importorskip("ray._private.node")
+    started = []
+    monkeypatch.setattr("ray.init", lambda *args, **options: started.append(args))
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    if change == "removed":
+        monkeypatch.delattr(node.Node, "start_api_server")
+    elif change == "no longer called":
+        monkeypatch.setattr(node.Node, "start_head_processes", lambda self: self.start_dashboard())
+    else:
+        monkeypatch.delattr(node, "Node")
+    with pytest.raises(UsageError, match="metadata addresses"):
+        measure(simulator.url, ray="local")
+    assert started == []
+
+
+def test_rays_api_server_is_disabled_during_init_and_restored_after(simulator, monkeypatch):
+    node = pytest.importorskip("ray._private.node").Node
+    original, during = node.start_api_server, []
+
+    def fail_to_start(*args, **options):
+        during.append(node.start_api_server)
+        raise Exception("no cluster")
+
+    monkeypatch.setattr("ray.init", fail_to_start)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    with pytest.raises(UsageError, match="no cluster"):
+        measure(simulator.url, ray="local")
+    assert (len(during), original in during, node.start_api_server) == (1, False, original)
 
 
 def _listening_addresses(pids):
