@@ -7,8 +7,10 @@ import pytest
 from tokenpace.config.load import load_config
 from tokenpace.config.model import Job
 from tokenpace.config.schedules import Schedule
+from tokenpace.config.workloads import SloConfig
 from tokenpace.errors import UsageError
 from tokenpace.files import shipped
+from tokenpace.metrics import SLO_METRICS
 
 GOOD = """
 [site]
@@ -39,6 +41,10 @@ def test_defaults_and_paths(tmp_path):
     assert (standard.requests, standard.warmup, standard.timeout) == (10, 1, 600)
     assert (short.input_tokens, short.requests) == (1_000, 3)
     assert (config.data_dir, config.publish.to) == (tmp_path / "data", str(tmp_path / "public"))
+
+
+def test_an_slo_has_a_key_for_each_metric_that_it_can_limit():
+    assert set(SloConfig.model_fields) == {*SLO_METRICS, "percentile"}
 
 
 def test_one_pass_covers_every_target_that_is_not_retired(tmp_path):
@@ -84,7 +90,7 @@ def test_a_file_as_people_save_it(tmp_path, content):
         ('[publish]\nto = "~nosuchuser/x"', "publish.to: the user after ~"),
         ('[publish]\nto = "a\\u0000"', "NUL"),
         ('[workloads.w]\ntimeout = "0.0001ms"', "from 1 ms"),
-        ("body = { max_tokens = 5 }", "follows from the workload"),
+        ("body = { max_tokens = 5 }", "is set from the workload"),
         ('headers = { X-Org = "o" }\nsecret = ["X-Ogr"]', "Did you mean 'x-org'?"),
         ('[workloads.w]\nrequests = "ten"', "workloads.w.requests: write a whole number"),
         ("[workloads.w]\nrequests = true", "workloads.w.requests: write a whole number"),

@@ -78,8 +78,8 @@ def test_an_empty_or_damaged_machine_cannot_spoil_its_backup(project):
     assert run_file.read_bytes() == good[run_file.relative_to(project.data).as_posix()]
 
 
-@pytest.mark.parametrize(("side", "mend"), [("kept", "backup"), ("data", "restore")])
-def test_a_copy_that_was_cut_short_is_mended_from_its_twin(project, side, mend):
+@pytest.mark.parametrize(("side", "repair"), [("kept", "backup"), ("data", "restore")])
+def test_a_copy_that_was_cut_short_is_repaired_from_the_other_copy(project, side, repair):
     project.configure(rest=TO_FOLDER + TO_KEPT)
     project.add()
     project.publish()
@@ -88,7 +88,7 @@ def test_a_copy_that_was_cut_short_is_mended_from_its_twin(project, side, mend):
     good = {p: p.read_bytes() for p in (*root.glob("runs/*/*/*"), *root.glob("archive/**/*.html"))}
     for path, content in good.items():
         path.write_bytes(content[:-20])
-    assert command(project, mend).returncode == 0
+    assert command(project, repair).returncode == 0
     assert len(good) > 1
     assert [path for path, content in good.items() if path.read_bytes() != content] == []
 

@@ -12,7 +12,8 @@ from tokenpace.config.model import Job
 from tokenpace.files import write_whole
 from tokenpace.history.spending import Ledger, Spent
 from tokenpace.measure.runner import first_plan
-from tokenpace.scheduler.budget import Account
+from tokenpace.records import StopReason
+from tokenpace.scheduler.budget import RunBudget
 from tokenpace.scheduler.jobs import prepare
 
 PRICE = "price = { input = 1000, output = 5000, date = 2026-01-01 }\n"  # 0.70 a request
@@ -40,6 +41,7 @@ def test_runs_beyond_the_budget_are_skipped_and_warm_ups_count(project, budget):
             one_pass(project)
     runs = stored(project)
     assert [run.status for run in runs] == ["complete", "complete", "skipped"]
+    assert runs[-1].reason_code == StopReason.BUDGET
     assert ("the budget of" in runs[-1].reason, len(server.seen)) == (True, 6)
     assert (spent(project).tokens, spent(project).costs["USD"]) == pytest.approx((6 * 540, 4.2))
 
@@ -62,7 +64,8 @@ def test_a_run_of_unknown_length_stops_when_the_budget_is_spent(project, more):
         project.file.write_text(project.file.read_text().replace("requests = 2", 'duration = "1h"'))
         one_pass(project)
     (run,) = stored(project)
-    assert (run.status, "the budget of 10,000 tokens a day" in run.reason) == ("partial", True)
+    assert run.reason_code == StopReason.BUDGET
+    assert (run.status, "the budget of 10,000 tokens per day" in run.reason) == ("partial", True)
     assert 8_000 < 540 * len(server.seen) <= 10_000
     assert 8_000 < spent(project).tokens <= 10_000
 
@@ -82,8 +85,8 @@ def test_requests_that_are_larger_than_planned_do_not_overrun_the_budget(project
 def test_two_runs_at_once_cannot_spend_the_same_room(project):
     configure(project, "[budget]\ndaily_tokens = 3_000", a=("http://127.0.0.1:1", "m", ""))
     plan = first_plan(*prepare(project.config, Job("a", "standard"))[:2])
-    accounts = [Account(project.config, plan) for _ in range(2)]
-    assert [account.open() for account in accounts] == [True, False]
+    budgets = [RunBudget(project.config, plan) for _ in range(2)]
+    assert [budget.reserve() for budget in budgets] == [True, False]
 
 
 @pytest.mark.parametrize(("budget", "requests"), [("", 3), ("[budget]\ndaily_tokens = 9_000", 0)])

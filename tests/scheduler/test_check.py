@@ -44,7 +44,7 @@ def test_each_problem_is_named_in_one_pass(project, simulator, bucket):
         "keyless": "failed: The environment variable NOT_SET",
         "publish": "ok: ",
         "backup": "failed: Anyone can read",
-        "control URL": "failed: It does not answer",
+        "control URL": "failed: The URL does not answer",
     }
     assert {name: text for name, text in expected.items() if text not in found[name]} == {}
     assert (status, (project.data / "runs").exists()) == (1, False)

@@ -11,9 +11,9 @@ import pytest
 from tests.support.history import NOW
 from tokenpace.errors import UsageError
 from tokenpace.history.recent import RunOutcome
-from tokenpace.scheduler.due_jobs import due_jobs, note_first_seen, recent_in
-from tokenpace.scheduler.forecast import runs_a_month
-from tokenpace.scheduler.job_queue import in_order
+from tokenpace.scheduler.due_jobs import due_jobs, recent_runs_of, record_first_seen
+from tokenpace.scheduler.forecast import runs_per_month
+from tokenpace.scheduler.job_queue import running_order
 from tokenpace.scheduler.status import status_of
 
 START, END = (datetime(year, 1, 1, tzinfo=UTC) for year in (2026, 2027))
@@ -32,7 +32,17 @@ def a_year_of(project, timing, down=(), zone="Europe/Berlin"):
             continue
         if now >= END:
             return [outcome.started for outcome in history]
-        about = ("id", "default", "measured", "", now, one.slot_served(now), "complete", None, None)
+        about = (
+            "id",
+            "default",
+            "measured",
+            "",
+            now,
+            one.slot_to_record(now),
+            "complete",
+            None,
+            None,
+        )
         history.append(RunOutcome(*about, ok=10, failed=0, error=None, p50={}))
         now = since = now + timedelta(minutes=2)
 
@@ -107,15 +117,15 @@ def test_what_is_due_follows_from_the_run_files(project, timing, hours_ago, hour
     project.configure(rest=f"[schedules.s]\n{timing}")
     if hours_ago is not None:
         project.add(at=NOW - timedelta(hours=hours_ago))
-    (one,) = due_jobs(project.config, recent_in(project.config), NOW)
+    (one,) = due_jobs(project.config, recent_runs_of(project.config), NOW)
     assert max(one.at, NOW) == NOW + timedelta(hours=hours_ahead)
 
 
 def test_a_first_slot_that_passed_while_the_service_was_down_runs_once(project):
     project.configure(rest='[schedules.s]\nevery = "monthly"')
     for now in (NOW, NOW + timedelta(days=3)):
-        note_first_seen(project.config, now)
-    (one,) = due_jobs(project.config, recent_in(project.config), now)
+        record_first_seen(project.config, now)
+    (one,) = due_jobs(project.config, recent_runs_of(project.config), now)
     assert one.at == datetime(2026, 7, 1, tzinfo=UTC) < now
 
 
@@ -131,7 +141,7 @@ def test_a_first_slot_that_passed_while_the_service_was_down_runs_once(project):
 def test_a_quarter_needs_eight_runs_that_lie_apart_and_tell_of_the_provider(project, runs, is_done):
     project.configure(rest='[schedules.s]\nevery = "quarterly"')
     project.add_runs(end=NOW - timedelta(days=30), **runs)
-    (one,) = due_jobs(project.config, recent_in(project.config), NOW)
+    (one,) = due_jobs(project.config, recent_runs_of(project.config), NOW)
     assert (one.at > NOW) == is_done
 
 
@@ -140,7 +150,7 @@ def test_runs_by_hand_do_not_make_a_finished_quarter_look_late(project):
     project.add_runs(hours=9, end=NOW - timedelta(days=30))
     project.add_runs(count=3, hours=0.1, end=NOW - timedelta(days=20))
     project.build()
-    (one,) = due_jobs(project.config, recent_in(project.config), NOW)
+    (one,) = due_jobs(project.config, recent_runs_of(project.config), NOW)
     assert one.at == datetime(2026, 7, 2, tzinfo=UTC)
     assert "Next due 2 Jul 2026" in " ".join(re.sub("<[^>]+>", " ", project.page()).split())
 
@@ -159,7 +169,7 @@ def test_after_a_kill_in_mid_pass_only_the_rest_is_due(project):
     project.add("b", at=NOW - timedelta(hours=6), slot=NOW - timedelta(hours=6, minutes=5))
     due = {
         one.job.target: one.at - NOW
-        for one in due_jobs(project.config, recent_in(project.config), NOW)
+        for one in due_jobs(project.config, recent_runs_of(project.config), NOW)
     }
     assert due == {"b": timedelta(minutes=-5), "a": timedelta(hours=5, minutes=55)}
 
@@ -168,7 +178,9 @@ def test_targets_are_shuffled_and_one_that_hung_goes_last(project):
     project.configure(a="", b="", c="", hung="")
     project.add("hung", ok=0, errors=["timeout"])
     config = project.config
-    orders = {tuple(job.target for job in in_order(config, config.all_jobs())) for _ in range(200)}
+    orders = {
+        tuple(job.target for job in running_order(config, config.all_jobs())) for _ in range(200)
+    }
     assert (len(orders), {order[-1] for order in orders}) == (6, {"hung"})
 
 
@@ -182,10 +194,10 @@ def test_targets_are_shuffled_and_one_that_hung_goes_last(project):
         ('every = "quarterly"', 2.67),
     ],
 )
-def test_runs_a_month(project, timing, runs):
+def test_runs_per_month(project, timing, runs):
     project.configure(rest=f"[schedules.s]\n{timing}")
     config = project.config
-    assert runs_a_month(config, config.all_jobs()[0], NOW) == pytest.approx(runs, rel=0.05)
+    assert runs_per_month(config, config.all_jobs()[0], NOW) == pytest.approx(runs, rel=0.05)
 
 
 @pytest.mark.parametrize(

@@ -212,7 +212,7 @@ def test_a_target_that_never_answers_is_given_up_on_after_two_timeouts(project, 
 
 
 @pytest.mark.parametrize(("control_is_up", "kind"), [(True, "connection"), (False, "network")])
-def test_our_own_dead_network_is_no_outage(project, control_is_up, kind):
+def test_a_local_network_failure_is_no_outage(project, control_is_up, kind):
     dead = f"http://127.0.0.1:{free_port()}"
     with serving(lambda request: request.reply(404)) as control:
         rest = f'[service]\ncontrol_url = "{control.origin if control_is_up else dead}"'

@@ -1,4 +1,4 @@
-"""Kills `serve` in mid-work, and checks what it leaves behind."""
+"""Kills `serve` while it works, and checks what it leaves behind."""
 
 import json
 import os
@@ -22,10 +22,10 @@ class Victim:
         self._project, self._read_site = project, read_site
         self._log = project.folder / "kills.jsonl"
         self._log.touch()
-        self.completed = set()  # run ids that the log said were stored
+        self.completed = set()  # the ids of the runs that were logged as stored
 
     def kill_while(self, stage, delay_s):
-        """The service, and its helper too, as a power cut would."""
+        """Kills the service and its task process together, as a power cut would."""
         start = self._log.stat().st_size
         with self._log.open("a") as sink:
             command = [*TOKENPACE, "serve", "--config", str(self._project.file)]
@@ -64,7 +64,7 @@ class Victim:
             return [json.loads(line) for line in log if line.endswith("}\n")]
 
     def check(self):
-        """Every finished run is there once, and what is published is whole."""
+        """Checks that every finished run is stored once, and that the published site is intact."""
         files = RunFiles(self._project.data)
         ids = [files.load(path).id for path in self._project.data.glob("runs/*/*/*.gz")]
         assert len(ids) == len(set(ids))
@@ -74,7 +74,7 @@ class Victim:
             self._follow_links("index.html", set())
 
     def check_database(self):
-        """Apart from `check`, since opening the database would mend what a kill left."""
+        """This is separate from `check`, since opening the database repairs what a kill left."""
         on_disk = {name for name, _ in RunFiles(self._project.data).listing()}
         with open_history(self._project.data) as history:
             runs = [row[0] for row in history.execute("SELECT id FROM runs").fetchall()]

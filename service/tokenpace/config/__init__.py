@@ -1,1 +1,1 @@
-"""The TOML file as validated models, and provider presets as data."""
+"""Reads the TOML config into validated models, and holds the provider presets."""

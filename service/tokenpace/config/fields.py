@@ -22,7 +22,7 @@ class ConfigTable(BaseModel):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    """Says that a name is unknown, and suggests the nearest one or lists them all."""
+    """Writes the error for an unknown name. It suggests the closest name, or lists all of them."""
     choices = list(known)
     near = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(choices)}."
@@ -51,9 +51,9 @@ def web_url(value: str) -> str:
     except ValueError:
         valid = False
     if not valid or re.search(r"\s", value) or printable(value) != value:
-        raise ValueError("write a whole URL that starts with https:// or http://")
+        raise ValueError("write a full URL that starts with https:// or http://")
     if "@" in parts.netloc:
-        raise ValueError("take the user name and password out: secrets come from the environment")
+        raise ValueError("remove the user name and password: secrets come from the environment")
     return value
 
 
@@ -67,19 +67,20 @@ def _identifier(value: str) -> str:
     return value
 
 
-def beside_config(value: Path, info: ValidationInfo) -> Path:
+def resolve_path(value: Path, info: ValidationInfo) -> Path:
+    """Resolves a path against the folder of the config file."""
     if "\0" in str(value):
         raise ValueError("a path cannot hold a NUL character")
     try:
         return Path((info.context or {}).get("folder", Path.cwd()), value.expanduser())
     except RuntimeError:
-        raise ValueError("the user after ~ does not exist. Write the whole path") from None
+        raise ValueError("the user after ~ does not exist. Write the full path") from None
 
 
 def _variable_name(value: str) -> str:
     # The value is never echoed: it may be the key itself, pasted in the wrong place.
-    like_a_key = len(value) >= 24 and value != value.upper() and re.search(r"[0-9]", value)
-    if like_a_key or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
+    looks_like_key = len(value) >= 24 and value != value.upper() and re.search(r"[0-9]", value)
+    if looks_like_key or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
         raise ValueError("give the name of an environment variable, like ACME_API_KEY, not a key")
     return value
 
@@ -87,6 +88,6 @@ def _variable_name(value: str) -> str:
 Seconds = Annotated[float, BeforeValidator(seconds)]
 WebUrl = Annotated[str, AfterValidator(web_url)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
-ConfigPath = Annotated[Path, AfterValidator(beside_config)]
+ConfigPath = Annotated[Path, AfterValidator(resolve_path)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 Line = Annotated[str, AfterValidator(printable), Field(min_length=1, max_length=500)]

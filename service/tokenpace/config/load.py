@@ -41,4 +41,4 @@ def _syntax_hint(text: str, error: Exception) -> str:
         return "That line has a no-break space: use a plain one."
     if "\\" in line:
         return "Put a Windows path in single quotes, or use forward slashes."
-    return 'Text needs quotes, as in every = "3h", and each key and table comes once.'
+    return 'Text needs quotes, as in every = "3h", and a key or table may appear only once.'

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from tokenpace.config.fields import ConfigTable, Seconds, WebUrl, beside_config
+from tokenpace.config.fields import ConfigTable, Seconds, WebUrl, resolve_path
 
 
 def _resolve(address: str, info: ValidationInfo) -> str:
@@ -14,7 +14,7 @@ def _resolve(address: str, info: ValidationInfo) -> str:
         return address
     if re.match(r"s3:|\w+://", address, re.IGNORECASE):
         raise ValueError('write "s3://bucket/prefix" or a folder')
-    return str(beside_config(Path(address), info))
+    return str(resolve_path(Path(address), info))
 
 
 Address = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
@@ -29,11 +29,11 @@ class Location(ConfigTable):
     def is_bucket(self) -> bool:
         return self.to.startswith("s3://")
 
-    def lies_within(self, other: "Location") -> bool:
+    def is_inside(self, other: "Location") -> bool:
         if self.is_bucket != other.is_bucket or self.endpoint_url != other.endpoint_url:
             return False
-        own, theirs = (Path(x.to) if x.is_bucket else Path(x.to).resolve() for x in (self, other))
-        return own.is_relative_to(theirs)
+        inner, outer = (Path(x.to) if x.is_bucket else Path(x.to).resolve() for x in (self, other))
+        return inner.is_relative_to(outer)
 
 
 class PublishConfig(Location):

@@ -19,12 +19,14 @@ from tokenpace.config.schedules import Schedule
 from tokenpace.config.service import AlertsConfig, BudgetConfig, ServiceConfig
 from tokenpace.config.site import SiteConfig
 from tokenpace.config.workloads import BUILT_IN, Workload, with_built_in
+from tokenpace.datadir import DataDir
 
-_PLACES = ("publish.to", "backup.to", "probe.to", "inbox.from")
-_REWRITTEN = ("site", "review", "archive", "runs")
+_LOCATION_KEYS = ("publish.to", "backup.to", "probe.to", "inbox.from")
 
 
 class Job(NamedTuple):
+    """One target under one workload. Each time that a job is measured, it gives a run."""
+
     target: str
     workload: str
 
@@ -56,7 +58,7 @@ class Config(ConfigTable):
 
     @property
     def site_dir(self) -> Path:
-        return self.data_dir / "site"
+        return DataDir(self.data_dir).site
 
     def workload(self, name: str) -> Workload:
         return self.workloads.get(name) or BUILT_IN[name]
@@ -70,7 +72,7 @@ class Config(ConfigTable):
         return not target.private and (shown is None or target.provider in shown)
 
     def unpriced_targets(self) -> list[str]:
-        """Those whose cost cannot be counted in the budget's currency."""
+        """Lists the active targets that have no price in the budget's currency."""
         prices = {name: one.price for name, one in self.targets.items() if not one.retired}
         return [name for name, p in prices.items() if not p or p.currency != self.budget.currency]
 
@@ -86,10 +88,10 @@ class Config(ConfigTable):
         ]
 
     def all_jobs(self) -> list[Job]:
-        """One pass: all that is scheduled, and every other target on the usual workloads."""
+        """Lists the jobs of `tokenpace run`: the scheduled ones, and each unscheduled target."""
         jobs = [job for schedule in self.schedules.values() for job in self.jobs_of(schedule)]
         covered = {job.target for job in jobs}
-        # A sweep is dear, so where there are schedules it runs only where one asks for it.
+        # A sweep is expensive, so if there are schedules, an unscheduled target gets no sweep.
         for workload in self.usual_workloads() if self.schedules else self.used_workloads():
             for name, target in self.targets.items():
                 if name not in covered and not target.retired:
@@ -97,10 +99,12 @@ class Config(ConfigTable):
         return list(dict.fromkeys(jobs))
 
     def used_workloads(self) -> list[str]:
+        """Lists the scheduled workloads or, without schedules, the defined ones."""
         scheduled = [name for schedule in self.schedules.values() for name in schedule.workloads]
         return list(dict.fromkeys(scheduled or self.workloads or ["standard"]))
 
     def usual_workloads(self) -> list[str]:
+        """Lists the used workloads that are not sweeps."""
         usual = [name for name in self.used_workloads() if not self.workload(name).sweep]
         return usual or ["standard"]
 
@@ -131,29 +135,40 @@ class Config(ConfigTable):
         return self
 
     @model_validator(mode="after")
-    def _check_places(self) -> Self:
+    def _check_locations(self) -> Self:
         if self.probe and (self.publish or self.inbox):
             raise ValueError("probe: a probe only uploads its runs. Remove [publish] and [inbox]")
         self.require_places_apart()
         return self
 
     def require_places_apart(self) -> None:
+        """Refuses a bucket or folder that overlaps another one, or that overlaps data_dir."""
         data = self.data_dir.resolve()
-        places = {key: place for key in _PLACES if (place := getattr(self, key.partition(".")[0]))}
-        for key, place in places.items():
-            folder = None if place.is_bucket else Path(place.to).resolve()
+        locations = {
+            key: location
+            for key in _LOCATION_KEYS
+            if (location := getattr(self, key.partition(".")[0]))
+        }
+        for key, location in locations.items():
+            folder = None if location.is_bucket else Path(location.to).resolve()
             if folder and data.is_relative_to(folder):
-                danger = "would be public" if place is self.publish else "would be mixed with it"
+                consequence = (
+                    "would be public" if location is self.publish else "would be mixed with it"
+                )
                 raise ValueError(
-                    f"{key}: this folder holds data_dir, so the raw history {danger}. "
+                    f"{key}: this folder contains data_dir, so the raw history {consequence}. "
                     "Choose another folder"
                 )
-            if folder and any(folder.is_relative_to(data / name) for name in _REWRITTEN):
+            if folder and any(map(folder.is_relative_to, DataDir(data).reserved)):
                 raise ValueError(f"{key}: tokenpace rewrites this folder. Choose another")
-            for name, other in places.items():
-                if other is not place and place.lies_within(other):
-                    danger = "so it would be public" if other is self.publish else "which is in use"
-                    raise ValueError(f"{key}: it lies within {name}, {danger}. Choose another")
+            for name, other in locations.items():
+                if other is not location and location.is_inside(other):
+                    consequence = (
+                        "so it would be public" if other is self.publish else "which is in use"
+                    )
+                    raise ValueError(
+                        f"{key}: this location is inside {name}, {consequence}. Choose another"
+                    )
 
     @model_validator(mode="after")
     def _check_prices(self) -> Self:

@@ -21,12 +21,12 @@ class Preset:
     key_header: str | None = None
     cap_field: str = "max_tokens"
     stream_options: bool = True
-    min_tokens_field: str | None = None  # how it forces the length, if not by ignore_eos
+    min_tokens_field: str | None = None  # the field that forces the length, if not ignore_eos
     body: dict[str, Any] = field(default_factory=dict)
-    uncached_body: dict[str, Any] = field(default_factory=dict)  # unless a prefix is shared
+    uncached_body: dict[str, Any] = field(default_factory=dict)  # sent unless a prefix is shared
 
     def forced_length(self, tokens: int) -> dict[str, Any]:
-        """The body fields that `ignore_eos` stands for."""
+        """Returns the body fields that implement `ignore_eos` for this provider."""
         return {self.min_tokens_field: tokens} if self.min_tokens_field else {"ignore_eos": True}
 
 

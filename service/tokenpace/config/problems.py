@@ -23,9 +23,9 @@ _WANTED = {
 
 
 def problems(error: ValidationError, model: type[BaseModel]) -> list[tuple[str, str]]:
-    """Each problem's dotted key, and what to do about it."""
+    """Returns the dotted key of each problem, with advice on fixing it."""
     details = error.errors()
-    # A misspelt key is also a missing one. Saying it once is enough.
+    # A misspelt key is reported as both unknown and missing. Keep only the first report.
     typos = {detail["loc"][:-1] for detail in details if detail["type"] == "extra_forbidden"}
     return [
         (_dotted(detail["loc"]), _advice(detail, model))
@@ -48,13 +48,13 @@ def _advice(detail: ErrorDetails, model: type[BaseModel]) -> str:
     if kind == "value_error":
         return detail["msg"].removeprefix("Value error, ")
     if kind.endswith("too_short"):
-        return "it is empty. Fill it in, or remove the key"
+        return "the value is empty. Fill it in, or remove the key"
     if kind == "literal_error":
         choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"])
         return unknown("value", str(detail["input"])[:30], choices)
     if kind.endswith(("_type", "_parsing", "_from_float")) and kind.split("_")[0] in _WANTED:
         return _WANTED[kind.split("_")[0]]
-    return re.sub(r"^\w+ should", "it should", detail["msg"])
+    return re.sub(r"^\w+ should", "the value should", detail["msg"])
 
 
 def _unknown_key(location: tuple[int | str, ...], value: object, model: type[BaseModel]) -> str:

@@ -27,8 +27,8 @@ _SECRET_FIELDS = re.compile(
     r'"[^"]*(api[-_]?key|secret|password|access_token)[^"]*":', re.IGNORECASE
 )
 _SECRET_VALUES = re.compile(r'"(Bearer |sk-)')
-_OWN_HEADERS = {"content-length", "transfer-encoding", "connection", "accept-encoding"}
-_OWN_FIELDS = {
+_RESERVED_HEADERS = {"content-length", "transfer-encoding", "connection", "accept-encoding"}
+_RESERVED_FIELDS = {
     *("model", "messages", "prompt", "input", "contents", "stream", "n"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens"),
 }
@@ -43,7 +43,7 @@ def _api(name: str) -> str:
 def _header_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
         raise ValueError("a header name has only letters, digits, '-', '_' and '.'")
-    if name.lower() in _OWN_HEADERS:
+    if name.lower() in _RESERVED_HEADERS:
         raise ValueError("tokenpace sets this header itself. Remove it")
     return name.lower()
 
@@ -63,7 +63,7 @@ Fact = Annotated[Line, BeforeValidator(lambda v: str(v) if type(v) in (int, floa
 
 
 class RequestOptions(ConfigTable):
-    """What both a provider and a target can set. The target's value wins."""
+    """The keys that both a provider and a target can set. The target's value wins."""
 
     headers: dict[HeaderName, Annotated[str, AfterValidator(header_value)]] = Field({})
     headers_env: dict[HeaderName, VariableName] = Field({})
@@ -75,26 +75,26 @@ class RequestOptions(ConfigTable):
     deployment: dict[Line, Fact] = Field({})
 
     @model_validator(mode="after")
-    def _keep_keys_out(self) -> Self:
+    def _refuse_secrets(self) -> Self:
         for name in filter(_KEY_HEADERS.search, self.headers):
             raise ValueError(
                 f"header {name!r} holds a key, and keys never go in the config. "
                 "Use api_key_env, or name its variable in headers_env"
             )
-        for name in _OWN_FIELDS.intersection(self.body):
-            raise ValueError(f"body field {name!r} follows from the workload and model. Remove it")
+        for name in _RESERVED_FIELDS.intersection(self.body):
+            raise ValueError(f"body field {name!r} is set from the workload and model. Remove it")
         for name in self.secret:
-            # A typo here would publish the very thing that was to be hidden.
+            # With a typo here, the secret would be published.
             if name not in self.body and name.lower() not in self.headers | self.headers_env:
                 raise ValueError(unknown("name in secret:", name, [*self.headers, *self.body]))
-        for name in {*self._like_secrets()} - {name.lower() for name in self.secret}:
+        for name in {*self._secret_looking_names()} - {name.lower() for name in self.secret}:
             raise ValueError(
                 f"{name!r} looks like a secret, and would be published with the method. "
                 f'Add secret = ["{name}"], or name a header\'s variable in headers_env'
             )
         return self
 
-    def _like_secrets(self) -> Iterator[str]:
+    def _secret_looking_names(self) -> Iterator[str]:
         for name, value in self.headers.items():
             if _SECRET_HEADERS.search(name) or _SECRET_VALUES.match(json.dumps(value)):
                 yield name
@@ -127,12 +127,12 @@ class Provider(RequestOptions):
         if not (self.base_url or self.defaults.base_url or self.defaults.base_url_env):
             raise ValueError("give a base URL or a preset")
         if self.api_key_env and self.api_key_file:
-            raise ValueError("give the key's variable or its file, not both")
+            raise ValueError("give the API key's variable or its file, but not both")
         return self
 
 
 class Price(ConfigTable):
-    """A list price for a million tokens."""
+    """A list price per million tokens."""
 
     input: float = Field(ge=0, le=1e12)
     output: float = Field(ge=0, le=1e12)
@@ -140,7 +140,7 @@ class Price(ConfigTable):
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
 
     def of_request(self, method: Method) -> float | None:
-        """At the workload's size, so that stopping early does not look cheap."""
+        """Prices the workload's full size, so that a model that stops early looks no cheaper."""
         if method.image_size or not (method.input_tokens and method.output_tokens):
             return None
         return self.of_tokens(method.input_tokens, method.output_tokens)

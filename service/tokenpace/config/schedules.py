@@ -11,8 +11,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from tokenpace.config.fields import ConfigTable, Seconds, unknown
 
-RUNS_A_QUARTER = 8
-# Eight runs so far apart take three days, and each meets another hour of the day.
+RUNS_PER_QUARTER = 8
+# At this interval eight runs take three days, and each falls at a different hour of the day.
 _QUARTERLY_GAP = timedelta(hours=9)
 _QUARTERLY = "quarterly"
 _SHORTHANDS = {
@@ -20,7 +20,7 @@ _SHORTHANDS = {
     "daily": "0 0 * * *",
     "weekly": "0 0 * * 1",
     "monthly": "0 0 1 * *",
-    _QUARTERLY: "0 0 2 1,4,7,10 *",  # the 2nd, which lies in the new quarter in every time zone
+    _QUARTERLY: "0 0 2 1,4,7,10 *",  # the 2nd, which is in the new quarter in every time zone
 }
 
 
@@ -45,7 +45,7 @@ class Schedule(ConfigTable):
     @model_validator(mode="before")
     @classmethod
     def _read_shorthand(cls, table: object) -> object:
-        """It may stand for `cron` or for `every`."""
+        """Accepts a shorthand such as "daily" as the value of either `cron` or `every`."""
         if not isinstance(table, dict) or len(keys := table.keys() & {"cron", "every"}) != 1:
             return table
         word = str(table[key := keys.pop()]).strip().lower().removeprefix("@")
@@ -74,11 +74,11 @@ class Schedule(ConfigTable):
         return self
 
     def first_due(self, since: datetime) -> datetime:
-        """For a job that has never run."""
+        """Returns the first slot of a job that has never run."""
         return since if self.every or self.is_quarterly else self._cron_after(since)
 
     def due_after(self, last: datetime, done: Sequence[datetime] = ()) -> datetime:
-        """The slot after `last`. A quarterly schedule also counts the runs that were `done`."""
+        """Returns the slot after `last`. A quarterly schedule also counts the runs in `done`."""
         if self.every is not None:
             return last + timedelta(seconds=self.every)
         if self.is_quarterly and not self.fills_quarter(last, done):
@@ -86,16 +86,16 @@ class Schedule(ConfigTable):
         return self._cron_after(last)
 
     def fills_quarter(self, last: datetime, done: Sequence[datetime]) -> bool:
-        """Whether a quarterly schedule will add no more to the quarter of `last`."""
+        """Whether a quarterly schedule has made all of its runs in the quarter of `last`."""
         following = self._cron_after(last)
-        apart: list[datetime] = []  # eight runs by hand in one hour are no quarter's worth
+        apart: list[datetime] = []  # runs that are close together count only once
         for slot in sorted(slot for slot in done if self._cron_after(slot) == following):
             if not apart or slot - apart[-1] >= _QUARTERLY_GAP / 2:
                 apart.append(slot)
-        return len(apart) >= RUNS_A_QUARTER
+        return len(apart) >= RUNS_PER_QUARTER
 
     def jittered(self, slot: datetime, vantage: str) -> datetime:
-        """The same for one slot at every start, and another from each vantage point."""
+        """Adds a delay that stays the same after a restart, and differs between vantage points."""
         share = random.Random(f"{vantage} {slot.timestamp()}").random()
         return slot + timedelta(seconds=share * (self.jitter or 0))
 
@@ -105,11 +105,11 @@ class Schedule(ConfigTable):
         if len(fields) != 5:
             raise ValueError(f"it has {len(fields)} fields")
         try:
-            # Not APScheduler's cron: it counts Monday as 0, and can skip a day when clocks change.
+            # APScheduler's own cron counts Monday as 0, and can skip a day when clocks change.
             slots = CronSim(" ".join(fields), last.astimezone(ZoneInfo(self.timezone)))
         except CronSimError as error:
             raise ValueError(str(error).lower()) from None
         for slot in slots:
-            if slot.astimezone(UTC) > last:  # in a repeated hour the next slot can lie behind us
+            if slot.astimezone(UTC) > last:  # when clocks go back, a slot can be in the past
                 return slot.astimezone(UTC)
         raise ValueError("that date never comes")

@@ -32,15 +32,15 @@ class AlertsConfig(ConfigTable):
     failures: StrictInt = Field(3, ge=1, le=10)
 
     def url(self, name: Literal["webhook", "heartbeat"]) -> str | None:
-        """Whoever has such a URL can use it, so no message may hold it."""
-        own: str | None = getattr(self, f"{name}_url")
-        if own or not (variable := getattr(self, f"{name}_url_env")):
-            return own
+        """Returns the URL. Anyone who has it can use it, so it must never appear in a message."""
+        literal: str | None = getattr(self, f"{name}_url")
+        if literal or not (variable := getattr(self, f"{name}_url_env")):
+            return literal
         try:
             return web_url(os.environ.get(variable, ""))
         except ValueError:
             raise UsageError(
-                f"The environment variable {variable} holds no URL. Put the {name}'s in it."
+                f"The environment variable {variable} holds no URL. Set it to the {name} URL."
             ) from None
 
     @model_validator(mode="after")
@@ -54,7 +54,7 @@ class AlertsConfig(ConfigTable):
 class BudgetLimit(NamedTuple):
     period: Literal["day", "month"]
     unit: Literal["tokens", "cost"]
-    most: float
+    maximum: float
 
 
 class BudgetConfig(ConfigTable):

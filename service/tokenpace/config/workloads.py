@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from tokenpace import records
 from tokenpace.config.fields import ConfigPath, ConfigTable, Seconds
+from tokenpace.metrics import SLO_METRICS
 from tokenpace.records import Arrivals, Distribution
 
 MAX_REQUESTS = 100_000
@@ -33,6 +34,8 @@ Limit = Annotated[Annotated[float, Field(gt=0, le=1e9)] | None, BeforeValidator(
 
 
 class SloConfig(ConfigTable):
+    """Has one limit for each of `metrics.SLO_METRICS`."""
+
     ttft_ms: Limit = 2_000.0
     tpot_ms: Limit = 50.0
     e2e_ms: Limit = None
@@ -40,8 +43,8 @@ class SloConfig(ConfigTable):
 
     @model_validator(mode="after")
     def _check_any(self) -> Self:
-        if not (self.ttft_ms or self.tpot_ms or self.e2e_ms):
-            raise ValueError("keep at least one of ttft_ms, tpot_ms and e2e_ms")
+        if not any(getattr(self, name) for name in SLO_METRICS):
+            raise ValueError(f"keep at least one of these limits: {', '.join(SLO_METRICS)}")
         return self
 
     def record(self) -> records.Slo:
@@ -88,7 +91,7 @@ class Workload(ConfigTable):
 
     @property
     def slots(self) -> int:
-        """The most requests in flight at once."""
+        """The maximum number of requests in flight at once."""
         if self.rate:
             return self.concurrency or MAX_STREAMS
         return min(self.concurrency or 1, MAX_STREAMS if self.duration else self.requests)
@@ -103,12 +106,12 @@ class Workload(ConfigTable):
         if not isinstance(table, dict):
             return table
         if "requests" in table and "duration" in table:
-            raise ValueError("bound a run by requests or by duration, not both")
+            raise ValueError("limit a run by requests or by duration, not both")
         start = dict(_BUILT_IN.get(str(table.get("like")), {}))
-        for side in ("input", "output"):  # a mix keeps its shape at another size
-            mean, own = start.get(f"{side}_tokens"), table.get(f"{side}_tokens")
-            if f"{side}_stddev" in start and mean and type(own) is int:
-                start[f"{side}_stddev"] = max(start[f"{side}_stddev"] * own // mean, 0)
+        for side in ("input", "output"):  # scale the spread along with the mean
+            mean, chosen = start.get(f"{side}_tokens"), table.get(f"{side}_tokens")
+            if f"{side}_stddev" in start and mean and type(chosen) is int:
+                start[f"{side}_stddev"] = max(start[f"{side}_stddev"] * chosen // mean, 0)
         if "sweep" in table or "duration" in table:
             start.pop("requests", None)
         return start | table | ({"sweep": {}} if table.get("sweep") is True else {})
@@ -116,9 +119,9 @@ class Workload(ConfigTable):
     @model_validator(mode="after")
     def _check_prompts(self) -> Self:
         if self.dataset and (other := [name for name in _GENERATED_ONLY if getattr(self, name)]):
-            raise ValueError(f"a dataset brings its own prompts, so leave out {other[0]}")
+            raise ValueError(f"a dataset has its own prompts, so leave out {other[0]}")
         if self.verbatim and not self.dataset:
-            raise ValueError("verbatim is for a dataset. Name one, or leave it out")
+            raise ValueError("verbatim needs a dataset. Name one, or remove verbatim")
         if self.shared_prefix and self.input_stddev:
             raise ValueError("a shared prefix needs prompts of one length. Set input_stddev to 0")
         if "distribution" in self.model_fields_set and not (self.draws_lengths or self.like):
@@ -126,7 +129,7 @@ class Workload(ConfigTable):
         if 0 < self.image_size < 64:
             raise ValueError("an image_size is at least 64 pixels")
         for side in ("input", "output"):
-            # Beyond this so many lengths would be cut to the shortest that the mean would be false.
+            # With a wider spread, so many lengths would be clipped that the mean would be wrong.
             widest = 2 if self.distribution == "lognormal" else 0.5
             if getattr(self, f"{side}_stddev") > widest * getattr(self, f"{side}_tokens"):
                 raise ValueError(
@@ -138,7 +141,7 @@ class Workload(ConfigTable):
     def _check_load(self) -> Self:
         by_rate = self.sweep.by == "rate" if self.sweep else bool(self.rate)
         if "arrivals" in self.model_fields_set and not by_rate:
-            raise ValueError("arrivals are for a rate. Give one, or leave them out")
+            raise ValueError("arrivals needs a rate. Set one, or remove arrivals")
         if self.sweep and (self.rate or (self.concurrency and not by_rate)):
             raise ValueError("a sweep sets the load itself. Give its levels instead")
         if (self.rate or 0) * (self.duration or 0) > MAX_REQUESTS:
@@ -150,9 +153,9 @@ def with_built_in(name: str, table: object) -> object:
     """A table named after a built-in workload changes only the values that it sets."""
     if name not in _BUILT_IN or not isinstance(table, dict):
         return table
-    # Configs that are older than these two built-ins have their own workloads of these names.
-    is_own = name in ("chat", "vision") and bool(table.keys() & {*_LENGTHS, "dataset"})
-    return table if is_own else {"like": name} | table
+    # A config written before `chat` and `vision` were built in may use these names for its own.
+    is_custom = name in ("chat", "vision") and bool(table.keys() & {*_LENGTHS, "dataset"})
+    return table if is_custom else {"like": name} | table
 
 
 BUILT_IN = {name: Workload.model_validate({"like": name}) for name in _BUILT_IN}

@@ -1,1 +1,1 @@
-"""Runs the jobs: once, or as a long-running service."""
+"""Runs the configured jobs, either once or as a long-running service."""

@@ -1,4 +1,4 @@
-"""Says each piece of news once, by comparing what holds now with what has been said."""
+"""Sends each alert once, by comparing the current status with the alerts already sent."""
 
 import asyncio
 import html
@@ -12,26 +12,27 @@ from typing import Literal
 import httpx
 import structlog
 from filelock import Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from tokenpace.analysis.published import Json, iso
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
 from tokenpace.history.state import TASKS, load_state, lock_on, save_state
-from tokenpace.scheduler.budget import Refusal
+from tokenpace.records import Moment
+from tokenpace.scheduler.budget import BudgetStop
 from tokenpace.text import printable
 
 _TIMEOUT_S = 10.0
-_REMEMBERED = 5_000
-_CHORE_NAMES = {
+_MAX_REMEMBERED_KEYS = 5_000
+_TASK_NAMES = {
     "publish": "Publishing",
     "backup": "The backup",
-    "inbox": "Taking in the probes' runs",
+    "inbox": "Collecting the probes' runs",
     "upload": "Uploading runs to the inbox",
 }
-_MENDED = {
-    "spend": "The spend is known again.",
+_WARNING_RECOVERIES = {
+    "spend": "The record of spending can be read again.",
     "control_url": "The control URL answers again.",
     "set_aside": "No file from the inbox is set aside any more.",
 }
@@ -40,113 +41,136 @@ log = structlog.get_logger()
 
 
 class Alert(BaseModel):
-    key: str  # the same for the same news
+    key: str  # identifies the alert across restarts and releases, so its form must not change
     event: str
     text: str
     target: str | None = None
     workload: str | None = None
-    recovery: str | None = None  # what to say once it holds no longer
+    recovery: str | None = None  # the text to send when the problem is over
+
+
+class DriftAlert(Alert):
+    kind: Literal["shift", "quarter"]
+    series: str
+    time: Moment  # when the shift happened, or when the quarter began
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_old_format(cls, stored: object) -> object:
+        """Earlier releases stored these three fields only as the words of the key."""
+        if not isinstance(stored, dict) or "kind" in stored:
+            return stored
+        words = str(stored.get("key")).split()
+        return stored | dict(zip(("kind", "series", "time"), words, strict=True))
 
 
 class DriftAlerts(BaseModel):
-    confirmed: list[Alert] = []
+    confirmed: list[DriftAlert] = []
 
 
 class SentAlerts(BaseModel):
-    open: dict[str, Alert] = {}  # troubles that await their recovery
-    keys: list[str] = []  # of the other news
+    open: dict[str, Alert] = {}  # problems that were reported and have not recovered yet
+    keys: list[str] = []  # sent alerts that have no recovery, such as drift
 
 
 class AlertSender:
     def __init__(self) -> None:
-        self._unsaved: SentAlerts | None = (
-            None  # on a full disk, or we would say it again and again
-        )
+        # While the disk is full the state stays in memory, so that alerts are not repeated.
+        self._unsaved: SentAlerts | None = None
 
     async def send_news(self, config: Config, status: Json, problem: str | None = None) -> None:
-        """What the webhook does not take is sent again next time."""
+        """Sends the alerts that are new. If the webhook refuses one, the next call retries it."""
         if not (url := _url(config, "webhook")):
             return
         with suppress(Timeout), lock_on(config.data_dir, "alerts", 0):
-            said = self._unsaved or load_state(config.data_dir, "alerts", SentAlerts)
-            current = {news.key: news for news in _current(config, status, problem)}
-            for news in _unsaid(said, current, status):
-                if not await post(url, config, news):
+            sent = self._unsaved or load_state(config.data_dir, "alerts", SentAlerts)
+            current = {alert.key: alert for alert in _current_alerts(config, status, problem)}
+            for alert in _unsent(sent, current, status):
+                if not await post_alert(url, config, alert):
                     return
-                if news.event == "recovery":
-                    del said.open[news.key]
-                elif news.recovery:
-                    said.open[news.key] = news
+                if alert.event == "recovery":
+                    del sent.open[alert.key]
+                elif alert.recovery:
+                    sent.open[alert.key] = alert
                 else:
-                    said.keys = [*said.keys[-_REMEMBERED:], news.key]
-                self._unsaved = said
+                    sent.keys = [*sent.keys[-_MAX_REMEMBERED_KEYS:], alert.key]
+                self._unsaved = sent
                 with suppress(OSError):
-                    save_state(config.data_dir, "alerts", said)
+                    save_state(config.data_dir, "alerts", sent)
                     self._unsaved = None
 
 
-def _current(config: Config, status: Json, problem: str | None) -> Iterator[Alert]:
+def _current_alerts(config: Config, status: Json, problem: str | None) -> Iterator[Alert]:
     if problem:
         yield Alert(key="storage", event="failure", text=problem, recovery="Runs are stored again.")
     for key, text in status["warnings"].items():
-        yield Alert(key=key, event="warning", text=text, recovery=_MENDED[key])
+        yield Alert(key=key, event="warning", text=text, recovery=_WARNING_RECOVERIES[key])
     for job in status["jobs"]:
-        if (count := job["failures_in_a_row"]) >= config.alerts.failures:
-            run, names = job["last_run"], {name: job[name] for name in ("target", "workload")}
-            simulated = ", simulated" if run["origin"] == "simulated" else ""
-            who = f"{job['target']} ({job['workload']}{simulated})"
-            advice = KINDS[run["error"]].advice if run["error"] in KINDS else ""
-            text = f"{who} failed {count} run(s) in a row: {run['error']}, fault: {run['fault']}."
-            again = f"{who} answers again."
-            yield Alert(
-                key=_key(job), event="failure", text=f"{text} {advice}", recovery=again, **names
-            )
-    for chore in TASKS:
-        if (state := status[chore]) and state["failures"]:
-            name = _CHORE_NAMES[chore]
-            text, again = f"{name} failed: {state['error']}", f"{name} works again."
-            yield Alert(key=chore, event=f"{chore}_failed", text=text, recovery=again)
-    refusal = load_state(config.data_dir, "budget", Refusal)
-    if refusal.period and status["time"].startswith(refusal.period):
-        text = f"A run was stopped: {refusal.reason}. This is said once for {refusal.period}."
-        yield Alert(key=f"budget {refusal.period}", event="budget", text=text)
+        if job["failures_in_a_row"] >= config.alerts.failures:
+            yield _failing_job_alert(job)
+    for task in TASKS:
+        if (state := status[task]) and state["failures"]:
+            name = _TASK_NAMES[task]
+            text, recovery = f"{name} failed: {state['error']}", f"{name} works again."
+            yield Alert(key=task, event=f"{task}_failed", text=text, recovery=recovery)
+    stop = load_state(config.data_dir, "budget", BudgetStop)
+    if stop.covers(datetime.fromisoformat(status["time"]).date()):
+        text = f"A run was stopped: {stop.reason}. This alert is sent once for {stop.period}."
+        yield Alert(key=f"budget {stop.period}", event="budget", text=text)
     yield from load_state(config.data_dir, "drift", DriftAlerts).confirmed
 
 
-def _key(job: Json) -> str:
+def _failing_job_alert(job: Json) -> Alert:
+    run, count = job["last_run"], job["failures_in_a_row"]
+    simulated = ", simulated" if run["origin"] == "simulated" else ""
+    name = f"{job['target']} ({job['workload']}{simulated})"
+    advice = KINDS[run["error"]].advice if run["error"] in KINDS else ""
+    return Alert(
+        key=_job_key(job),
+        event="failure",
+        text=f"{name} failed {count} run(s) in a row: {run['error']}, fault: {run['fault']}. "
+        + advice,
+        target=job["target"],
+        workload=job["workload"],
+        recovery=f"{name} answers again.",
+    )
+
+
+def _job_key(job: Json) -> str:
     return "failing {target}/{workload}".format(**job)
 
 
-def _unsaid(said: SentAlerts, current: dict[str, Alert], status: Json) -> list[Alert]:
-    # What has left the config has not recovered, and neither has a job below a raised threshold.
-    well = {_key(job) for job in status["jobs"] if job["last_run"] and job["last_run"]["ok"]}
-    well |= {"storage", *_MENDED, *(chore for chore in TASKS if status[chore])}
+def _unsent(sent: SentAlerts, current: dict[str, Alert], status: Json) -> list[Alert]:
+    # An alert also disappears if its job leaves the config or the threshold is raised. Neither is
+    # a recovery, so a job recovers only by succeeding.
+    may_recover = {_job_key(j) for j in status["jobs"] if j["last_run"] and j["last_run"]["ok"]}
+    may_recover |= {"storage", *_WARNING_RECOVERIES, *(task for task in TASKS if status[task])}
     recoveries = [
-        news.model_copy(update={"event": "recovery", "text": news.recovery})
-        for key, news in said.open.items()
-        if key in well and key not in current
+        alert.model_copy(update={"event": "recovery", "text": alert.recovery})
+        for key, alert in sent.open.items()
+        if key in may_recover and key not in current
     ]
-    known = {*said.open, *said.keys}
-    return recoveries + [news for key, news in current.items() if key not in known]
+    known = {*sent.open, *sent.keys}
+    return recoveries + [alert for key, alert in current.items() if key not in known]
 
 
-async def post(url: str, config: Config, news: Alert) -> bool:
-    place = "" if config.vantage == "default" else f", from {config.vantage}"
+async def post_alert(url: str, config: Config, alert: Alert) -> bool:
+    source = "" if config.vantage == "default" else f", from {config.vantage}"
     document = {
-        # Slack reads `text`, and takes what is in angle brackets for mentions and links.
-        "text": html.escape(printable(f"{config.site.title}{place}: {news.text}"), quote=False),
-        **news.model_dump(include={"event", "target", "workload"}),
+        # Slack reads `text`, and treats angle brackets as mentions and links, so escape them.
+        "text": html.escape(printable(f"{config.site.title}{source}: {alert.text}"), quote=False),
+        **alert.model_dump(include={"event", "target", "workload"}),
         "vantage": config.vantage,
         "time": iso(datetime.now(UTC)),
     }
-    if sent := await _call("webhook", "POST", url, document):
-        log.info("alert sent", alert=news.event, target=news.target)
+    if sent := await _request("webhook", "POST", url, document):
+        log.info("alert sent", alert=alert.event, target=alert.target)
     return sent
 
 
 async def send_heartbeat(config: Config) -> None:
     if url := _url(config, "heartbeat"):
-        await _call("heartbeat", "GET", url, None)
+        await _request("heartbeat", "GET", url, None)
 
 
 def _url(config: Config, name: Literal["webhook", "heartbeat"]) -> str | None:
@@ -159,11 +183,11 @@ def _url(config: Config, name: Literal["webhook", "heartbeat"]) -> str | None:
 
 @cache
 def _tls() -> ssl.SSLContext:
-    """Made once, since that takes long enough to disturb a timing."""
+    """Creating a TLS context takes long enough to disturb a timing, so it is done only once."""
     return httpx.create_ssl_context()
 
 
-async def _call(name: str, method: str, url: str, document: Json | None) -> bool:
+async def _request(name: str, method: str, url: str, document: Json | None) -> bool:
     try:
         async with (
             asyncio.timeout(_TIMEOUT_S),
@@ -172,7 +196,7 @@ async def _call(name: str, method: str, url: str, document: Json | None) -> bool
         ):
             reason = None if response.is_success else f"HTTP {response.status_code}"
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
-        reason = type(error).__name__  # its message may hold the URL
+        reason = type(error).__name__  # the error's message may contain the secret URL
     if reason:
         log.error(f"{name} not sent", reason=reason)
     return not reason

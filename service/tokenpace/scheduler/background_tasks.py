@@ -1,7 +1,7 @@
-"""What follows measuring: the inbox, the site, its upload and the backup.
+"""The tasks that follow measuring: exchanging probes' runs, publishing and backing up.
 
-The service runs these in a process of their own between measurements. So DuckDB's and boto3's
-threads and memory never sit beside a timing, and a hung upload can be killed.
+The service runs each task in a separate process, between measurements. That keeps the threads and
+memory of DuckDB and boto3 away from any timing, and lets the service kill an upload that hangs.
 """
 
 import pickle
@@ -16,19 +16,20 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.history.state import TaskName, attempt
 from tokenpace.logs import configure_logs
 from tokenpace.scheduler.backup import Copied, back_up
-from tokenpace.scheduler.probes import take_inbox, upload_runs
-from tokenpace.scheduler.task_runner import FAILURES, LOGGED_FAILURE
+from tokenpace.scheduler.probes import collect_inbox, upload_runs
+from tokenpace.scheduler.task_runner import EXIT_FAILURE_LOGGED, FAILURE_EVENTS
 
-# Measuring waits while a chore does, so the service's give up on a held database sooner.
+# Measuring waits for each task, so under the service a task soon gives up on a locked database.
 _SERVICE_LOCK_WAIT_S = 1.0
 
 log = structlog.get_logger()
 
 
 def release(config: Config) -> None:
-    # Only this chore needs DuckDB and the templates, which are slow to import.
+    """Builds the site, and publishes it unless there is no destination or approval is manual."""
+    # Only this task needs DuckDB and the templates, which are slow to import.
     from tokenpace.publish.publisher import Publisher, site_lock
-    from tokenpace.scheduler.drift_alerts import note_drift
+    from tokenpace.scheduler.drift_alerts import record_drift_alerts
     from tokenpace.site.build import build_site
 
     with attempt(config.data_dir, "publish") as outcome, site_lock(config):
@@ -36,7 +37,7 @@ def release(config: Config) -> None:
         build_site(config, now)
         log.info("site built", index=str(config.site_dir / "index.html"))
         if config.alerts.webhook_url or config.alerts.webhook_url_env:
-            note_drift(config, now)
+            record_drift_alerts(config, now)
         if not config.publish:
             outcome.detail = "built, with no destination"
         elif config.publish.approval == "manual":
@@ -49,13 +50,13 @@ def release(config: Config) -> None:
             log.info("site published", to=config.publish.to, snapshot=done.snapshot.id, **counts)
 
 
-def collect(config: Config, inbox: InboxConfig) -> None:
+def _collect_inbox(config: Config, inbox: InboxConfig) -> None:
     with attempt(config.data_dir, "inbox"):
-        if count := take_inbox(config, inbox):
-            log.info("runs taken in", runs=count)
+        if count := collect_inbox(config, inbox):
+            log.info("inbox collected", runs=count)
 
 
-def hand_in(config: Config, inbox: Location) -> None:
+def _upload_to_inbox(config: Config, inbox: Location) -> None:
     with attempt(config.data_dir, "upload"):
         log.info("runs uploaded", to=inbox.to, runs=upload_runs(config, inbox))
 
@@ -70,22 +71,22 @@ def keep_backup(config: Config, location: Location) -> Copied:
     return copied
 
 
-def run_task(config: Config, chore: TaskName) -> bool:
-    """Logs a failure, so that the next chore can go on."""
+def run_task(config: Config, task: TaskName) -> bool:
+    """Returns whether the task succeeded. A failure is logged, so that the next task can run."""
     try:
-        match chore:
+        match task:
             case "publish":
                 release(config)
             case "inbox" if config.inbox:
-                collect(config, config.inbox)
+                _collect_inbox(config, config.inbox)
             case "upload" if config.probe:
-                hand_in(config, config.probe)
+                _upload_to_inbox(config, config.probe)
             case "backup" if config.backup:
                 keep_backup(config, config.backup)
     except (TokenpaceError, OSError) as error:
-        log.error(FAILURES[chore], reason=str(error))
+        log.error(FAILURE_EVENTS[task], reason=str(error))
     except Exception:
-        log.exception(FAILURES[chore])
+        log.exception(FAILURE_EVENTS[task])
     else:
         return True
     return False
@@ -93,9 +94,9 @@ def run_task(config: Config, chore: TaskName) -> bool:
 
 if __name__ == "__main__":
     configure_logs()
-    _config, _chore = pickle.load(sys.stdin.buffer)  # from our parent, who has checked it
-    if _chore == "publish":
+    _config, _task = pickle.load(sys.stdin.buffer)  # written by the parent process
+    if _task == "publish":
         from tokenpace.history import database
 
         database.LOCK_WAIT_S = _SERVICE_LOCK_WAIT_S
-    sys.exit(0 if run_task(_config, _chore) else LOGGED_FAILURE)
+    sys.exit(0 if run_task(_config, _task) else EXIT_FAILURE_LOGGED)

@@ -1,4 +1,4 @@
-"""Copies what cannot be made again to a backup, and back. Neither way is anything lost."""
+"""Backs up and restores the files that cannot be rebuilt. Neither direction deletes a file."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -9,8 +9,9 @@ from pathlib import Path
 import orjson
 
 from tokenpace.config.locations import Location
-from tokenpace.errors import NewerFormatError, TokenpaceError
-from tokenpace.files import files_below, reader_of, write_whole
+from tokenpace.datadir import DataDir
+from tokenpace.errors import TokenpaceError
+from tokenpace.files import files_below, reader_of, require_format, write_whole
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, decode_run
 from tokenpace.history.spending import read_spent
 from tokenpace.publish.destinations import open_location
@@ -20,16 +21,17 @@ from tokenpace.snapshots import formats
 
 BACKUP_FORMAT = 1
 MARKER = "tokenpace-backup.json"
-# The database is left out: it is made from these.
-_FOLDERS = ("runs", "imports", "notes", "exclusions", "approvals", "archive", "spend")
-_LISTING = f"archive/{formats.LISTING}"
-_SAID = ("state/alerts.json", "state/drift.json")
+# A backup has the layout of data_dir. It leaves out the database, which can be rebuilt.
+_LAYOUT = DataDir(Path())
+_FOLDERS = [folder.as_posix() for folder in _LAYOUT.backed_up]
+_LISTING = (_LAYOUT.archive / formats.LISTING).as_posix()
+_ALERT_STATE = [_LAYOUT.state(name).as_posix() for name in ("alerts", "drift")]
 _PLAIN_PATH = re.compile(r"([^./\\:][^/\\:]*/)+[^./\\:][^/\\:]*")
 
 Read = Callable[[str], bytes | None]
 
 
-class _Marker(Record):
+class _BackupMarker(Record):
     format: int = BACKUP_FORMAT
     run_format: int = RUN_FORMAT
     time: Moment
@@ -43,74 +45,80 @@ class Copied:
 
 
 def back_up(data_dir: Path, location: Location) -> Copied:
-    place = open_location(location, durable=True)
-    there = place.listing()
-    if MARKER in there:
-        _read_marker(place, location)
-    elif others := [path for path in there if not path.rpartition("/")[2].startswith(".")]:
+    store = open_location(location, durable=True)
+    stored = store.listing()
+    if MARKER in stored:
+        _check_marker(store, location)
+    elif others := [path for path in stored if not path.rpartition("/")[2].startswith(".")]:
         raise TokenpaceError(
-            f"{location.to} holds other files, such as {others[0]}. Back up to an empty place."
+            f"{location.to} holds other files, such as {others[0]}. "
+            "Back up to an empty folder or prefix."
         )
-    place.write(MARKER, formats.encode(_Marker(time=datetime.now(UTC))))
-    if place.is_public(MARKER):
+    store.write(MARKER, formats.encode(_BackupMarker(time=datetime.now(UTC))))
+    if store.is_public(MARKER):
         raise TokenpaceError(
             f"Anyone can read {location.to}, and a backup holds private targets and error "
             "messages. Nothing was copied. Use a private bucket."
         )
 
-    own, read = _own_files(data_dir), reader_of(data_dir)
-    whole = there.keys() - _damaged(_of_another_size(data_dir, own, there), place.read, read)
-    return _copy(own, read, whole, place.read, place.write)
+    local, read = _local_files(data_dir), reader_of(data_dir)
+    intact = stored.keys() - _damaged(_sizes_differ(data_dir, local, stored), store.read, read)
+    return _copy(local, read, intact, store.read, store.write)
 
 
 def restore(data_dir: Path, location: Location) -> Copied:
-    """Adds to what is there. The caller makes the database take it in."""
-    place = open_location(location)
-    there = place.listing()
-    if MARKER not in there:
+    """Adds the files that data_dir lacks. The caller must then update the database."""
+    store = open_location(location)
+    stored = store.listing()
+    if MARKER not in stored:
         raise TokenpaceError(f"{location.to} holds no backup. Check the address.")
-    _read_marker(place, location)
+    _check_marker(store, location)
 
     def write(path: str, content: bytes) -> None:
         write_whole(data_dir / path, content, durable=True)
 
-    own, read = _own_files(data_dir), reader_of(data_dir)
-    runs = {path for path in own & there.keys() if path.endswith(SUFFIX)}
-    whole = own - _damaged(runs | _of_another_size(data_dir, own, there), read, place.read)
-    return _copy(set(filter(_belongs, there)), place.read, whole, read, write, fresher=False)
+    local, read = _local_files(data_dir), reader_of(data_dir)
+    runs = {path for path in local & stored.keys() if path.endswith(SUFFIX)}
+    intact = local - _damaged(runs | _sizes_differ(data_dir, local, stored), read, store.read)
+    wanted = filter(_is_backed_up, stored)
+    return _copy(wanted, store.read, intact, read, write, update_alert_state=False)
 
 
-def _of_another_size(data_dir: Path, own: set[str], there: Mapping[str, int]) -> set[str]:
-    return {path for path in own & there.keys() if (data_dir / path).stat().st_size != there[path]}
+def _sizes_differ(data_dir: Path, local: set[str], stored: Mapping[str, int]) -> set[str]:
+    return {
+        path for path in local & stored.keys() if (data_dir / path).stat().st_size != stored[path]
+    }
 
 
-def _damaged(suspects: set[str], read: Read, read_twin: Read) -> set[str]:
-    """A page cannot tell that it was cut short, but its twin can."""
+def _damaged(suspects: set[str], read: Read, read_other: Read) -> set[str]:
+    """Finds the damaged files. A truncated page shows only by comparison with its other copy."""
 
     def is_damaged(path: str) -> bool:
-        if not _is_whole(path, content := read(path) or b""):
+        if not _is_intact(path, content := read(path) or b""):
             return True
-        twin = b"" if path.endswith(SUFFIX) else read_twin(path) or b""
-        return len(twin) > len(content) and twin.startswith(content)
+        other = b"" if path.endswith(SUFFIX) else read_other(path) or b""
+        return len(other) > len(content) and other.startswith(content)
 
     return set(filter(is_damaged, suspects))
 
 
-def _read_marker(place: Destination, location: Location) -> None:
+def _check_marker(store: Destination, location: Location) -> None:
     name = f"{location.to}/{MARKER}"
-    marker = formats.decode(_Marker, name, place.read(MARKER), BACKUP_FORMAT)
-    if marker.run_format > RUN_FORMAT:
-        raise NewerFormatError(f"{location.to} is from a newer tokenpace. Upgrade tokenpace.")
+    marker = formats.decode(_BackupMarker, name, store.read(MARKER), BACKUP_FORMAT)
+    require_format(f"The backup in {location.to}", marker.run_format, RUN_FORMAT)
 
 
-def _own_files(data_dir: Path) -> set[str]:
+def _local_files(data_dir: Path) -> set[str]:
     found = {f"{folder}/{path}" for folder in _FOLDERS for path in files_below(data_dir / folder)}
-    return {*filter(_belongs, found), *(path for path in _SAID if (data_dir / path).exists())}
+    found.update(path for path in _ALERT_STATE if (data_dir / path).exists())
+    return set(filter(_is_backed_up, found))
 
 
-def _belongs(path: str) -> bool:
-    """No name may begin with a dot, so no scratch file is copied, and no path leads outside."""
-    return path in _SAID or (bool(_PLAIN_PATH.fullmatch(path)) and path.split("/")[0] in _FOLDERS)
+def _is_backed_up(path: str) -> bool:
+    """No part of a path may start with a dot. That excludes scratch files and `..`."""
+    return path in _ALERT_STATE or (
+        bool(_PLAIN_PATH.fullmatch(path)) and path.split("/")[0] in _FOLDERS
+    )
 
 
 def _copy(
@@ -120,53 +128,58 @@ def _copy(
     read_present: Read,
     write: Callable[[str, bytes], None],
     *,
-    fresher: bool = True,
+    update_alert_state: bool = True,
 ) -> Copied:
-    """`fresher` says whether the source knows better what has been alerted."""
+    """Copies the `paths` that are not `present`, and updates the few files that can change."""
     result, paths = Copied(), set(paths)
     listing = read(_LISTING) if _LISTING in paths else None
     if listing and _LISTING in present:
-        listing = _if_it_continues(listing, read_present(_LISTING))
+        listing = _extended_listing(listing, read_present(_LISTING))
 
     def copy(path: str) -> bool:
-        changes = path.startswith("spend/") or (path in _SAID and fresher)
-        if path in present and not changes:
+        can_change = _is_spend(path) or (path in _ALERT_STATE and update_alert_state)
+        if path in present and not can_change:
             return False
-        if not (content := read(path)) or not _is_whole(path, content):
+        if not (content := read(path)) or not _is_intact(path, content):
             result.damaged.append(path)
             return False
-        if path in present and not _is_later(path, content, read_present(path)):
+        if path in present and not _is_newer(path, content, read_present(path)):
             return False
         write(path, content)
         return True
 
     result.files = sum(in_parallel(copy, sorted(paths - {_LISTING})))
-    if listing:  # last, so that it names only snapshots that are there
+    if listing:  # it goes last, so that it never names a snapshot that is missing
         write(_LISTING, listing)
         result.files += 1
     result.unchanged = len(paths) - result.files - len(result.damaged)
     return result
 
 
-def _if_it_continues(new: bytes, old: bytes | None) -> bytes | None:
-    ours, theirs = (formats.read_listing({formats.LISTING: text}.get) for text in (new, old))
-    shared = min(len(ours), len(theirs))
-    if ours[:shared] != theirs[:shared]:
+def _extended_listing(new: bytes, old: bytes | None) -> bytes | None:
+    """Returns the new list of snapshots if it extends the old one, and None if it adds none."""
+    new_refs, old_refs = (formats.read_listing({formats.LISTING: text}.get) for text in (new, old))
+    shared = min(len(new_refs), len(old_refs))
+    if new_refs[:shared] != old_refs[:shared]:
         raise TokenpaceError(
-            "The backup holds the snapshots of another site, so nothing was copied. Use a place "
-            "of its own for each data_dir, and restore into an empty one."
+            "The backup holds the snapshots of another site, so nothing was copied. Give each "
+            "data_dir its own backup location, and restore into an empty data_dir."
         )
-    return new if len(ours) > len(theirs) else None
+    return new if len(new_refs) > len(old_refs) else None
 
 
-def _is_later(path: str, new: bytes, old: bytes | None) -> bool:
-    if path.startswith("spend/") and _is_whole(path, old):
+def _is_spend(path: str) -> bool:
+    return Path(path).is_relative_to(_LAYOUT.spend)
+
+
+def _is_newer(path: str, new: bytes, old: bytes | None) -> bool:
+    if _is_spend(path) and _is_intact(path, old):
         return read_spent(new, path).tokens > read_spent(old, path).tokens
     return new != old
 
 
-def _is_whole(path: str, content: bytes | None) -> bool:
-    """As far as the file itself can tell."""
+def _is_intact(path: str, content: bytes | None) -> bool:
+    """Checks a file as far as its own content allows."""
     try:
         if path.endswith(SUFFIX):
             decode_run(content or b"", path)

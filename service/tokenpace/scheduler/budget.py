@@ -1,8 +1,8 @@
-"""Books what one job spends, and says how many requests the budget still allows."""
+"""Records what a run spends, and works out how many more requests the budget allows."""
 
 import math
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from pydantic import BaseModel
 
@@ -16,14 +16,22 @@ from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.workloads.calls import usual_size
 from tokenpace.records import Sample
 
-_BOOK_AHEAD = 0.25  # of the requests so far, so that a long run seldom has to write
+# A run that outgrows its reservation adds this share of its requests so far, to write seldom.
+_RESERVE_AHEAD = 0.25
 
 
-class Refusal(BaseModel):
+class BudgetStop(BaseModel):
     """The last time that the budget stopped a run."""
 
     period: str | None = None  # such as 2026-12, or 2026-12-25
     reason: str | None = None
+
+    def covers(self, day: date) -> bool:
+        return self.period in (_period_name("day", day), _period_name("month", day))
+
+
+def _period_name(period: str, day: date) -> str:
+    return str(day) if period == "day" else f"{day:%Y-%m}"
 
 
 def spent_on(tokens_in: float, tokens_out: float, price: Price | None) -> Spent:
@@ -31,82 +39,86 @@ def spent_on(tokens_in: float, tokens_out: float, price: Price | None) -> Spent:
     return Spent(tokens=tokens_in + tokens_out, costs=costs)
 
 
-class Account:
-    """One run's. It is booked in full before it begins, and put right when it ends."""
+class RunBudget:
+    """Reserves a run's estimated cost before it starts, then records the real cost."""
 
     def __init__(self, config: Config, plan: RunPlan) -> None:
         self._config, self._ledger = config, Ledger(config.data_dir)
         self._day, self._price = datetime.now(UTC).date(), plan.endpoint.target.price
         self._size = usual_size(plan)
-        self._each = spent_on(*self._size, self._price)
+        self._per_request = spent_on(*self._size, self._price)
         self._in_flight = 1 if plan.workload.rate else plan.workload.slots
-        self._booked = Spent()
+        self._reserved = Spent()
         self._tokens_in = self._tokens_out = 0.0
         self._needed, self._sent = plan.fewest_requests, 0
-        self._free: dict[BudgetLimit, float] = {}  # what the other runs leave for this one
+        self._available: dict[BudgetLimit, float] = {}  # each limit, less what other runs have used
 
     @property
     def requests_left(self) -> float:
-        return min(map(self._room, self._free), default=math.inf)
+        return min(map(self._requests_within, self._available), default=math.inf)
 
-    def open(self) -> bool:
-        """False if the budget does not allow the run."""
+    def reserve(self) -> bool:
+        """Reserves the whole estimate. Returns False if the budget cannot cover it."""
         with self._ledger.lock:
-            self._look()
+            self._read_available()
             if fits := self.requests_left >= self._needed:
-                self._book(Spent().plus(self._each, self._needed))
+                self._set_reserved(Spent().plus(self._per_request, self._needed))
         return fits
 
     def add(self, sample: Sample) -> None:
-        """A request that was sent counts whether it failed or not, at its size if no count came."""
+        """Counts a sent request, even if it failed. Token counts that are missing are estimated."""
         if sample.sent_ms is None:
             return
         seen = sample.answer.estimated_tokens + sample.reasoning.estimated_tokens
         self._sent += 1
         self._tokens_in += sample.usage.input or self._size[0]
         self._tokens_out += sample.usage.output or seen
-        if self._tokens_in + self._tokens_out > self._booked.tokens:
-            with suppress(OSError, TokenpaceError), self._ledger.lock:  # closing tries again
-                self._look()
-                self._book_ahead()
+        if self._tokens_in + self._tokens_out > self._reserved.tokens:
+            with suppress(OSError, TokenpaceError), self._ledger.lock:  # `settle` will retry
+                self._read_available()
+                self._reserve_ahead()
 
-    def close(self) -> None:
-        self._book(self._so_far())
+    def settle(self) -> None:
+        self._set_reserved(self._spent_so_far())
 
-    def refuse(self) -> str:
-        """Notes that the budget stopped this run, and gives the reason."""
-        period, unit, most = min(self._free, key=self._room)
-        amount = self._config.budget.amount(unit, most)
-        reason = f"the budget of {amount} a {period} does not cover it"
-        name = str(self._day) if period == "day" else f"{self._day:%Y-%m}"
-        save_state(self._config.data_dir, "budget", Refusal(period=name, reason=reason))
+    def record_stop(self) -> str:
+        """Records that the budget stopped this run, and returns the reason in words."""
+        period, unit, maximum = min(self._available, key=self._requests_within)
+        amount = self._config.budget.amount(unit, maximum)
+        reason = f"the budget of {amount} per {period} does not cover this run"
+        name = _period_name(period, self._day)
+        save_state(self._config.data_dir, "budget", BudgetStop(period=name, reason=reason))
         return reason
 
-    def _so_far(self) -> Spent:
+    def _spent_so_far(self) -> Spent:
         return spent_on(self._tokens_in, self._tokens_out, self._price)
 
     def _amount(self, spent: Spent, limit: BudgetLimit) -> float:
         return spent.of(limit.unit, self._config.budget.currency)
 
-    def _look(self) -> None:
+    def _read_available(self) -> None:
         for limit in self._config.budget.limits:
-            others = self._ledger.spent(limit.period, self._day).plus(self._booked, -1)
-            self._free[limit] = limit.most - self._amount(others, limit)
+            others = self._ledger.spent(limit.period, self._day).plus(self._reserved, -1)
+            self._available[limit] = limit.maximum - self._amount(others, limit)
 
-    def _room(self, limit: BudgetLimit) -> float:
-        """In requests, of their planned size or of the larger that the provider has counted."""
-        used = self._amount(self._so_far(), limit)
-        each = max(self._amount(self._each, limit), used / max(self._sent, 1))
-        return math.floor((self._free[limit] - used) / each + 1e-9) if each else math.inf
+    def _requests_within(self, limit: BudgetLimit) -> float:
+        """Counts the requests that still fit, at the planned size or the average, if larger."""
+        used = self._amount(self._spent_so_far(), limit)
+        per_request = max(self._amount(self._per_request, limit), used / max(self._sent, 1))
+        return (
+            math.floor((self._available[limit] - used) / per_request + 1e-9)
+            if per_request
+            else math.inf
+        )
 
-    def _book_ahead(self) -> None:
-        requests = min(self._in_flight + self._sent * _BOOK_AHEAD, max(self.requests_left, 0))
-        self._book(self._so_far().plus(self._each, requests), durable=False)
+    def _reserve_ahead(self) -> None:
+        requests = min(self._in_flight + self._sent * _RESERVE_AHEAD, max(self.requests_left, 0))
+        self._set_reserved(self._spent_so_far().plus(self._per_request, requests), durable=False)
 
-    def _book(self, spent: Spent, *, durable: bool = True) -> None:
+    def _set_reserved(self, spent: Spent, *, durable: bool = True) -> None:
         try:
-            self._ledger.rebook(self._day, self._booked, spent, durable=durable)
+            self._ledger.rebook(self._day, self._reserved, spent, durable=durable)
         except TokenpaceError:
-            if self._free:  # with no budget to keep, a damaged file stops nothing
+            if self._available:  # without a budget, a damaged spend file need not stop the run
                 raise
-        self._booked = spent
+        self._reserved = spent

@@ -1,4 +1,4 @@
-"""Tries each thing that the service will need, and says what stands in its way."""
+"""The checks of `tokenpace check`. Each tries something that the service will need."""
 
 import asyncio
 import secrets
@@ -23,14 +23,14 @@ from tokenpace.measure.http.sender import tls_for
 from tokenpace.measure.runner import Labels, first_plan
 from tokenpace.protocols.values import mapping, mappings, parse, string
 from tokenpace.publish.destinations import open_location
-from tokenpace.scheduler.alerts import Alert, post
-from tokenpace.scheduler.control import answers
+from tokenpace.scheduler.alerts import Alert, post_alert
+from tokenpace.scheduler.control import is_reachable
 from tokenpace.scheduler.job_queue import provider_lock
-from tokenpace.scheduler.jobs import prepare, within_budget
+from tokenpace.scheduler.jobs import measure_within_budget, prepare
 
 Outcome = Literal["ok", "warning", "failed"]
 
-_TRIAL = Workload(input_tokens=300, output_tokens=100, requests=1, warmup=0, timeout=60)
+_TEST_WORKLOAD = Workload(input_tokens=300, output_tokens=100, requests=1, warmup=0, timeout=60)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Finding:
 
 
 def check_offline(config: Config) -> Iterator[Finding]:
-    """Keys, datasets and URLs in the environment. Nothing is sent."""
+    """Checks the datasets, and the keys and URLs in the environment, without sending anything."""
     for job in config.all_jobs():
         endpoint, workload, _ = prepare(config, job)
         try:
@@ -54,7 +54,9 @@ def check_offline(config: Config) -> Iterator[Finding]:
         except TokenpaceError as error:
             yield Finding(name, "failed", str(error))
     if not (config.schedules or config.probe or config.inbox):
-        yield Finding("schedules", "warning", "There is none, so only `tokenpace run` measures.")
+        yield Finding(
+            "schedules", "warning", "The config has no schedule, so only `tokenpace run` measures."
+        )
 
 
 async def check_targets(
@@ -65,43 +67,47 @@ async def check_targets(
             endpoint = prepare(config, job)[0]
             Credentials(endpoint)
             if not send:
-                yield Finding(job.target, "ok", "Its settings are complete. Nothing was sent.")
+                yield Finding(job.target, "ok", "The settings are complete. Nothing was sent.")
             elif not stop.is_set():
-                yield await _try(config, job, endpoint, stop)
+                yield await _try_target(config, job, endpoint, stop)
         except (TokenpaceError, OSError) as error:
             yield Finding(job.target, "failed", str(error))
 
 
-async def _try(config: Config, job: Job, endpoint: Endpoint, stop: asyncio.Event) -> Finding:
+async def _try_target(config: Config, job: Job, endpoint: Endpoint, stop: asyncio.Event) -> Finding:
     lock = provider_lock(config, job)
     try:
         lock.acquire()
     except TimeoutError:
-        return Finding(job.target, "warning", "Its provider is being measured. Try again later.")
+        return Finding(job.target, "warning", "The provider is being measured. Try again later.")
     try:
-        plan = first_plan(endpoint, _TRIAL)
-        run, _ = await within_budget(config, plan, Labels(), stop, lambda sample: None)
+        plan = first_plan(endpoint, _TEST_WORKLOAD)
+        run, _ = await measure_within_budget(config, plan, Labels(), stop, lambda sample: None)
     finally:
         lock.release()
     summary = summarise(run)
     if summary["requests"]["ok"]:
         answered = run.measured[0].model
-        if answered and not _alike(answered, endpoint.target.model):
+        if answered and not _names_match(answered, endpoint.target.model):
             return Finding(job.target, "warning", f"The server calls the model {answered!r}.")
         return _success(job, summary, config)
     if not summary["errors"]:
-        return Finding(job.target, "warning", f"It was not tried: {run.reason}.")
+        return Finding(job.target, "warning", f"No request was sent: {run.reason}.")
     kind, message = next(iter(summary["error_messages"].items()))
     if kind == "no_visible_output":
-        return Finding(job.target, "warning", "It answers, but reasoned through the whole trial.")
+        return Finding(
+            job.target,
+            "warning",
+            "The model answers, but spent all of the test's tokens on reasoning.",
+        )
     hint = await _model_hint(endpoint) if kind == "bad_request" else None
     return Finding(
         job.target, "failed", f"{kind}: {message.rstrip('.')}. {hint or KINDS[kind].advice}"
     )
 
 
-def _alike(one: str, other: str) -> bool:
-    """Providers add a date or drop an owner."""
+def _names_match(one: str, other: str) -> bool:
+    """Compares model names loosely, since providers add a date or drop an owner prefix."""
     first, second = (name.rpartition("/")[2].lower() for name in (one, other))
     return first in second or second in first
 
@@ -110,16 +116,16 @@ def _success(job: Job, summary: Document, config: Config) -> Finding:
     timing, simulated = summary["server_timing"], summary["origin"] == "simulated"
     parts = ["The key and the model's name work" + " (simulated)" * simulated + "."]
     parts.append(f"Server timings: {timing['source']} form." if timing else "No server timings.")
-    # A short trial says nothing about these.
+    # One short request is no evidence for these flags.
     flags = summary["flags"].keys() - {"short_output", "client_bound", "cached"}
     parts += [FLAG_ADVICE[flag] for flag in sorted(flags)]
     if lacking := config.site.side == "server" and not timing:
-        parts.append('With side = "server" it will show no figures.')
+        parts.append('With side = "server", the site will show no figures for this target.')
     return Finding(job.target, "warning" if flags or lacking else "ok", " ".join(parts))
 
 
 async def _model_hint(endpoint: Endpoint) -> str | None:
-    """From the server's own list, where it has one."""
+    """Suggests a model name from the server's /models list, if it has one."""
     credentials, base = Credentials(endpoint), endpoint.base_url
     url = base.copy_with(path=f"{base.path.rstrip('/')}/models")
     headers = {**endpoint.protocol.headers, **endpoint.headers, **credentials.headers}
@@ -129,53 +135,59 @@ async def _model_hint(endpoint: Endpoint) -> str | None:
             listed = mapping(parse((await client.get(url, headers=headers)).content))
         names = [string(model.get("id")) for model in mappings(listed.get("data"))]
         if names and endpoint.target.model not in names:
-            return credentials.clean(
-                f"By its list, that is an {unknown('model', endpoint.target.model, names)}"
-            )
+            hint = unknown("model", endpoint.target.model, names)
+            return credentials.clean(f"By the server's list of models, that is an {hint}")
     return None
 
 
 def check_places(config: Config) -> Iterator[Finding]:
-    """A probe's is not tried: its role may only add files, which it could not take back."""
-    places = {"publish": config.publish, "backup": config.backup, "inbox": config.inbox}
-    for name, location in places.items():
+    """Tries each bucket or folder except [probe], whose role could not delete a test file."""
+    locations = {"publish": config.publish, "backup": config.backup, "inbox": config.inbox}
+    for name, location in locations.items():
         try:
             if location:
-                yield Finding(name, *_try_place(name, location))
+                yield Finding(name, *_try_location(name, location))
         except (TokenpaceError, OSError) as error:
             yield Finding(name, "failed", str(error))
 
 
-def _try_place(name: str, location: Location) -> tuple[Outcome, str]:
-    place = open_location(location)
+def _try_location(name: str, location: Location) -> tuple[Outcome, str]:
+    store = open_location(location)
     if name != "publish":
-        there = place.listing()
-        if there and place.is_public(next(iter(there))):
+        stored = store.listing()
+        if stored and store.is_public(next(iter(stored))):
             return "failed", f"Anyone can read {location.to}. Use a private bucket."
         if name == "inbox":
             return "ok", f"{location.to} can be listed."
     path, content = f".tokenpace-check-{secrets.token_hex(4)}", secrets.token_hex(8).encode()
-    place.write(path, content)
+    store.write(path, content)
     try:
-        if place.read(path) != content:
+        if store.read(path) != content:
             return "failed", f"Files in {location.to} cannot be read back. Allow GetObject."
-        if name == "backup" and place.is_public(path):
+        if name == "backup" and store.is_public(path):
             return "failed", f"Anyone can read {location.to}. Use a private bucket."
     finally:
-        place.remove(path)
+        store.remove(path)
     return "ok", f"{location.to} can be written and read."
 
 
 async def check_contacts(config: Config, *, alert: bool) -> AsyncIterator[Finding]:
+    """Tries the control URL and, with `alert`, sends a test alert to the webhook."""
     if url := config.service.control_url:
         async with httpx.AsyncClient() as client:
-            up = await answers(client, url)
-        dead = "It does not answer, so outages would be taken for our own dead network."
-        yield Finding("control URL", "ok" if up else "failed", "It answers." if up else dead)
-    with suppress(TokenpaceError):  # said already
+            up = await is_reachable(client, url)
+        failed = "The URL does not answer, so an outage would look like a local network failure."
+        yield Finding("control URL", "ok" if up else "failed", "The URL answers." if up else failed)
+    with suppress(TokenpaceError):  # `check_offline` has reported it
         if alert and (url := config.alerts.url("webhook")):
-            sent = await post(url, config, Alert(key="test", event="test", text="This is a test."))
-            text = "It took a test message." if sent else "It took no test message. Check its URL."
+            sent = await post_alert(
+                url, config, Alert(key="test", event="test", text="This is a test.")
+            )
+            text = (
+                "The test alert was accepted." if sent else "The test alert failed. Check the URL."
+            )
             yield Finding("webhook", "ok" if sent else "failed", text)
         elif alert:
-            yield Finding("webhook", "failed", "There is none. Set alerts.webhook_url_env.")
+            yield Finding(
+                "webhook", "failed", "The config has no webhook. Set alerts.webhook_url_env."
+            )

@@ -1,4 +1,4 @@
-"""Tells our own dead network from a provider's outage, by asking a URL that is always up."""
+"""Separates a local network failure from a provider's outage, using a URL that is always up."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -16,17 +16,18 @@ from tokenpace.records import Run, Sample
 
 _TIMEOUT_S = 5.0
 _NEAR = timedelta(seconds=2 * _TIMEOUT_S)
-_SILENT_KINDS = ("connection", "timeout", "truncated", "empty")  # a dead network looks like these
+# A local network failure would show as one of these kinds of failure.
+_NETWORK_LIKE_KINDS = ("connection", "timeout", "truncated", "empty")
 
 log = structlog.get_logger()
 
 
 class ControlState(BaseModel):
-    broken: bool = False  # it was silent while a provider answered
+    broken: bool = False  # the control URL did not answer, although a provider did
 
 
-async def answers(client: httpx.AsyncClient, url: str) -> bool:
-    """Any status will do. A proxy's 502 or 504 may say that it is cut off itself."""
+async def is_reachable(client: httpx.AsyncClient, url: str) -> bool:
+    """Any status counts but 502 and 504, which a proxy sends when it cannot reach the network."""
     try:
         async with asyncio.timeout(_TIMEOUT_S), client.stream("GET", url) as response:
             return response.status_code not in (502, 504)
@@ -34,30 +35,32 @@ async def answers(client: httpx.AsyncClient, url: str) -> bool:
         return False
 
 
-class Control:
+class NetworkMonitor:
+    """Checks the control URL during one job, and remembers when it did not answer."""
+
     def __init__(self, client: httpx.AsyncClient, url: str, data_dir: Path) -> None:
         self._client, self._url, self._data_dir = client, url, data_dir
         self._answered = False
-        self._dead_at: list[datetime] = []
-        self._asking: asyncio.Task[None] | None = None
+        self._unreachable_at: list[datetime] = []
+        self._running_check: asyncio.Task[None] | None = None
 
-    def notice(self, sample: Sample) -> None:
-        if _is_doubtful(sample):
-            self.ask()
+    def on_sample(self, sample: Sample) -> None:
+        if _may_be_network_failure(sample):
+            self.start_check()
 
-    def ask(self) -> None:
-        if not self._asking or self._asking.done():
-            self._asking = asyncio.create_task(self._ask())
+    def start_check(self) -> None:
+        if not self._running_check or self._running_check.done():
+            self._running_check = asyncio.create_task(self._check())
 
-    async def settled(self) -> None:
-        if self._asking:
-            await self._asking
+    async def wait_for_check(self) -> None:
+        if self._running_check:
+            await self._running_check
 
-    async def judged(self, run: Run) -> Run:
-        """Failures near a moment at which the control URL did not answer are ours."""
-        if not self._answered or any(map(_is_doubtful, run.samples)):
-            self.ask()
-        await self.settled()
+    async def relabel_failures(self, run: Run) -> Run:
+        """Relabels a failure as `network` if the control URL was unreachable at about its time."""
+        if not self._answered or any(map(_may_be_network_failure, run.samples)):
+            self.start_check()
+        await self.wait_for_check()
         if self._answered:
             remove_state(self._data_dir, "control")
         elif run.measured and not run.measured[-1].error:
@@ -65,41 +68,41 @@ class Control:
             with suppress(OSError):
                 save_state(self._data_dir, "control", ControlState(broken=True))
             return run
-        return run.model_copy(update={"samples": list(map(self._judged, run.samples))})
+        return run.model_copy(update={"samples": list(map(self._relabel, run.samples))})
 
-    def _judged(self, sample: Sample) -> Sample:
+    def _relabel(self, sample: Sample) -> Sample:
         lasted_ms = sample.end_ms if sample.end_ms is not None else float("inf")
         near = (
             sample.time - _NEAR <= at
             and (at - _NEAR - sample.time).total_seconds() <= lasted_ms / 1000
-            for at in self._dead_at
+            for at in self._unreachable_at
         )
-        if not (sample.error and _is_doubtful(sample) and any(near)):
+        if not (sample.error and _may_be_network_failure(sample) and any(near)):
             return sample
         message = f"the control URL did not answer either: {sample.error.message}"
         return sample.model_copy(update={"error": failure("network", message)})
 
-    async def _ask(self) -> None:
-        if await answers(self._client, self._url):
+    async def _check(self) -> None:
+        if await is_reachable(self._client, self._url):
             self._answered = True
         else:
-            self._dead_at.append(datetime.now(UTC))
+            self._unreachable_at.append(datetime.now(UTC))
 
 
 @asynccontextmanager
-async def control_at(url: str | None, data_dir: Path) -> AsyncIterator[Control | None]:
-    """It is asked before the run too: a network can be back by the time a request times out."""
+async def monitor_network(url: str | None, data_dir: Path) -> AsyncIterator[NetworkMonitor | None]:
+    """Also checks before the run, since the network may be back when a request times out."""
     if not url:
         yield None
         return
-    # No connection is kept, since an open one can outlive the route to its host.
+    # Use a new connection for each check, since an open one can outlive the route to its host.
     async with httpx.AsyncClient(limits=httpx.Limits(max_keepalive_connections=0)) as client:
-        control = Control(client, url, data_dir)
-        control.ask()
-        await control.settled()
-        yield control
-        await control.settled()
+        monitor = NetworkMonitor(client, url, data_dir)
+        monitor.start_check()
+        await monitor.wait_for_check()
+        yield monitor
+        await monitor.wait_for_check()
 
 
-def _is_doubtful(sample: Sample) -> bool:
-    return sample.error is not None and sample.error.kind in _SILENT_KINDS
+def _may_be_network_failure(sample: Sample) -> bool:
+    return sample.error is not None and sample.error.kind in _NETWORK_LIKE_KINDS

@@ -1,7 +1,8 @@
-"""Finds the drift that is sure enough to tell someone of. Private targets count too."""
+"""Finds the drift that is certain enough for an alert, for private targets as well."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Literal
 
 from tokenpace.config.model import Config, Job
 from tokenpace.history.database import open_history
@@ -10,61 +11,74 @@ from tokenpace.history.queries import Queries, Series
 from tokenpace.history.recent import RECENT_RUNS
 from tokenpace.history.state import load_state, save_state
 from tokenpace.metrics import HEADLINE_METRICS
-from tokenpace.scheduler.alerts import Alert, DriftAlerts
+from tokenpace.scheduler.alerts import DriftAlert, DriftAlerts
 from tokenpace.site.text import drift_words
 from tokenpace.site.text.language import Language
 
-# A shift shows after 7 days, but most false ones have gone again by this age.
+# A shift can be detected after 7 days, but most false detections have disappeared by day 14.
 CONFIRMED_AFTER = timedelta(days=14)
-_OLD_NEWS = timedelta(days=100)
+_SAME_SHIFT_WITHIN = CONFIRMED_AFTER / 2
+_MAX_AGE = timedelta(days=100)  # older drift causes no alert
 
 
-def note_drift(config: Config, now: datetime) -> None:
+def record_drift_alerts(config: Config, now: datetime) -> None:
+    """Saves the alerts for `AlertSender`, which cannot query the database beside a timing."""
     language, known = Language("en"), load_state(config.data_dir, "drift", DriftAlerts).confirmed
     with open_history(config.data_dir) as database:
         queries = Queries(database, now)
         current = [one for one in queries.all_series() if _is_watched(one, config, now)]
         threshold = config.drift.threshold
         drifts = [drift_of(queries, one, [], [side_of(one, config)], threshold) for one in current]
-        found = [news for drift in drifts for news in _shift_news(drift, now, known, language)]
+        found = [alert for drift in drifts for alert in _shift_alerts(drift, now, known, language)]
         for result in (result for drift in drifts for result in drift.quarters):
-            if result.last > now - _OLD_NEWS and _has_its_runs(result, config, queries):
-                found += _quarter_news(result, language)
-    # What was once confirmed stays, so that a shift whose date wanders is not told twice.
-    kept = {news.key: news for news in (*found, *known) if _date_of(news) > now - 2 * _OLD_NEWS}
+            if result.last > now - _MAX_AGE and _is_complete(result, config, queries):
+                found += _quarter_alerts(result, language)
+    # Keep earlier alerts, so that a shift is not reported again when its estimated date moves.
+    kept = {alert.key: alert for alert in (*found, *known) if alert.time > now - 2 * _MAX_AGE}
     save_state(config.data_dir, "drift", DriftAlerts(confirmed=list(kept.values())))
 
 
 def _is_watched(series: Series, config: Config, now: datetime) -> bool:
     target = config.targets.get(series.line.target)
-    return target is not None and not target.retired and series.last > now - _OLD_NEWS
+    return target is not None and not target.retired and series.last > now - _MAX_AGE
 
 
-def _shift_news(
-    drift: Drift, now: datetime, known: list[Alert], language: Language
-) -> Iterator[Alert]:
-    series, kind = drift.series, f"shift {_name_of(drift.series)} "
-    shifts = [s for s in drift.shifts if now - _OLD_NEWS < s.time <= series.last - CONFIRMED_AFTER]
-    told = [_date_of(news) for news in known if news.key.startswith(kind)]
+def _shift_alerts(
+    drift: Drift, now: datetime, known: list[DriftAlert], language: Language
+) -> Iterator[DriftAlert]:
+    """Shifts of several metrics at about the same time share one alert."""
+    series, name = drift.series, _name_of(drift.series)
+    shifts = [s for s in drift.shifts if now - _MAX_AGE < s.time <= series.last - CONFIRMED_AFTER]
+    reported = [alert.time for alert in known if (alert.kind, alert.series) == ("shift", name)]
     for first in shifts:
-        if all(abs(first.time - day) > CONFIRMED_AFTER / 2 for day in told):
-            told.append(first.time)
-            together = [s for s in shifts if abs(s.time - first.time) <= CONFIRMED_AFTER / 2]
+        if all(abs(first.time - time) > _SAME_SHIFT_WITHIN for time in reported):
+            reported.append(first.time)
+            together = [s for s in shifts if abs(s.time - first.time) <= _SAME_SHIFT_WITHIN]
             text = f"around {first.time:%Y-%m-%d}: {_shift_words(together, language)}"
-            yield _news(series, kind + first.time.isoformat(), text)
+            yield _alert("shift", series, first.time, text)
 
 
-def _quarter_news(result: QuarterResult, language: Language) -> Iterator[Alert]:
+def _quarter_alerts(result: QuarterResult, language: Language) -> Iterator[DriftAlert]:
     if words := _quarter_words(result, language):
-        key = f"quarter {_name_of(result.series)} {result.quarter.start.isoformat()}"
-        yield _news(result.series, key, f"in {result.quarter}: {words}")
+        text = f"in {result.quarter}: {words}"
+        yield _alert("quarter", result.series, result.quarter.start, text)
 
 
-def _news(series: Series, key: str, text: str) -> Alert:
-    line = series.line
-    marks = [line.workload, line.vantage, *["simulated"] * (line.origin == "simulated")]
-    text = f"{line.target} ({', '.join(mark for mark in marks if mark != 'default')}), {text}"
-    return Alert(key=key, event="drift", text=text, target=line.target, workload=line.workload)
+def _alert(
+    kind: Literal["shift", "quarter"], series: Series, time: datetime, text: str
+) -> DriftAlert:
+    line, name = series.line, _name_of(series)
+    labels = [line.workload, line.vantage, *["simulated"] * (line.origin == "simulated")]
+    return DriftAlert(
+        key=f"{kind} {name} {time.isoformat()}",
+        event="drift",
+        text=f"{line.target} ({', '.join(one for one in labels if one != 'default')}), {text}",
+        target=line.target,
+        workload=line.workload,
+        kind=kind,
+        series=name,
+        time=time,
+    )
 
 
 def _name_of(series: Series) -> str:
@@ -72,12 +86,8 @@ def _name_of(series: Series) -> str:
     return f"{line.target}/{line.workload}/{line.vantage}/{series.method.hash}"
 
 
-def _date_of(news: Alert) -> datetime:
-    return datetime.fromisoformat(news.key.rpartition(" ")[2])
-
-
-def _has_its_runs(result: QuarterResult, config: Config, queries: Queries) -> bool:
-    """The quarter is over, or its quarterly schedule will add no more to it."""
+def _is_complete(result: QuarterResult, config: Config, queries: Queries) -> bool:
+    """Whether the quarter is over, or its quarterly schedules have made all of their runs."""
     if not result.partial:
         return True
     line = result.series.line

@@ -1,4 +1,4 @@
-"""What is due follows from the history alone, so a restart resets nothing and repeats nothing."""
+"""Works out when each job is due from the run files, so a restart resets and repeats nothing."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,9 +13,9 @@ from tokenpace.history.recent import RunOutcome, recent_outcomes
 from tokenpace.history.state import load_state, save_state
 from tokenpace.records import Moment, StopReason
 
-_MOST_COUNTED = 1_000  # missed slots
+_MAX_MISSED_SLOTS = 1_000
 
-Recent = Callable[[Job], list[RunOutcome]]
+RecentRuns = Callable[[Job], list[RunOutcome]]
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,16 @@ class DueJob:
     job: Job
     schedule: Schedule
     slot: datetime
-    at: datetime  # with its jitter
+    at: datetime  # the slot plus its jitter
 
-    def slot_served(self, now: datetime) -> datetime:
-        """A run that is far behind begins the count anew, or the next would follow at once."""
+    def slot_to_record(self, now: datetime) -> datetime:
+        """A very late run takes `now` as its slot, or the next run would be due immediately."""
         gap = self.schedule.due_after(self.slot) - self.slot
         return self.slot if now - self.at < gap / 2 else now
 
     def slots_missed(self, now: datetime) -> int:
         slot, missed = self.slot, 0
-        while missed < _MOST_COUNTED and not self.schedule.is_quarterly:
+        while missed < _MAX_MISSED_SLOTS and not self.schedule.is_quarterly:
             if (slot := self.schedule.due_after(slot)) > now - (self.at - self.slot):
                 break
             missed += 1
@@ -40,7 +40,7 @@ class DueJob:
 
 
 class FirstSeen(BaseModel):
-    """A job that has never run has no history to show that its first slot was missed."""
+    """When each job first appeared in the config. This shows whether its first slot was missed."""
 
     jobs: dict[str, Moment] = {}
 
@@ -48,7 +48,7 @@ class FirstSeen(BaseModel):
         return min(self.jobs.get("/".join(job), now), now)
 
 
-def note_first_seen(config: Config, now: datetime) -> None:
+def record_first_seen(config: Config, now: datetime) -> None:
     seen = load_state(config.data_dir, "jobs", FirstSeen)
     jobs = (job for schedule in config.schedules.values() for job in config.jobs_of(schedule))
     seen.jobs = {"/".join(job): seen.of(job, now) for job in jobs}
@@ -56,33 +56,33 @@ def note_first_seen(config: Config, now: datetime) -> None:
         save_state(config.data_dir, "jobs", seen)
 
 
-def recent_in(config: Config) -> Recent:
+def recent_runs_of(config: Config) -> RecentRuns:
     return lambda job: recent_outcomes(config.data_dir, *job, config.vantage)
 
 
-def due_jobs(config: Config, recent: Recent, since: datetime) -> list[DueJob]:
-    """Each scheduled job's next, the soonest first. `since` is when the config came into force."""
+def due_jobs(config: Config, recent: RecentRuns, since: datetime) -> list[DueJob]:
+    """Lists each job's next run, soonest first. `since` is when the config was loaded."""
     found, seen = [], load_state(config.data_dir, "jobs", FirstSeen)
     for schedule in config.schedules.values():
         for job in config.jobs_of(schedule):
-            served = list(filter(_had_its_slot, recent(job)))
-            slot = _next_slot(schedule, served, first_seen := seen.of(job, since))
-            at_once = not served and slot == first_seen
+            earlier_runs = list(filter(_used_its_slot, recent(job)))
+            slot = _next_slot(schedule, earlier_runs, first_seen := seen.of(job, since))
+            at_once = not earlier_runs and slot == first_seen
             at = slot if at_once else schedule.jittered(slot, config.vantage)
             found.append(DueJob(job, schedule, slot, at))
     soonest = {one.job: one for one in sorted(found, key=lambda one: one.at, reverse=True)}
     return sorted(soonest.values(), key=lambda one: one.at)
 
 
-def _had_its_slot(outcome: RunOutcome) -> bool:
-    """Even if the budget stopped it, though not if a signal did before it measured anything."""
+def _used_its_slot(outcome: RunOutcome) -> bool:
+    """Every scheduled run uses up its slot, unless a signal stopped it before any result."""
     return outcome.attempted or (
         outcome.slot is not None and outcome.stop_reason != StopReason.SIGNAL
     )
 
 
-def _next_slot(schedule: Schedule, served: list[RunOutcome], since: datetime) -> datetime:
-    if not served:
+def _next_slot(schedule: Schedule, earlier_runs: list[RunOutcome], since: datetime) -> datetime:
+    if not earlier_runs:
         return schedule.first_due(since)
-    done = [one.slot or one.started for one in served if one.ok or one.fault == "provider"]
-    return schedule.due_after(served[0].slot or served[0].started, done)
+    done = [one.slot or one.started for one in earlier_runs if one.ok or one.fault == "provider"]
+    return schedule.due_after(earlier_runs[0].slot or earlier_runs[0].started, done)

@@ -1,4 +1,4 @@
-"""What the schedules will spend in an average month, and how much they will publish."""
+"""Forecasts what the schedules will spend in an average month, and the size of a snapshot."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from tokenpace.analysis.published import Json
 from tokenpace.config.model import Config, Job
-from tokenpace.config.schedules import RUNS_A_QUARTER, Schedule
+from tokenpace.config.schedules import RUNS_PER_QUARTER, Schedule
 from tokenpace.errors import TokenpaceError
 from tokenpace.history.spending import Spent
 from tokenpace.measure.plan import RunPlan
@@ -20,35 +20,39 @@ from tokenpace.snapshots.source import MAX_TOTAL_BYTES
 
 _MONTH = timedelta(days=365.25) / 12
 _ENOUGH_SLOTS = 2_000
-_BYTES_A_SAMPLE = 1_300
+_BYTES_PER_SAMPLE = 1_300
 
 
 @dataclass(frozen=True)
 class SpendForecast:
     job: Job
-    runs: float  # in a month
-    requests: int | None = None  # of one run, like the spend
-    spend: Spent | None = None
+    runs: float  # per month
+    requests: int | None = None  # per run
+    spend: Spent | None = None  # per run
 
 
 def spend_forecasts(config: Config, now: datetime) -> Iterator[SpendForecast]:
-    """Each job is planned once, since that reads its whole dataset."""
+    """Plans each job only once, since planning reads the whole dataset."""
     for job in config.all_jobs():
-        outlook = SpendForecast(job, runs_a_month(config, job, now))
-        if outlook.runs or _is_published(config, job):
-            with suppress(TokenpaceError):  # the checks say why
-                outlook = _planned(outlook, first_plan(*prepare(config, job)[:2]))
-            yield outlook
+        forecast = SpendForecast(job, runs_per_month(config, job, now))
+        if forecast.runs or _is_published(config, job):
+            with suppress(TokenpaceError):  # `check_offline` reports the cause
+                forecast = _with_spend(forecast, first_plan(*prepare(config, job)[:2]))
+            yield forecast
 
 
-def month_ahead(config: Config, outlooks: list[SpendForecast]) -> Json:
+def month_ahead(config: Config, forecasts: list[SpendForecast]) -> Json:
+    """Builds the `forecast` object of `check --json`."""
     jobs, currency = [], config.budget.currency
-    for outlook in outlooks:
-        if runs := outlook.runs:
-            each = outlook.spend
-            cost = each and each.costs.get(currency)
-            spend = {"tokens": each and round(runs * each.tokens), "cost": cost and runs * cost}
-            jobs.append({**outlook.job._asdict(), "runs": round(runs, 1), **spend})
+    for forecast in forecasts:
+        if runs := forecast.runs:
+            per_run = forecast.spend
+            cost = per_run and per_run.costs.get(currency)
+            spend = {
+                "tokens": per_run and round(runs * per_run.tokens),
+                "cost": cost and runs * cost,
+            }
+            jobs.append({**forecast.job._asdict(), "runs": round(runs, 1), **spend})
     totals = {
         key: None if any(job[key] is None for job in jobs) else sum(job[key] for job in jobs)
         for key in ("tokens", "cost")
@@ -57,40 +61,44 @@ def month_ahead(config: Config, outlooks: list[SpendForecast]) -> Json:
 
 
 def over_budget(config: Config, forecast: Json) -> Iterator[str]:
-    for period, unit, most in config.budget.limits:
+    for period, unit, maximum in config.budget.limits:
         expected = sum(job[unit] or 0 for job in forecast["jobs"])
         expected /= _MONTH / timedelta(days=1) if period == "day" else 1
-        if expected > most:
-            wanted, allowed = (config.budget.amount(unit, value) for value in (expected, most))
-            yield f"The schedules need {wanted} a {period}, over {allowed}. Runs will be skipped."
+        if expected > maximum:
+            wanted, allowed = (config.budget.amount(unit, value) for value in (expected, maximum))
+            yield (
+                f"The schedules need {wanted} per {period}, but the budget is {allowed}. "
+                "Runs will be skipped."
+            )
 
 
-def too_large_to_publish(config: Config, outlooks: list[SpendForecast]) -> Iterator[str]:
-    """A snapshot holds every request of a window, and of each latest sweep."""
+def too_large_to_publish(config: Config, forecasts: list[SpendForecast]) -> Iterator[str]:
+    """Warns of the size of a snapshot, which holds the window's requests and the latest sweeps."""
     requests, months = 0.0, config.site.window / _MONTH.total_seconds()
-    for outlook in outlooks:
-        if _is_published(config, outlook.job):
-            runs = 1 if config.workload(outlook.job.workload).sweep else months * outlook.runs
-            requests += max(runs, 1) * (outlook.requests or 0)
-    if requests > (most := MAX_TOTAL_BYTES / _BYTES_A_SAMPLE):
+    for forecast in forecasts:
+        if _is_published(config, forecast.job):
+            runs = 1 if config.workload(forecast.job.workload).sweep else months * forecast.runs
+            requests += max(runs, 1) * (forecast.requests or 0)
+    if requests > (maximum := MAX_TOTAL_BYTES / _BYTES_PER_SAMPLE):
         yield (
-            f"A snapshot would hold {requests:,.0f} requests, and about {round(most, -5):,.0f} can "
-            "be published. Shorten [site] window, or schedule fewer requests."
+            f"A snapshot would hold {requests:,.0f} requests, but only about "
+            f"{round(maximum, -5):,.0f} can be published. Shorten [site] window, or schedule "
+            "fewer requests."
         )
 
 
-def runs_a_month(config: Config, job: Job, now: datetime) -> float:
-    """This errs on the high side where several schedules name a job, since a run serves all."""
-    return sum(_slots_a_month(schedule, now) for schedule in config.schedules_of(job))
+def runs_per_month(config: Config, job: Job, now: datetime) -> float:
+    """Overestimates if several schedules name the job, since one run counts for all of them."""
+    return sum(_slots_per_month(schedule, now) for schedule in config.schedules_of(job))
 
 
-def _slots_a_month(schedule: Schedule, now: datetime) -> float:
+def _slots_per_month(schedule: Schedule, now: datetime) -> float:
     if schedule.is_quarterly:
-        return RUNS_A_QUARTER / 3
+        return RUNS_PER_QUARTER / 3
     if schedule.every:
         return _MONTH.total_seconds() / schedule.every
     slot, count, weeks = now, 0, 0
-    # Whole weeks, since a dense schedule is seldom the same on every day.
+    # Count whole weeks, since a schedule often differs between weekdays.
     while count < _ENOUGH_SLOTS and weeks < 104:
         weeks += 1
         while (following := schedule.due_after(slot)) <= now + timedelta(weeks=weeks):
@@ -102,15 +110,15 @@ def _is_published(config: Config, job: Job) -> bool:
     return bool(config.publish) and config.is_public(job.target)
 
 
-def _planned(outlook: SpendForecast, plan: RunPlan) -> SpendForecast:
-    if (requests := _requests_of_a_run(plan)) is None:
-        return outlook
+def _with_spend(forecast: SpendForecast, plan: RunPlan) -> SpendForecast:
+    if (requests := _requests_per_run(plan)) is None:
+        return forecast
     spend = Spent().plus(spent_on(*usual_size(plan), plan.endpoint.target.price), requests)
-    return replace(outlook, requests=requests, spend=spend)
+    return replace(forecast, requests=requests, spend=spend)
 
 
-def _requests_of_a_run(plan: RunPlan) -> int | None:
-    """With its warm-up. None where only the server's speed decides how many requests there are."""
+def _requests_per_run(plan: RunPlan) -> int | None:
+    """Counts warm-ups too. Returns None if the number depends on the server's speed."""
     workload = plan.workload
     by_rate = workload.sweep.by == "rate" if workload.sweep else bool(workload.rate)
     is_open_ended = not by_rate if workload.duration else workload.sweep and by_rate

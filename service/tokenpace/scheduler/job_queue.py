@@ -1,4 +1,4 @@
-"""Gives jobs their turns: one at a time, in random order, and past any that has stalled."""
+"""Runs jobs one at a time, in random order. A job that stalls does not block other providers."""
 
 import asyncio
 import random
@@ -16,10 +16,10 @@ from tokenpace.history.recent import recent_outcomes
 from tokenpace.history.safe_store import SafeStore
 from tokenpace.history.state import load_state, lock_on, remove_state, save_state
 from tokenpace.records import Run, Sample
-from tokenpace.scheduler.jobs import fatal_run, measure_job, store_and_log
+from tokenpace.scheduler.jobs import crashed_run, measure_job, store_and_log
 
-_LOOK_AGAIN_S = 0.2
-_MOST_DEATHS = 3
+_RETRY_S = 0.2
+_MAX_CRASHES = 3
 
 
 class JobQueue:
@@ -27,93 +27,98 @@ class JobQueue:
         self,
         store: SafeStore,
         stop: asyncio.Event,
-        kept: Callable[[Run], None] = lambda run: None,
-        ended: Callable[[], None] = lambda: None,
+        on_stored: Callable[[Run], None] = lambda run: None,
+        on_job_end: Callable[[], None] = lambda: None,
     ) -> None:
-        self.refused: set[Job] = set()  # at their last turn
-        self.running: dict[Job, asyncio.Task[None]] = {}  # between turns, those that have stalled
-        self._store, self._stop, self._kept, self._ended = store, stop, kept, ended
+        self.blocked: set[Job] = set()  # their provider was busy at the last attempt
+        self.running: dict[Job, asyncio.Task[None]] = {}  # includes the jobs that have stalled
+        self._store, self._stop = store, stop
+        self._on_stored, self._on_job_end = on_stored, on_job_end
 
-    async def take(self, config: Config, job: Job, slot: datetime | None) -> bool:
-        """Returns once the job has ended or stalled. False if its provider is being measured.
+    async def run_job(self, config: Config, job: Job, slot: datetime | None) -> bool:
+        """Starts the job, and waits until it ends or stalls.
 
-        Raises TokenpaceError if its run could not be stored.
+        Returns False, without starting it, if its provider is already being measured. Raises
+        TokenpaceError if there is no room to store a run.
         """
         self._store.make_ready()
         lock = provider_lock(config, job)
         try:
             lock.acquire()
         except Timeout:
-            self.refused.add(job)
+            self.blocked.add(job)
             return False
-        self.refused.discard(job)
-        succeeded = monotonic()
+        self.blocked.discard(job)
+        last_success = monotonic()
 
-        def notice(sample: Sample) -> None:
-            nonlocal succeeded
-            succeeded = succeeded if sample.error else monotonic()
+        def on_sample(sample: Sample) -> None:
+            nonlocal last_success
+            last_success = last_success if sample.error else monotonic()
 
         async def measure() -> None:
             try:
-                with _counting_deaths(config, job) as deaths:
-                    if deaths < _MOST_DEATHS:
-                        await measure_job(config, job, slot, self._stop, self.keep, notice)
+                with _counting_crashes(config, job) as crashes:
+                    if crashes < _MAX_CRASHES:
+                        await measure_job(config, job, slot, self._stop, self.store_run, on_sample)
                     else:
-                        self.keep(fatal_run(config, job, deaths).model_copy(update={"slot": slot}))
+                        run = crashed_run(config, job, crashes)
+                        self.store_run(run.model_copy(update={"slot": slot}))
             finally:
                 collect_between_runs()
                 lock.release()
                 del self.running[job]
-                self._ended()
+                self._on_job_end()
 
         task = self.running[job] = asyncio.create_task(measure())
-        while not task.done() and (left := succeeded + _patience_s(config, job) - monotonic()) > 0:
+        limit_s = _stall_limit_s(config, job)
+        while not task.done() and (left := last_success + limit_s - monotonic()) > 0:
             await asyncio.wait([task], timeout=left)
         return True
 
     async def take_all(self, config: Config, jobs: list[Job]) -> None:
-        waiting = in_order(config, jobs)
+        """Runs every job once, and waits for all of them to end."""
+        waiting = running_order(config, jobs)
         try:
             while waiting and not self._stop.is_set():
                 job = waiting.pop(0)
-                if not await self.take(config, job, None):
+                if not await self.run_job(config, job, None):
                     waiting.append(job)
-                    await asyncio.sleep(_LOOK_AGAIN_S / len(waiting))
+                    await asyncio.sleep(_RETRY_S / len(waiting))
         finally:
             await self.finish()
 
     async def finish(self) -> None:
         await asyncio.gather(*self.running.values())
 
-    def keep(self, run: Run) -> None:
+    def store_run(self, run: Run) -> None:
         store_and_log(run, self._store)
-        self._kept(run)
+        self._on_stored(run)
 
 
-class _Begun(BaseModel):
-    times: int = 0  # without an end
+class _UnfinishedStarts(BaseModel):
+    times: int = 0  # how often the job has started without finishing
 
 
 @contextmanager
-def _counting_deaths(config: Config, job: Job) -> Iterator[int]:
-    """A job that kills the process would be due again at each start, and paid for each time."""
+def _counting_crashes(config: Config, job: Job) -> Iterator[int]:
+    """Yields how often this job has crashed the process, so that it is not paid for endlessly."""
     name = "/".join(("begun", *job))
-    deaths = load_state(config.data_dir, name, _Begun).times
+    crashes = load_state(config.data_dir, name, _UnfinishedStarts).times
     with suppress(OSError):
-        save_state(config.data_dir, name, _Begun(times=deaths + 1))
+        save_state(config.data_dir, name, _UnfinishedStarts(times=crashes + 1))
     try:
-        yield deaths
+        yield crashes
     finally:
         remove_state(config.data_dir, name)
 
 
 def provider_lock(config: Config, job: Job) -> FileLock:
-    """A file, so that `run` and `check` beside `serve` keep to it too."""
+    """The lock is a file, so that it also holds between `serve`, `run` and `check`."""
     return lock_on(config.data_dir, f"provider-{config.targets[job.target].provider}", 0)
 
 
-def in_order(config: Config, jobs: list[Job]) -> list[Job]:
-    """Shuffled, so that no target always meets the same minute. One that last hung goes last."""
+def running_order(config: Config, jobs: list[Job]) -> list[Job]:
+    """Shuffles the jobs, so that none always runs first. Jobs that hung last time go last."""
 
     def hung(job: Job) -> bool:
         latest = recent_outcomes(config.data_dir, *job, config.vantage)[:1]
@@ -122,8 +127,8 @@ def in_order(config: Config, jobs: list[Job]) -> list[Job]:
     return sorted(random.sample(jobs, len(jobs)), key=hung)
 
 
-def _patience_s(config: Config, job: Job) -> float:
-    """A run under load may be busy though nothing ends, and would then disturb another."""
+def _stall_limit_s(config: Config, job: Job) -> float:
+    """A run under load gets longer, since it can be using the CPU while no request finishes."""
     workload = config.workload(job.workload)
     is_loaded = workload.sweep or workload.rate or workload.slots > 1
     return workload.timeout + config.service.patience if is_loaded else config.service.patience

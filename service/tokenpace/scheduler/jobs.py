@@ -19,36 +19,44 @@ from tokenpace.measure.load.request_loop import Progress
 from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.runner import Labels, Runner, first_plan, new_run
 from tokenpace.measure.sweep import runs_of
+from tokenpace.metrics import HEADLINE_METRICS
 from tokenpace.records import Failure, Run, Sample, StopReason
-from tokenpace.scheduler.budget import Account
-from tokenpace.scheduler.control import control_at
+from tokenpace.scheduler.budget import RunBudget
+from tokenpace.scheduler.control import monitor_network
 
 log = structlog.get_logger()
 
 
 def prepare(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:
+    """Looks up what is needed to measure a job."""
     target, workload = config.targets[job.target], config.workload(job.workload)
     endpoint = Endpoint(config.providers[target.provider], target)
-    # A simulator that is down cannot say that it is one, but the run before can.
+    # A simulator that is down cannot identify itself, so take that from the previous run.
     recent = recent_outcomes(config.data_dir, *job, config.vantage)
-    before = next(iter(recent), None)
+    previous = next(iter(recent), None)
     simulated = (
-        before is not None
-        and before.origin == "simulated"
-        and before.base_url == endpoint.setup(workload).base_url
+        previous is not None
+        and previous.origin == "simulated"
+        and previous.base_url == endpoint.setup(workload).base_url
     )
     provider = config.provider_name(target.provider)
     private = not config.is_public(job.target)
-    usual = next((one.ok + one.failed for one in recent if one.status == "complete" and one.ok), 0)
-    return endpoint, workload, Labels(*job, config.vantage, provider, private, simulated, usual)
+    usual_requests = next(
+        (one.ok + one.failed for one in recent if one.status == "complete" and one.ok), 0
+    )
+    return (
+        endpoint,
+        workload,
+        Labels(*job, config.vantage, provider, private, simulated, usual_requests),
+    )
 
 
 def skipped_run(config: Config, job: Job, reason: str) -> Run:
-    return new_run(*prepare(config, job), "skipped").model_copy(update={"reason": reason})
+    return _with_reason(new_run(*prepare(config, job), "skipped"), StopReason.OTHER, reason)
 
 
-def fatal_run(config: Config, job: Job, deaths: int) -> Run:
-    error = failure("internal", f"the process died in each of {deaths} tries. Check its memory")
+def crashed_run(config: Config, job: Job, crashes: int) -> Run:
+    error = failure("internal", f"the process crashed in all {crashes} attempts. Check its memory")
     return _failed(new_run(*prepare(config, job), "partial"), error)
 
 
@@ -57,32 +65,32 @@ async def measure_job(
     job: Job,
     slot: datetime | None,
     stop: asyncio.Event,
-    keep: Callable[[Run], None],
+    store_run: Callable[[Run], None],
     progress: Progress,
 ) -> None:
     log.info("measuring", **job._asdict())
     async for run in _runs(config, job, stop, progress):
-        keep(run.model_copy(update={"slot": slot}))
+        store_run(run.model_copy(update={"slot": slot}))
 
 
 async def _runs(
     config: Config, job: Job, stop: asyncio.Event, progress: Progress
 ) -> AsyncIterator[Run]:
-    """Whatever goes wrong with one target becomes its failed run, and stops no other."""
+    """Turns any error into a failed run, so that one target cannot stop the others."""
     endpoint, workload, labels = parts = prepare(config, job)
     try:
-        async with control_at(config.service.control_url, config.data_dir) as control:
+        async with monitor_network(config.service.control_url, config.data_dir) as monitor:
 
-            def watch(sample: Sample) -> None:
+            def on_progress(sample: Sample) -> None:
                 progress(sample)
-                if control:
-                    control.notice(sample)
+                if monitor:
+                    monitor.on_sample(sample)
 
-            async def carry_out(plan: RunPlan) -> tuple[Run, RunPlan]:
-                run, plan = await within_budget(config, plan, labels, stop, watch)
-                return await control.judged(run) if control else run, plan
+            async def measure_plan(plan: RunPlan) -> tuple[Run, RunPlan]:
+                run, plan = await measure_within_budget(config, plan, labels, stop, on_progress)
+                return await monitor.relabel_failures(run) if monitor else run, plan
 
-            async for run in runs_of(first_plan(endpoint, workload), carry_out, stop):
+            async for run in runs_of(first_plan(endpoint, workload), measure_plan, stop):
                 yield run
     except (TokenpaceError, OSError) as error:
         yield _failed(new_run(*parts, "partial"), failure("config", str(error)))
@@ -91,35 +99,39 @@ async def _runs(
         yield _failed(new_run(*parts, "partial"), failure("internal", type(error).__name__))
 
 
-async def within_budget(
+async def measure_within_budget(
     config: Config, plan: RunPlan, labels: Labels, stop: asyncio.Event, progress: Progress
 ) -> tuple[Run, RunPlan]:
-    account = Account(config, plan)
+    budget = RunBudget(config, plan)
 
     def count(sample: Sample) -> None:
-        account.add(sample)
-        runner.allow(account.requests_left)
+        budget.add(sample)
+        runner.allow(budget.requests_left)
         progress(sample)
 
     runner = Runner(plan, labels, count)
-    if not account.open():
+    if not budget.reserve():
         run = new_run(plan.endpoint, plan.workload, labels, "skipped")
-        return run.model_copy(update={"reason": account.refuse()}), plan
-    runner.allow(account.requests_left)
+        return _with_reason(run, StopReason.BUDGET, budget.record_stop()), plan
+    runner.allow(budget.requests_left)
     run = await runner.run(stop)
-    with suppress(OSError, TokenpaceError):  # the run comes first, and what was booked stands
+    with suppress(OSError, TokenpaceError):  # keep the run even if only its estimate is recorded
         for sample in run.samples:
             if sample.cut_off:
-                account.add(sample)
-        account.close()
+                budget.add(sample)
+        budget.settle()
         if run.stop_reason == StopReason.BUDGET:
-            run = run.model_copy(update={"reason": account.refuse()})
+            run = _with_reason(run, StopReason.BUDGET, budget.record_stop())
     return run, runner.plan
 
 
 def _failed(run: Run, error: Failure) -> Run:
-    samples = [Sample(time=run.started, error=error)]
-    return run.model_copy(update={"samples": samples, "reason": "no request could be made"})
+    failed = run.model_copy(update={"samples": [Sample(time=run.started, error=error)]})
+    return _with_reason(failed, StopReason.OTHER, "no request could be made")
+
+
+def _with_reason(run: Run, code: StopReason, reason: str) -> Run:
+    return run.model_copy(update={"reason_code": code, "reason": reason})
 
 
 def store_and_log(run: Run, store: SafeStore) -> None:
@@ -132,17 +144,17 @@ def store_and_log(run: Run, store: SafeStore) -> None:
     if run.status == "skipped":
         log.warning("run skipped", **names, reason=run.reason)
         return
-    # A provider's error may quote a dataset's prompt. Where nothing was sent, the words are ours.
-    quotes = run.method.is_dataset and any(sample.http_status for sample in run.samples)
-    summary = summarise(run.without_messages() if quotes else run)
+    # A provider's error may quote a dataset's prompt, so its message is not logged.
+    may_quote_prompt = run.method.is_dataset and any(sample.http_status for sample in run.samples)
+    summary = summarise(run.without_messages() if may_quote_prompt else run)
     medians = {
         metric: round(figure["p50"], 1)
-        for metric in ("ttft_ms", "output_tps", "e2e_ms")
+        for metric in HEADLINE_METRICS
         if (figure := summary["client"][metric])
     }
-    troubles = {key: summary[key] for key in ("flags", "error_messages", "reason") if summary[key]}
+    problems = {key: summary[key] for key in ("flags", "error_messages", "reason") if summary[key]}
     level = summary["load"] or {}
     logged_as = {"level": "load_level", "total_tps": "total_tps", "verdict": "verdict"}
     load = {name: level[key] for key, name in logged_as.items() if level.get(key)}
     about = {**names, "origin": run.origin, **summary["requests"], "client_p50": medians}
-    (log.warning if troubles else log.info)("run stored", **about, **load, **troubles)
+    (log.warning if problems else log.info)("run stored", **about, **load, **problems)

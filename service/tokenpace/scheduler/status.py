@@ -1,4 +1,4 @@
-"""How the service is doing, from its files alone: the document that `status --json` prints."""
+"""Builds the document that `status --json` prints, from files alone and without the database."""
 
 from datetime import datetime
 from itertools import takewhile
@@ -7,23 +7,24 @@ from filelock import Timeout
 
 from tokenpace.analysis.published import Json, iso
 from tokenpace.config.model import Config, Job
+from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.history.recent import RunOutcome
 from tokenpace.history.spending import Ledger
 from tokenpace.history.state import TASKS, TaskName, TaskState, load_state, lock_on
 from tokenpace.scheduler.control import ControlState
-from tokenpace.scheduler.due_jobs import due_jobs, recent_in
-from tokenpace.scheduler.probes import SET_ASIDE, ProbeState
+from tokenpace.scheduler.due_jobs import due_jobs, recent_runs_of
+from tokenpace.scheduler.probes import ProbeState
 from tokenpace.scheduler.task_runner import tasks_of
 
 _CONTROL_BROKEN = (
-    "The control URL does not answer, though a provider does. Until it is mended, an outage can "
-    "pass for our own dead network."
+    "The control URL does not answer, though a provider does. Until that is fixed, a provider's "
+    "outage can be mistaken for a local network failure."
 )
 
 
 def is_serving(config: Config) -> bool:
-    if not (config.data_dir / "locks").is_dir():
+    if not DataDir(config.data_dir).locks.is_dir():
         return False
     try:
         with lock_on(config.data_dir, "serve", 0):
@@ -33,10 +34,11 @@ def is_serving(config: Config) -> bool:
 
 
 def status_of(config: Config, now: datetime, since: datetime | None = None) -> Json:
-    recent = recent_in(config)
+    recent = recent_runs_of(config)
     due = {one.job: one.at for one in due_jobs(config, recent, since or now)}
-    heard = load_state(config.data_dir, "probes", ProbeState).latest
-    set_aside = len(list((config.data_dir / SET_ASIDE).glob("*")))
+    probes = load_state(config.data_dir, "probes", ProbeState).latest
+    set_aside_dir = DataDir(config.data_dir).set_aside
+    set_aside = len(list(set_aside_dir.glob("*")))
     warnings, spend = {}, None
     try:
         spend = _spend(config, now)
@@ -45,15 +47,17 @@ def status_of(config: Config, now: datetime, since: datetime | None = None) -> J
     if config.service.control_url and load_state(config.data_dir, "control", ControlState).broken:
         warnings["control_url"] = _CONTROL_BROKEN
     if set_aside:
-        warnings["set_aside"] = f"{set_aside:,} damaged file(s) are in data_dir/{SET_ASIDE}."
+        warnings["set_aside"] = (
+            f"{set_aside:,} damaged file(s) are in data_dir/{set_aside_dir.name}."
+        )
     return {
         "time": iso(now),
         "serving": is_serving(config),
         "vantage": config.vantage,
         "jobs": [_job(job, recent(job), due.get(job)) for job in config.all_jobs()],
         "spend": spend,
-        **{chore: _chore(config, chore) for chore in TASKS},
-        "probes": {vantage: iso(time) for vantage, time in sorted(heard.items())},
+        **{task: _task(config, task) for task in TASKS},
+        "probes": {vantage: iso(time) for vantage, time in sorted(probes.items())},
         "set_aside": set_aside,
         "warnings": warnings,
     }
@@ -61,13 +65,13 @@ def status_of(config: Config, now: datetime, since: datetime | None = None) -> J
 
 def _job(job: Job, recent: list[RunOutcome], due: datetime | None) -> Json:
     attempts = [one for one in recent if one.attempted]
-    last, skipped = next(iter(attempts), None), next(iter(recent), None)
+    last, latest = next(iter(attempts), None), next(iter(recent), None)
     return {
         **job._asdict(),
         "last_run": last and _run(last),
         "last_success": iso(next((one.started for one in attempts if one.ok), None)),
         "failures_in_a_row": sum(1 for _ in takewhile(lambda one: not one.ok, attempts)),
-        "skipped": skipped.reason if skipped and skipped.status == "skipped" else None,
+        "skipped": latest.reason if latest and latest.status == "skipped" else None,
         "next_run": iso(due),
     }
 
@@ -86,7 +90,7 @@ def _spend(config: Config, now: datetime) -> Json:
     ledger, budget = Ledger(config.data_dir), config.budget
     spent = {"day": ledger.spent("day", now.date()), "month": ledger.spent("month", now.date())}
     limits: dict[tuple[str, str], float] = {
-        (period, unit): most for period, unit, most in budget.limits
+        (period, unit): maximum for period, unit, maximum in budget.limits
     }
     unpriced = config.unpriced_targets()
     return {"currency": budget.currency, "unpriced_targets": unpriced} | {
@@ -102,8 +106,8 @@ def _spend(config: Config, now: datetime) -> Json:
     }
 
 
-def _chore(config: Config, chore: TaskName) -> Json | None:
-    if chore not in tasks_of(config):
+def _task(config: Config, task: TaskName) -> Json | None:
+    if task not in tasks_of(config):
         return None
-    state = load_state(config.data_dir, chore, TaskState)
+    state = load_state(config.data_dir, task, TaskState)
     return state.model_dump(exclude={"succeeded"}) | {"last_success": iso(state.succeeded)}

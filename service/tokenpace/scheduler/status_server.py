@@ -1,4 +1,4 @@
-"""Serves /healthz and /metrics from what was worked out ahead, so as to disturb no timing."""
+"""Serves /healthz and /metrics from precomputed values, so that a scrape disturbs no timing."""
 
 import asyncio
 import json

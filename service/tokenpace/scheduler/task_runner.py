@@ -1,4 +1,4 @@
-"""Decides which chore is due, and does it in a process that can be killed."""
+"""Decides which background task is due, and runs it in a process that can be killed."""
 
 import asyncio
 import pickle
@@ -9,31 +9,32 @@ from datetime import UTC, datetime, timedelta
 import structlog
 
 from tokenpace.config.model import Config
+from tokenpace.datadir import DataDir
 from tokenpace.history.state import TaskName, TaskState, load_state, note_failure
 
-FAILURES: dict[TaskName, str] = {
-    "inbox": "inbox not taken in",
+FAILURE_EVENTS: dict[TaskName, str] = {
+    "inbox": "inbox not collected",
     "publish": "site not published",
     "upload": "runs not uploaded",
     "backup": "backup not made",
 }
-LOGGED_FAILURE = 3  # the exit status of a chore that has said why
+EXIT_FAILURE_LOGGED = 3  # the exit status of a task that failed and has logged the cause
 _TIMEOUT_S = 900.0
-_FIRST_RETRY, _LAST_RETRY = timedelta(seconds=15), timedelta(minutes=30)
+_FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=15), timedelta(minutes=30)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 log = structlog.get_logger()
 
 
 def tasks_of(config: Config) -> list[TaskName]:
-    """In the order in which each needs the one before."""
+    """Lists the configured tasks in running order, since each uses the result of the one before."""
     wanted: dict[TaskName, object] = {
         "inbox": config.inbox,
         "upload": config.probe,
         "publish": not config.probe,
         "backup": config.backup,
     }
-    return [chore for chore, place in wanted.items() if place]
+    return [task for task, enabled in wanted.items() if enabled]
 
 
 def backup_due(config: Config) -> datetime:
@@ -41,72 +42,73 @@ def backup_due(config: Config) -> datetime:
     return _last_success(config, "backup") + timedelta(seconds=every) if every else _EPOCH
 
 
-def _last_success(config: Config, chore: TaskName) -> datetime:
-    last = load_state(config.data_dir, chore, TaskState).succeeded or _EPOCH
-    return _EPOCH if last > datetime.now(UTC) else last  # the clock was wrong then
+def _last_success(config: Config, task: TaskName) -> datetime:
+    last = load_state(config.data_dir, task, TaskState).succeeded or _EPOCH
+    return _EPOCH if last > datetime.now(UTC) else last  # a future time came from a wrong clock
 
 
 class TaskRunner:
-    """A chore is due when files have changed since it last succeeded, so a kill loses none."""
+    """A task is due if its input changed after its last success, so a crash loses no task."""
 
     def __init__(self) -> None:
-        self.reloaded = _EPOCH
+        self.config_loaded = _EPOCH
         self._failures: dict[TaskName, int] = {}
-        self._retries: dict[TaskName, tuple[datetime, datetime]] = {}  # when it failed, and is due
+        self._retries: dict[TaskName, tuple[datetime, datetime]] = {}  # (failed at, retry at)
 
-    def dues(self, config: Config) -> Iterator[tuple[TaskName, datetime]]:
-        for chore in tasks_of(config):
-            last = _last_success(config, chore)
-            changed = max(_last_change(config, chore), self.reloaded)
-            if chore in self._retries:
-                failed, retry = self._retries[chore]
-                yield chore, _EPOCH if changed > failed else retry
-            elif chore == "inbox" and config.inbox:
-                yield chore, last + timedelta(seconds=config.inbox.every)
+    def due_times(self, config: Config) -> Iterator[tuple[TaskName, datetime]]:
+        for task in tasks_of(config):
+            last = _last_success(config, task)
+            changed = max(_last_change(config, task), self.config_loaded)
+            if task in self._retries:
+                failed, retry = self._retries[task]
+                yield task, _EPOCH if changed > failed else retry
+            elif task == "inbox" and config.inbox:
+                yield task, last + timedelta(seconds=config.inbox.every)
             elif changed > last:
-                yield chore, backup_due(config) if chore == "backup" else _EPOCH
+                yield task, backup_due(config) if task == "backup" else _EPOCH
 
-    async def do(self, config: Config, chore: TaskName) -> None:
-        if await _in_a_process(config, chore):
-            self._failures.pop(chore, None)
-            self._retries.pop(chore, None)
+    async def run(self, config: Config, task: TaskName) -> None:
+        if await _run_in_subprocess(config, task):
+            self._failures.pop(task, None)
+            self._retries.pop(task, None)
             return
-        failures = self._failures[chore] = self._failures.get(chore, 0) + 1
-        wait = min(_FIRST_RETRY * 2 ** min(failures - 1, 10), _LAST_RETRY)
-        self._retries[chore] = datetime.now(UTC), datetime.now(UTC) + wait
+        failures = self._failures[task] = self._failures.get(task, 0) + 1
+        wait = min(_FIRST_RETRY * 2 ** min(failures - 1, 10), _LONGEST_RETRY)
+        self._retries[task] = datetime.now(UTC), datetime.now(UTC) + wait
 
 
-def _last_change(config: Config, chore: TaskName) -> datetime:
-    """A folder's time is that of its latest new file."""
-    data_dir = config.data_dir
-    folders = list(data_dir.glob("runs/*/*"))  # notes and the like are published with the next run
-    if chore == "backup":
-        folders += [data_dir / name for name in ("notes", "exclusions", "imports", "archive/data")]
+def _last_change(config: Config, task: TaskName) -> datetime:
+    """Finds when the task's input last changed. Adding a file updates its folder's time."""
+    data = DataDir(config.data_dir)
+    folders = list(data.runs.glob("*/*"))  # a note or a correction is published with the next run
+    if task == "backup":
+        # The spend changes when a run starts, and a backup must not start beside that run.
+        folders += [*{*data.backed_up} - {data.spend}, *data.archive.glob("*")]
     times = [folder.stat().st_mtime for folder in folders if folder.exists()]
     now = datetime.now(UTC).timestamp()
     return datetime.fromtimestamp(max((time for time in times if time <= now), default=0), UTC)
 
 
-async def _in_a_process(config: Config, chore: TaskName) -> bool:
-    settings = {"publish": config.publish, "backup": config.backup}.get(chore)
+async def _run_in_subprocess(config: Config, task: TaskName) -> bool:
+    settings = {"publish": config.publish, "backup": config.backup}.get(task)
     limit_s = getattr(settings, "timeout", _TIMEOUT_S)
     command = (sys.executable, "-P", "-m", "tokenpace.scheduler.background_tasks")
-    # In its own session, so that Ctrl-C reaches us alone and we stop it.
+    # A new session keeps Ctrl-C from reaching the task, so the service decides how it ends.
     worker = await asyncio.create_subprocess_exec(
         *command, stdin=asyncio.subprocess.PIPE, start_new_session=True
     )
     try:
         async with asyncio.timeout(limit_s):
-            await worker.communicate(pickle.dumps((config, chore)))
-        if worker.returncode in (0, LOGGED_FAILURE):
+            await worker.communicate(pickle.dumps((config, task)))
+        if worker.returncode in (0, EXIT_FAILURE_LOGGED):
             return not worker.returncode
         reason = f"exit status {worker.returncode}"
     except TimeoutError:
         reason = f"not done after {limit_s:g} s"
     finally:
         if worker.returncode is None:
-            worker.kill()  # safe at any point: every write is whole, and their order is safe
+            worker.kill()  # this is safe, since writes are atomic and are made in a safe order
             await worker.wait()
-    log.error(FAILURES[chore], reason=reason)
-    note_failure(config.data_dir, chore, reason)
+    log.error(FAILURE_EVENTS[task], reason=reason)
+    note_failure(config.data_dir, task, reason)
     return False
