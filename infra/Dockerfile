@@ -1,4 +1,4 @@
-# From the top of a clone: docker build -f infra/Dockerfile -t tokenpace .
+# Build from the top of a clone: docker build -f infra/Dockerfile -t tokenpace .
 FROM python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml requirements.lock README.md LICENSE ./
@@ -12,7 +12,7 @@ FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/tokenpace tokenpace
 COPY --from=build /opt/tokenpace /opt/tokenpace
 ENV PATH=/opt/tokenpace/bin:$PATH
-# A number, so that Kubernetes can tell that it is not root.
+# The user is given as a number, so that Kubernetes can check that it is not root.
 USER 10001:10001
 # Mount tokenpace.toml here, with data_dir = "/var/lib/tokenpace/data".
 WORKDIR /etc/tokenpace

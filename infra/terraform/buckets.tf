@@ -1,5 +1,5 @@
 locals {
-  # Two buckets, so that no mistake in the CDN's settings can show a backup.
+  # There are two buckets, so that a mistake in the CDN's settings cannot expose a backup.
   buckets = { site = "${var.name}-site", private = "${var.name}-private" }
 
   only_tls = {
@@ -15,7 +15,7 @@ locals {
   cdn_reads = {
     Effect    = "Allow"
     Principal = { Service = "cloudfront.amazonaws.com" }
-    # Without ListBucket a missing file answers 403. The origin path keeps the listing out of reach.
+    # Without ListBucket a missing file answers 403. The origin path stops readers from listing the bucket.
     Action    = ["s3:GetObject", "s3:ListBucket"]
     Resource  = ["arn:aws:s3:::${local.buckets.site}", "arn:aws:s3:::${local.buckets.site}/site/*"]
     Condition = { StringEquals = { "AWS:SourceArn" = aws_cloudfront_distribution.site.arn } }
@@ -37,7 +37,7 @@ resource "aws_s3_bucket_public_access_block" "this" {
   restrict_public_buckets = true
 }
 
-# No role may delete a version, so whatever a stolen key overwrites can be brought back.
+# No role may delete a version, so whatever a stolen key overwrites can be restored.
 resource "aws_s3_bucket_versioning" "this" {
   for_each = local.buckets
   bucket   = aws_s3_bucket.this[each.key].id

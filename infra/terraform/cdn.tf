@@ -1,5 +1,5 @@
 locals {
-  # In a file of its own, so that a test can serve a site with the same headers.
+  # The headers are in a separate file, so that a test can serve a site with them.
   headers = jsondecode(file("${path.module}/headers.json"))
   csp     = merge({ default = { csp = local.headers.csp } }, local.headers.paths)
 }
@@ -17,7 +17,7 @@ resource "aws_cloudfront_function" "index" {
   code    = file("${path.module}/index.js")
 }
 
-# Between these bounds each object's Cache-Control decides, so nothing needs invalidating.
+# Within these limits each object's Cache-Control sets its lifetime, so nothing needs invalidating.
 resource "aws_cloudfront_cache_policy" "site" {
   name        = var.name
   min_ttl     = 0

@@ -1,15 +1,15 @@
 output "url" {
-  description = "For [site] url."
+  description = "The value for [site] url."
   value       = "https://${var.domain == null ? aws_cloudfront_distribution.site.domain_name : var.domain.name}"
 }
 
 output "cdn_host" {
-  description = "Where a domain of your own must point."
+  description = "The host that your own domain must point to."
   value       = aws_cloudfront_distribution.site.domain_name
 }
 
 output "places" {
-  description = "For [publish] to, [backup] to, and both [inbox] from and [probe] to."
+  description = "The values for [publish] to, [backup] to, and both [inbox] from and [probe] to."
   value = {
     publish = "s3://${local.buckets.site}/site"
     backup  = "s3://${local.buckets.private}/backup"
@@ -18,6 +18,6 @@ output "places" {
 }
 
 output "roles" {
-  description = "Each has an instance profile of the same name."
+  description = "The IAM roles. Each has an instance profile of the same name."
   value       = { for key, role in aws_iam_role.this : key => role.arn }
 }

@@ -42,7 +42,7 @@ resource "aws_iam_instance_profile" "this" {
   role     = aws_iam_role.this[each.key].name
 }
 
-# Their keys are made by hand, so that the state holds no secret.
+# Create these users' access keys by hand, so that Terraform's state holds no secret.
 resource "aws_iam_user" "this" {
   for_each = var.users
   name     = "${var.name}-${each.key}"

@@ -1,5 +1,5 @@
 variable "name" {
-  description = "Begins every resource's name. Bucket names are global, so choose one of your own."
+  description = "The prefix of every resource's name. Bucket names are global, so choose one of your own."
   type        = string
 
   validation {
@@ -9,7 +9,7 @@ variable "name" {
 }
 
 variable "region" {
-  description = "Where the buckets are."
+  description = "The AWS region of the buckets."
   type        = string
 }
 
@@ -19,7 +19,7 @@ variable "probes" {
   default     = []
 
   validation {
-    # A name goes into a policy, where a wildcard would open other probes' folders.
+    # Each name goes into a policy, where a wildcard would give access to other probes' folders.
     condition     = alltrue([for name in var.probes : can(regex("^[a-z0-9][a-z0-9._-]{0,31}$", name))])
     error_message = "Use up to 32 lower-case letters, digits, dots, hyphens and underscores."
   }
@@ -43,6 +43,6 @@ variable "domain" {
 
   validation {
     condition     = var.domain == null || can(regex("^arn:aws:acm:us-east-1:", var.domain.certificate_arn))
-    error_message = "CloudFront takes only certificates from ACM in us-east-1."
+    error_message = "CloudFront accepts only certificates from ACM in us-east-1."
   }
 }

@@ -5,7 +5,7 @@ resources:
   - probe.yaml
 images:
   - name: tokenpace
-    newName: acme/tokenpace # where you pushed it
+    newName: acme/tokenpace # the name of the image in your registry
     newTag: "1"
 configMapGenerator:
   - name: probe

@@ -9,7 +9,7 @@ kind: PersistentVolumeClaim
 metadata:
   name: probe
 spec:
-  # Unsent runs and the budget live here. It needs a block device with file locks.
+  # This volume holds unsent runs and the spend. It needs a block device with file locks.
   accessModes: [ReadWriteOnce]
   resources:
     requests:
@@ -20,14 +20,14 @@ kind: CronJob
 metadata:
   name: probe
 spec:
-  # Between the publisher's slots, so that they do not load a provider together.
+  # Run between the publisher's runs, so that the two never load a provider together.
   schedule: "30 1-23/3 * * *"
   timeZone: Etc/UTC
   concurrencyPolicy: Forbid
   startingDeadlineSeconds: 1800
   jobTemplate:
     spec:
-      # A retry would pay for every request again. The next job uploads what is unsent.
+      # A retry would pay for every request again. The next job uploads any unsent runs.
       backoffLimit: 0
       activeDeadlineSeconds: 9000
       template:

@@ -9,7 +9,7 @@ kind: PersistentVolumeClaim
 metadata:
   name: publisher
 spec:
-  # The history needs a block device with file locks, so no NFS or bucket mount.
+  # The history needs a block device with file locks, so do not use NFS or a bucket mount.
   accessModes: [ReadWriteOnce]
   resources:
     requests:
@@ -20,7 +20,7 @@ kind: Deployment
 metadata:
   name: publisher
 spec:
-  # A second `serve` on one data_dir is refused, so the old pod goes first.
+  # A second `serve` on one data_dir is refused, so the old pod must stop first.
   replicas: 1
   strategy: { type: Recreate }
   selector:
@@ -67,7 +67,7 @@ spec:
             httpGet: { path: /healthz, port: metrics }
             periodSeconds: 30
             timeoutSeconds: 5
-          # Not /healthz: a restart mends no full disk, and would lose a run held in memory.
+          # Avoid /healthz here. A restart cannot fix a full disk, and would lose an unsaved run.
           livenessProbe:
             httpGet: { path: /metrics, port: metrics }
             periodSeconds: 60
@@ -80,7 +80,7 @@ metadata:
   name: publisher
 spec:
   selector: { app: tokenpace-publisher }
-  # The metrics matter most while the service is unwell.
+  # The metrics matter most while the service is unhealthy.
   publishNotReadyAddresses: true
   ports:
     - { name: metrics, port: 9464, targetPort: metrics }

@@ -1,4 +1,4 @@
-# `validate` fills in no variable and renders no template. A plan does, and this one needs no AWS.
+# Unlike `validate`, a plan fills in variables and renders templates. These plans need no AWS.
 mock_provider "aws" {}
 
 variables {
@@ -11,7 +11,7 @@ run "defaults" {
 
   assert {
     condition     = keys(aws_iam_role.this) == ["publisher"] && length(aws_iam_user.this) == 0
-    error_message = "Only the publisher's role is wanted."
+    error_message = "Only the publisher's role should exist."
   }
 }
 
@@ -29,7 +29,7 @@ run "everything" {
 
   assert {
     condition     = output.url == "https://perf.acme.example"
-    error_message = "The URL is not the domain's."
+    error_message = "The URL does not use the domain."
   }
 
   assert {
