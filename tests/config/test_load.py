@@ -90,7 +90,7 @@ def test_a_file_as_people_save_it(tmp_path, content):
         ('[publish]\nto = "~nosuchuser/x"', "publish.to: the user after ~"),
         ('[publish]\nto = "a\\u0000"', "NUL"),
         ('[workloads.w]\ntimeout = "0.0001ms"', "from 1 ms"),
-        ("body = { max_tokens = 5 }", "is set from the workload"),
+        ("body = { max_tokens = 5 }", "follows from the workload"),
         ('headers = { X-Org = "o" }\nsecret = ["X-Ogr"]', "Did you mean 'x-org'?"),
         ('[workloads.w]\nrequests = "ten"', "workloads.w.requests: write a whole number"),
         ("[workloads.w]\nrequests = true", "workloads.w.requests: write a whole number"),

@@ -51,7 +51,7 @@ def web_url(value: str) -> str:
     except ValueError:
         valid = False
     if not valid or re.search(r"\s", value) or printable(value) != value:
-        raise ValueError("write a full URL that starts with https:// or http://")
+        raise ValueError("write a whole URL that starts with https:// or http://")
     if "@" in parts.netloc:
         raise ValueError("remove the user name and password: secrets come from the environment")
     return value

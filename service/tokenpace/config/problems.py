@@ -54,7 +54,7 @@ def _advice(detail: ErrorDetails, model: type[BaseModel]) -> str:
         return unknown("value", str(detail["input"])[:30], choices)
     if kind.endswith(("_type", "_parsing", "_from_float")) and kind.split("_")[0] in _WANTED:
         return _WANTED[kind.split("_")[0]]
-    return re.sub(r"^\w+ should", "the value should", detail["msg"])
+    return re.sub(r"^\w+ should", "it should", detail["msg"])
 
 
 def _unknown_key(location: tuple[int | str, ...], value: object, model: type[BaseModel]) -> str:

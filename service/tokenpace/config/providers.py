@@ -82,7 +82,7 @@ class RequestOptions(ConfigTable):
                 "Use api_key_env, or name its variable in headers_env"
             )
         for name in _RESERVED_FIELDS.intersection(self.body):
-            raise ValueError(f"body field {name!r} is set from the workload and model. Remove it")
+            raise ValueError(f"body field {name!r} follows from the workload and model. Remove it")
         for name in self.secret:
             # With a typo here, the secret would be published.
             if name not in self.body and name.lower() not in self.headers | self.headers_env:

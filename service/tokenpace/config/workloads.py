@@ -119,7 +119,7 @@ class Workload(ConfigTable):
     @model_validator(mode="after")
     def _check_prompts(self) -> Self:
         if self.dataset and (other := [name for name in _GENERATED_ONLY if getattr(self, name)]):
-            raise ValueError(f"a dataset has its own prompts, so leave out {other[0]}")
+            raise ValueError(f"a dataset brings its own prompts, so leave out {other[0]}")
         if self.verbatim and not self.dataset:
             raise ValueError("verbatim needs a dataset. Name one, or remove verbatim")
         if self.shared_prefix and self.input_stddev:
@@ -141,7 +141,7 @@ class Workload(ConfigTable):
     def _check_load(self) -> Self:
         by_rate = self.sweep.by == "rate" if self.sweep else bool(self.rate)
         if "arrivals" in self.model_fields_set and not by_rate:
-            raise ValueError("arrivals needs a rate. Set one, or remove arrivals")
+            raise ValueError("arrivals are for a rate. Set a rate, or remove arrivals")
         if self.sweep and (self.rate or (self.concurrency and not by_rate)):
             raise ValueError("a sweep sets the load itself. Give its levels instead")
         if (self.rate or 0) * (self.duration or 0) > MAX_REQUESTS:
