@@ -3,22 +3,22 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-# uv is a minute faster. pip takes over where only its own settings reach an index.
+# uv is a minute faster than pip. pip is the fallback, for an index that only pip is set up to use.
 install = $(PIP) uv && $(UV) -c requirements.lock -e $(1) || $(PIP) -c requirements.lock -e $(1)
 
-# Tests start many processes, and each would compile the dependencies again.
+# Allow cached bytecode, or each process that a test starts would compile the dependencies again.
 unexport PYTHONDONTWRITEBYTECODE
 
 PYTEST := $(BIN)/python -m pytest -o tmp_path_retention_policy=failed
 UNTIMED := $(PYTEST) -m 'not timed' --dist loadfile --no-loadscope-reorder
-# These run at the lowest priority while the timed tests wait. So they may have no short
-# deadline, and no Chromium, which raises its own priority.
+# These tests run at the lowest priority beside the timed tests, which mostly wait. So they must
+# have no short deadline, and must not use Chromium, which raises its own priority.
 PATIENT := tests/analysis tests/config tests/measure/datasets tests/history/drift \
 	tests/history/importers tests/protocols \
 	tests/site/test_comparing.py tests/site/test_headlines.py tests/site/test_output.py \
 	tests/snapshots/test_verify.py
 
-.PHONY: demo test test-timed test-patient real-parts lint benchmark lock
+.PHONY: demo test test-quick test-timed test-patient real-parts lint benchmark lock
 
 demo: .venv/.installed
 	$(BIN)/tokenpace demo $(ARGS)
@@ -27,6 +27,11 @@ test: .venv/.installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint real-parts
 	$(MAKE) --no-print-directory --jobs 2 test-timed test-patient
 	$(UNTIMED) --numprocesses 3 $(addprefix --ignore=,$(PATIENT))
+
+# Under a minute, with no downloads. tests/support/quick.py explains which tests it runs.
+# CI is unset because a skipped test is a failure there.
+test-quick: .venv/.installed-dev
+	CI= $(UNTIMED) -p tests.support.quick --numprocesses 2 --quiet -r fE
 
 test-timed: .venv/.installed-dev
 	$(PYTEST) -m timed
@@ -53,7 +58,7 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python -m tests.benchmarks.kills
 	$(BIN)/python -m tests.benchmarks.soak
 
-# Installs nothing from the old lock, which may no longer fit.
+# This installs nothing from the old lock file, which may no longer match pyproject.toml.
 lock: | $(BIN)/python
 	$(PIP) uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
