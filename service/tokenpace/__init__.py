@@ -1,6 +1,6 @@
 """Measures LLM APIs on a schedule and publishes a dated performance page.
 
-The modules are internal. docs/stability.md lists what programs may rely on.
+Programs use `tokenpace.api`. All other modules are internal.
 """
 
 __version__ = "0.1.0"

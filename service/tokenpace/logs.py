@@ -1,14 +1,48 @@
-"""Logs go to standard error: readable on a terminal, a JSON object a line otherwise."""
+"""The log that every module writes to, and the command line's format for it."""
 
 import logging
 import sys
+import traceback
 from contextlib import suppress
 
 import structlog
 from structlog.typing import Processor
 
+_standard_logger = logging.getLogger("tokenpace")
+_standard_logger.addHandler(logging.NullHandler())
+_via_standard_logging = structlog.wrap_logger(
+    _standard_logger, processors=[structlog.processors.LogfmtRenderer(key_order=["event"])]
+)
 
-class _Logger:
+
+class _Log:
+    """Writes to structlog if the program has configured it, and otherwise to `logging`.
+
+    Unconfigured, structlog would print to the standard output of a program that calls the API.
+    """
+
+    def info(self, event: str, **fields: object) -> None:
+        self._write("info", event, fields)
+
+    def warning(self, event: str, **fields: object) -> None:
+        self._write("warning", event, fields)
+
+    def error(self, event: str, **fields: object) -> None:
+        self._write("error", event, fields)
+
+    def exception(self, event: str, **fields: object) -> None:
+        # The traceback is passed as text, because a renderer might show local variables with keys.
+        self.error(event, **fields, exception=traceback.format_exc().rstrip())
+
+    def _write(self, level: str, event: str, fields: dict[str, object]) -> None:
+        logger = structlog.get_logger() if structlog.is_configured() else _via_standard_logging
+        getattr(logger, level)(event, **fields)
+
+
+log = _Log()
+
+
+class _StandardErrorWriter:
     def msg(self, message: str) -> None:
         with suppress(OSError):  # a full disk must not stop the work
             sys.stderr.write(f"{message}\n")
@@ -18,10 +52,11 @@ class _Logger:
 
 
 def configure_logs() -> None:
+    """Sends the log to standard error: as text on a terminal, and otherwise as JSON lines."""
     shared: list[Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso", utc=True),
-        structlog.processors.format_exc_info,  # plain: a rich traceback would show local keys
+        structlog.processors.format_exc_info,  # a rich traceback would show variables with keys
     ]
     renderer: Processor = (
         structlog.dev.ConsoleRenderer(
@@ -32,9 +67,9 @@ def configure_logs() -> None:
     )
     structlog.configure(
         processors=[*shared, renderer],
-        logger_factory=lambda *_: _Logger(),
+        logger_factory=lambda *_: _StandardErrorWriter(),
     )
-    # Libraries' warnings take the same form.
+    # Warnings from libraries get the same format.
     handler = logging.StreamHandler()
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared)

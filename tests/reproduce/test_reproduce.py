@@ -120,7 +120,7 @@ def test_the_download_never_chooses_a_secret(project, preset):
         ({}, {"headers": {"Host": "elsewhere.example"}}, "sets the header host"),
         ({}, {"headers": {"x": "a\r\nb: c"}}, "one line of ASCII"),
         ({}, {"prompts": "prose-99"}, "cannot make its prompts"),
-        ({}, {"api": "bedrock"}, "--aws"),
+        ({}, {"api": "bedrock"}, "Pass api_key_env, or aws"),
         ({"base_url": "file:///etc/passwd"}, {}, "base_url is not valid"),
     ],
 )

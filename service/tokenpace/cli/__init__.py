@@ -1,4 +1,7 @@
-"""The command line. Commands parse, call and print, and import what is slow only when run."""
+"""The command line. Each command parses its flags, calls `tokenpace.api` and prints the report.
+
+Slow modules are imported inside the commands, so that `--help` stays quick.
+"""
 
 import os
 import sys
@@ -7,6 +10,7 @@ from typing import Annotated
 import typer
 
 from tokenpace import __version__
+from tokenpace.api._errors import explain
 from tokenpace.cli import (
     backup,
     chat,
@@ -15,25 +19,28 @@ from tokenpace.cli import (
     drift,
     estimate,
     exclude,
-    history,
+    export,
     importing,
     measure,
-    operate,
+    note,
     publish,
     reproduce,
+    run,
     start,
     status,
     sweep,
     verify,
 )
+from tokenpace.cli.terminal import Terminal
 from tokenpace.errors import TokenpaceError
+from tokenpace.frontend import using_frontend
 from tokenpace.text import printable
 
 app = typer.Typer(
     help="Measures LLM APIs on a schedule and publishes a dated performance page.",
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,  # they can show local variables, and so keys
+    pretty_exceptions_enable=False,  # they can show local variables that hold keys
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 
@@ -41,15 +48,15 @@ _COMMANDS = {
     "Start": (start.demo, start.init, check.check, start.simulate),
     "Measure now, with no config": (measure.measure, sweep.sweep, chat.chat, estimate.estimate),
     "Operate": (
-        *(operate.run, operate.serve, status.status, publish.build, publish.publish),
+        *(run.run, run.serve, status.status, publish.build, publish.publish),
         *(backup.backup, backup.restore),
     ),
     "History": (
         importing.import_,
-        history.export,
+        export.export,
         drift.drift,
         compare.compare,
-        history.note,
+        note.note,
         exclude.exclude,
     ),
     "Check a published number": (verify.verify, reproduce.reproduce),
@@ -59,8 +66,8 @@ for _panel, _commands in _COMMANDS.items():
         app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(requested: bool) -> None:
+    if requested:
         print(f"tokenpace {__version__}")
         raise typer.Exit
 
@@ -75,16 +82,20 @@ def _options(
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle NumPy threads would use the CPU
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a model's name must not crash an ASCII terminal
             stream.reconfigure(errors="replace")
     try:
-        app(prog_name="tokenpace")
+        with using_frontend(Terminal()):
+            app(prog_name="tokenpace")
     except TokenpaceError as error:
+        if isinstance(error.__cause__, BrokenPipeError):  # as in `tokenpace export | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the last flush
+            sys.exit(1)
         _fail(str(error), error.exit_code)
     except OSError as error:
-        _fail(f"{error}. Check the path, its permissions and the free disk space.", 1)
+        _fail(explain(error), 1)
 
 
 def _fail(message: str, code: int) -> None:

@@ -1,26 +1,22 @@
 """`tokenpace compare`."""
 
-from datetime import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
+from tokenpace import api
 from tokenpace.cli.options import (
     DEFAULT_CONFIG,
     AsJson,
     AsOf,
     ConfigFile,
     Threshold,
-    moment,
-    open_config,
-    print_json,
-    threshold_of,
+    finish,
+    open_project,
 )
+from tokenpace.metrics import METRICS
 from tokenpace.text import printable
-
-if TYPE_CHECKING:
-    from tokenpace.history.drift.comparison import ComparedSeries, Comparison
 
 
 def compare(
@@ -31,99 +27,47 @@ def compare(
             "A period is like 2026-Q3, 2026-07 or 2026-07-01..2026-07-14."
         ),
     ],
-    b: Annotated[str, typer.Argument(help="What is compared with it.")],
+    b: Annotated[str, typer.Argument(help="What to compare with the baseline, in the same form.")],
     config_file: ConfigFile = DEFAULT_CONFIG,
-    target: Annotated[str | None, Option(metavar="ID", help="For a bare period.")] = None,
-    workload: Annotated[str | None, Option(metavar="ID", help="By default the usual.")] = None,
-    vantage: Annotated[str | None, Option(metavar="ID", help="By default this one.")] = None,
+    target: Annotated[
+        str | None, Option(metavar="ID", help="The target, for a period that names none.")
+    ] = None,
+    workload: Annotated[
+        str | None, Option(metavar="ID", help="The workload. By default the headline's.")
+    ] = None,
+    vantage: Annotated[
+        str | None, Option(metavar="ID", help="The vantage point. By default the config's.")
+    ] = None,
     threshold: Threshold = None,
     as_of: AsOf = None,
     as_json: AsJson = False,
 ) -> None:
-    """Set two targets, runs or periods side by side."""
-    from tokenpace.history.database import open_history
-    from tokenpace.history.drift import comparison as comparing
-    from tokenpace.history.drift.selection import Selector
-    from tokenpace.history.queries import Queries
-
-    config = open_config(config_file)
-    limit = threshold_of(config, threshold)
-    with open_history(config.data_dir) as database:
-        queries = Queries(database, moment(as_of, "--as-of", bare_date_at=time.max))
-        selector = Selector(config, queries, queries.all_series())
-        one, two = (
-            comparing.ComparedSeries(t, selector.select(t, target, workload, vantage))
-            for t in (a, b)
-        )
-        result = comparing.compare(one, two, limit)
-    if as_json:
-        print_json(_document(result, limit))
-    else:
-        _print(result)
+    """Compare two targets, runs or periods."""
+    report = open_project(config_file).compare(
+        a, b, target=target, workload=workload, vantage=vantage, threshold=threshold, as_of=as_of
+    )
+    finish(report, _print_comparison, as_json=as_json)
 
 
-def _document(result: "Comparison", threshold: float) -> dict[str, Any]:
-    from tokenpace.metrics import column
-    from tokenpace.site.text.drift_words import warnings
-    from tokenpace.site.text.language import Language
-
-    figures = [
-        {
-            "metric": column(figure.side, figure.metric),
-            "side": figure.side,
-            **{
-                key: {"p50": figure.p50s[n], "n": figure.counts[n], "caveats": figure.caveats[n]}
-                for n, key in enumerate("ab")
-            },
-            **vars(figure.change),
-        }
-        for figure in result.figures
-    ]
-    return {
-        "a": _party(result.baseline),
-        "b": _party(result.other),
-        "threshold": threshold,
-        "figures": figures,
-        "differences": [{"what": what, "a": a, "b": b} for what, a, b in result.differences],
-        "warnings": list(warnings(result, Language("en"))),
-    }
-
-
-def _party(party: "ComparedSeries") -> dict[str, Any]:
-    from tokenpace.analysis.published import iso
-
-    return {
-        **vars(party.series.line),
-        "method": party.series.method.hash,
-        "first_run": iso(party.totals["first"]),
-        "last_run": iso(party.totals["last"]),
-        "runs": party.totals["runs"],
-        "attempts": party.totals["attempts"],
-        "error_rate": party.error_rate,
-        "deployment": party.facts,
-    }
-
-
-def _print(result: "Comparison") -> None:
+def _print_comparison(report: "api.CompareReport") -> None:
     from tokenpace.cli.tables import change_cells, plain_console, plain_table
-    from tokenpace.site.text.drift_words import warnings
-    from tokenpace.site.text.language import Language
+    from tokenpace.cli.wording import english
 
-    console, words = plain_console(), Language("en")
-    for letter, party in (("A", result.baseline), ("B", result.other)):
-        line, totals = party.series.line, party.totals
+    console, words, result = plain_console(), english(), report._comparison
+    for letter, compared in (("A", result.baseline), ("B", result.other)):
+        key, totals, error_rate = compared.series.line, compared.totals, compared.error_rate
         parts = [
-            f"{line.target}, {line.workload} ({line.origin})",
+            f"{key.target}, {key.workload} ({key.origin})",
             words("figure.runs", n=totals["runs"]),
+            words.dates(totals["first"], totals["last"]),
         ]
-        parts.append(words.dates(totals["first"], totals["last"]))
-        parts += [] if party.error_rate is None else [f"{words.percent(party.error_rate)} errors"]
-        parts += [f"{name} = {value}" for name, value in party.facts.items()]
+        parts += [] if error_rate is None else [f"{words.percent(error_rate)} errors"]
+        parts += [f"{name} = {value}" for name, value in compared.facts.items()]
         console.print(printable(f"{letter}: {', '.join(parts)}"))
     table = plain_table("p50", "A", "B", "Change", "95% interval", "Verdict")
     for figure in result.figures:
         p50s = [words.figure(figure.metric, p50) if p50 else "none" for p50 in figure.p50s]
-        name = f"{figure.side} {words(f'badge.{figure.metric}')}"
+        name = f"{figure.side} {METRICS[figure.metric].short_label}"
         table.add_row(name, *p50s, *change_cells(figure.change, words))
     console.print("", table, "", sep="")
     for basis in dict.fromkeys(
@@ -134,5 +78,5 @@ def _print(result: "Comparison") -> None:
         for caveat in dict.fromkeys(c for f in result.figures if f.p50s[n] for c in f.caveats[n]):
             side = ", server TTFT" * caveat.startswith("queue")
             console.print(f"{letter}{side}: {words(f'caveat.{caveat}')}.", style="dim")
-    for warning in warnings(result, words):
+    for warning in report.to_dict()["warnings"]:
         console.print(printable(f"Warning: {warning}"), style="yellow")

@@ -1,40 +1,20 @@
-"""`build` and `publish`."""
+"""`tokenpace build` and `tokenpace publish`."""
 
-from contextlib import nullcontext
-from dataclasses import asdict
-from datetime import UTC, datetime, time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from tokenpace.cli.options import (
-    DEFAULT_CONFIG,
-    AsJson,
-    AsOf,
-    ConfigFile,
-    moment,
-    open_config,
-    print_json,
-)
-from tokenpace.errors import UsageError
+from tokenpace import api
+from tokenpace.cli.options import DEFAULT_CONFIG, AsJson, AsOf, ConfigFile, finish, open_project
+from tokenpace.cli.wording import number
 from tokenpace.text import printable
-
-if TYPE_CHECKING:
-    from tokenpace.publish.changes import FigureChange, PublishedFigure
-    from tokenpace.publish.publisher import PublishOutcome
 
 _LISTED_FILES = 20
 
 
 def build(config_file: ConfigFile = DEFAULT_CONFIG, as_of: AsOf = None) -> None:
     """Build the site from the history, into data_dir/site."""
-    from tokenpace.publish.publisher import site_lock
-    from tokenpace.site.build import build_site
-
-    config = open_config(config_file)
-    with site_lock(config):
-        build_site(config, moment(as_of, "--as-of", bare_date_at=time.max))
-    print(f"Built {config.site_dir / 'index.html'}")
+    print(f"Built {open_project(config_file).build(as_of=as_of).site / 'index.html'}")
 
 
 def publish(
@@ -44,92 +24,56 @@ def publish(
     ] = False,
     force: Annotated[
         bool,
-        typer.Option("--force", help="Replace a newer site or others' files. Snapshots stay."),
+        typer.Option(
+            "--force", help="Overwrite a newer site or unrelated files. Snapshots are kept."
+        ),
     ] = False,
     as_of: AsOf = None,
     as_json: AsJson = False,
 ) -> None:
     """Build the site and upload what changed. With manual approval, upload what was reviewed."""
-    from tokenpace.history.state import TaskState, attempt
-    from tokenpace.publish.publisher import Publisher, site_lock
-    from tokenpace.scheduler.background_tasks import run_task
-    from tokenpace.site.build import build_site
-
-    config = open_config(config_file)
-    if not config.publish:
-        raise UsageError(f'{config_file} has no destination. Add [publish] with to = "s3://...".')
-    manual = config.publish.approval == "manual"
-    publisher = Publisher(config, config.publish, force=force)
-    if manual and as_of and not dry_run:
-        raise UsageError("Approval is manual, so give --as-of to the --dry-run.")
-    moment(as_of, "--as-of")  # a typo is no failed attempt
-    if config.inbox:
-        run_task(config, "inbox")
-    noted = nullcontext(TaskState()) if dry_run else attempt(config.data_dir, "publish")
-    with noted as state, site_lock(config):
-        if manual and not dry_run:
-            outcome = publisher.publish_reviewed()
-        else:
-            # A snapshot is dated by this, and must not claim a time that is yet to come.
-            when = min(moment(as_of, "--as-of", bare_date_at=time.max), datetime.now(UTC))
-            build_site(config, when)
-            outcome = publisher.preview(when) if dry_run else publisher.publish_built(when)
-        state.detail = f"snapshot {outcome.snapshot.id}"
-    if as_json:
-        print_json({"dry_run": dry_run, **_document(outcome)})
-        return
-    _print_outcome(outcome, config.publish.to, dry_run=dry_run)
-    if manual and dry_run:
-        print(f"Review {outcome.site / 'index.html'}. `tokenpace publish` uploads exactly that.")
+    report = open_project(config_file).publish(dry_run=dry_run, force=force, as_of=as_of)
+    finish(report, _print_publish, as_json=as_json)
 
 
-def _document(outcome: "PublishOutcome") -> dict[str, object]:
-    plan, snapshot = outcome.plan, outcome.snapshot
-    return {
-        "changes": [asdict(change) for change in outcome.changes],
-        "snapshot": {
-            **snapshot.model_dump(),
-            "page": snapshot.page,
-            "new": bool(outcome.new_snapshots),
-        },
-        "uploaded": plan.uploads,
-        "removed": plan.stale,
-        "unchanged": plan.unchanged,
-    }
-
-
-def _print_outcome(outcome: "PublishOutcome", to: str, *, dry_run: bool) -> None:
-    plan, verb = outcome.plan, "would change" if dry_run else "changed"
-    print(f"Headline figures that {verb}:" if outcome.changes else f"No headline figure {verb}.")
-    for change in outcome.changes:
-        print(f"  {printable(_describe(change))}")
-    if dry_run:
-        files = [*(f"remove {p}" for p in plan.stale), *(f"upload {p}" for p in plan.uploads[::-1])]
+def _print_publish(report: "api.PublishReport") -> None:
+    document, verb = report.to_dict(), "would change" if report.dry_run else "changed"
+    changes, uploaded, removed = (document[key] for key in ("changes", "uploaded", "removed"))
+    print(f"Figures that {verb}:" if changes else f"No headline or goodput figure {verb}.")
+    for change in changes:
+        print(f"  {printable(_describe_change(change))}")
+    if report.dry_run:
+        files = [*(f"remove {p}" for p in removed), *(f"upload {p}" for p in reversed(uploaded))]
         for line in files[:_LISTED_FILES]:
             print(line)
         if files[_LISTED_FILES:]:
             print(f"and {len(files) - _LISTED_FILES} more, which --json lists")
     print(
-        f"{'Would upload' if dry_run else 'Uploaded'} {len(plan.uploads)} files to {to}; "
-        f"{len(plan.stale)} removed, {plan.unchanged} unchanged."
+        f"{'Would upload' if report.dry_run else 'Uploaded'} {len(uploaded)} files to "
+        f"{report.destination}; {len(removed)} removed, {document['unchanged']} unchanged."
     )
-    if earlier := [listed.id for listed in outcome.new_snapshots[:-1]]:
+    if earlier := report._earlier_snapshots:
         print(
             f"{len(earlier)} earlier snapshot(s) are new there too: {earlier[0]} to {earlier[-1]}"
         )
-    kind = "New snapshot" if outcome.new_snapshots else "Snapshot"
-    print(f"{kind}: {outcome.snapshot.page}, manifest SHA-256 {outcome.snapshot.sha256}")
+    snapshot = document["snapshot"]
+    kind = "New snapshot" if snapshot["new"] else "Snapshot"
+    print(f"{kind}: {snapshot['page']}, manifest SHA-256 {snapshot['sha256']}")
+    if report.review:
+        print(f"Review {report.review / 'index.html'}. `tokenpace publish` uploads exactly that.")
 
 
-def _describe(change: "FigureChange") -> str:
-    def shown(figure: "PublishedFigure | None") -> str:
-        if figure is None or figure.p50 is None:
+def _describe_change(change: dict[str, Any]) -> str:
+    def shown(figure: dict[str, Any] | None) -> str:
+        if figure is None or figure["p50"] is None:
             return "withheld" if figure else "not shown"
-        return f"{figure.p50:,.{1 if figure.p50 >= 10 else 2}f} ({figure.side})"
+        return f"{number(figure['p50'])} ({figure['side']})"
 
-    old, new = change.old, change.new
-    place = "" if change.vantage == "default" else f" from {change.vantage}"
-    line = f"{change.target}{place}, {change.metric}: {shown(old)} -> {shown(new)}"
-    if old and new and (old.side, old.workload, old.method) != (new.side, new.workload, new.method):
+    old, new = change["old"], change["new"]
+    vantage = "" if change["vantage"] == "default" else f" from {change['vantage']}"
+    line = f"{change['target']}{vantage}, {change['metric']}: {shown(old)} -> {shown(new)}"
+    if not (old and new):
+        return line
+    if any(old[key] != new[key] for key in ("side", "workload", "method")):
         return f"{line}, measured in another way"
-    return f"{line}, {new.p50 / old.p50 - 1:+.1%}" if old and new and old.p50 and new.p50 else line
+    return f"{line}, {new['p50'] / old['p50'] - 1:+.1%}" if old["p50"] and new["p50"] else line

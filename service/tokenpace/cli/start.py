@@ -1,4 +1,4 @@
-"""`demo`, `init` and `simulate`."""
+"""`tokenpace demo`, `tokenpace init` and `tokenpace simulate`."""
 
 import asyncio
 import gc
@@ -23,10 +23,13 @@ def demo(
         bool, typer.Option("--no-serve", help="Stop once the site is built.")
     ] = False,
     port: Annotated[
-        int, typer.Option(min=0, max=65_535, help="If it is taken, a free one is used.")
+        int,
+        typer.Option(
+            min=0, max=65_535, help="The port to serve on. If it is taken, a free one is used."
+        ),
     ] = 8_000,
     mode: Annotated[
-        Literal["vendor", "leaderboard"], typer.Option(help="Which kind of site.")
+        Literal["vendor", "leaderboard"], typer.Option(help="The kind of site to build.")
     ] = "vendor",
 ) -> None:
     """Measure simulated models, add a simulated year, and serve the site. Needs no key."""
@@ -54,14 +57,19 @@ def init(
 
 
 def simulate(
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 8_080,
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 picks a free one.")
+    ] = 8_080,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     ttft_ms: Annotated[
         float, typer.Option(min=0, max=3_600_000, help="Time to the first token.")
     ] = 388,
-    tps: Annotated[float, typer.Option(min=0.01, max=1_000_000, help="Tokens a second.")] = 713,
+    tps: Annotated[
+        float, typer.Option(min=0.01, max=1_000_000, help="Output tokens per second.")
+    ] = 713,
     log: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Add a JSON line for each reply sent.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Append a JSON line to this file for each reply."),
     ] = None,
 ) -> None:
     """Run a simulated LLM server that speaks every supported API."""
@@ -84,8 +92,11 @@ def simulate(
             address = f"[{host}]" if ":" in host else host
             url = f"http://{address}:{server.port}/v1"
             print(f"Simulating at {url}", flush=True)
-            print(f"Any model name works. These misbehave: {', '.join(NAMED)}", file=sys.stderr)
-            gc.freeze()  # or each collection would pause for what was imported
+            print(
+                f"Any model name works. These simulate special cases: {', '.join(NAMED)}",
+                file=sys.stderr,
+            )
+            gc.freeze()  # otherwise each collection would scan every imported object
             await stop.wait()
             server.close()
 

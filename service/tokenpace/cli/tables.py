@@ -1,4 +1,4 @@
-"""Terminal output in which no text is taken for markup."""
+"""Consoles and tables that never interpret text as markup."""
 
 from typing import TYPE_CHECKING
 

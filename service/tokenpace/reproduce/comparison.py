@@ -1,4 +1,4 @@
-"""Sets the customer's figures beside the published ones."""
+"""Compares the user's figures with the published ones."""
 
 import math
 from collections import Counter, defaultdict
@@ -11,18 +11,20 @@ from tokenpace.analysis.headline import Headline, headline
 from tokenpace.analysis.published import Json, figure_json, iso, rounded
 from tokenpace.analysis.rows import Row, measured_rows
 from tokenpace.analysis.statistics import median_of_known
-from tokenpace.metrics import HEADLINE_METRICS, SIDES, MetricName, Side, column
+from tokenpace.metrics import HEADLINE_METRICS, METRICS, SIDES, MetricName, Side, column
 from tokenpace.records import Run
 from tokenpace.reproduce.plan import ReproductionPlan
 
-# A new TCP connection sends this much before it waits, and twice as much each time after.
+# A new TCP connection sends this much in its first round trip, and doubles it in each later one.
 _FIRST_FLIGHT_BYTES = 14_600
-_BYTES_A_TOKEN = 5
-# A CDN answers the handshake nearby, and hides up to a trip around the world behind it.
-_UNSEEN_MS = 300.0
+_BYTES_PER_TOKEN = 5
+# A nearby CDN answers the handshake, so it can hide this much network time to the real server.
+_HIDDEN_BY_CDN_MS = 300.0
 
 
-class _Party:
+class _TestResults:
+    """The runs of one test: either the published test or the user's."""
+
     def __init__(self, runs: list[Run]) -> None:
         self.rows = measured_rows(runs)
         self.headline: Headline | None = headline(self.rows) if self.rows else None
@@ -44,13 +46,13 @@ class _Party:
     def network(self) -> Json:
         return {
             "round_trip_ms": rounded(self.round_trip_ms),
-            "outside_server_ms": rounded(median_of_known(map(_outside_server, self.rows))),
+            "outside_server_ms": rounded(median_of_known(map(_ttft_outside_server, self.rows))),
         }
 
 
 def compare(plan: ReproductionPlan, runs: list[Run], tolerance: float) -> Json:
-    """The document that `reproduce --json` prints, but for what the command adds."""
-    published, yours = _Party(plan.published.runs), _Party(runs)
+    """Returns the document of `reproduce --json`, without its `snapshot` and `report` keys."""
+    published, yours = _TestResults(plan.published.runs), _TestResults(runs)
     figures = [
         figure
         for metric in HEADLINE_METRICS
@@ -64,20 +66,28 @@ def compare(plan: ReproductionPlan, runs: list[Run], tolerance: float) -> Json:
         notes.append("Your figures are simulated: the endpoint is tokenpace's simulator.")
     if len(runs) < plan.runs or any(run.status != "complete" for run in runs):
         notes.append(f"The test ended early: {runs[-1].reason or 'no request succeeded'}.")
-    theirs = plan.published.headline
-    if yours.headline and theirs.models and not {*yours.headline.models} <= {*theirs.models}:
-        names = [", ".join(one.models[:3]) for one in (yours.headline, theirs)]
-        notes.append("The server called the model {} for you, and {} before.".format(*names))
+    published_headline = plan.published.headline
+    if (
+        yours.headline
+        and published_headline.models
+        and not {*yours.headline.models} <= {*published_headline.models}
+    ):
+        names = [", ".join(one.models[:3]) for one in (yours.headline, published_headline)]
+        notes.append(
+            "The server reported the model {} in your test, and {} in the published one.".format(
+                *names
+            )
+        )
     return {
         "verdict": overall(verdicts),
         "tolerance": tolerance,
-        "target": plan.like.target,
-        "workload": plan.like.workload,
-        "vantage": plan.like.vantage,
-        "method": plan.like.method.described(),
-        "simulated": simulated or plan.like.origin == "simulated",
-        "published": _about(plan.published.runs) | published.network(),
-        "yours": _about(runs) | yours.network(),
+        "target": plan.original.target,
+        "workload": plan.original.workload,
+        "vantage": plan.original.vantage,
+        "method": plan.original.method.described(),
+        "simulated": simulated or plan.original.origin == "simulated",
+        "published": _describe_runs(plan.published.runs) | published.network(),
+        "yours": _describe_runs(runs) | yours.network(),
         "figures": figures,
         "requests": {"ok": len(yours.rows) - len(errors), "failed": len(errors)},
         "errors": dict(Counter(row["error"] for row in errors)),
@@ -88,7 +98,7 @@ def compare(plan: ReproductionPlan, runs: list[Run], tolerance: float) -> Json:
     }
 
 
-def _about(runs: list[Run]) -> Json:
+def _describe_runs(runs: list[Run]) -> Json:
     return {
         "base_url": runs[-1].setup.base_url,
         "model": runs[-1].setup.model,
@@ -99,11 +109,15 @@ def _about(runs: list[Run]) -> Json:
 
 
 def _figures(
-    metric: MetricName, published: _Party, yours: _Party, plan: ReproductionPlan, tolerance: float
+    metric: MetricName,
+    published: _TestResults,
+    yours: _TestResults,
+    plan: ReproductionPlan,
+    tolerance: float,
 ) -> list[Json]:
-    """One for each side that is published. One of them decides, and the other only informs."""
-    sources = {party.headline and party.headline.server_source for party in (published, yours)}
-    # Two kinds of server time different things, such as with the queue and without.
+    """Returns a figure for each published side. Only one of the sides gets a verdict."""
+    sources = {test.headline and test.headline.server_source for test in (published, yours)}
+    # Different servers time different things. For example, only some include the queue.
     by_server = len(sources) == 1 and all(p.has("server", metric) for p in (published, yours))
     sides = [side for side in reversed(SIDES) if published.has(side, metric)]
     deciding = "server" if by_server else sides[-1] if sides else None
@@ -111,10 +125,12 @@ def _figures(
     for side in sides:
         figure: Json = dict.fromkeys(("verdict", "change", "margin", "reason"))
         if side == deciding and yours.has(side, metric) and (by_server or side == "client"):
-            is_time = metric != "output_tps"
-            network = _network(published, yours, plan) if is_time and not by_server else {}
-            theirs, ours = published.by_run(side, metric), yours.by_run(side, metric)
-            figure |= asdict(judge(theirs, ours, tolerance, is_time=is_time, **network))
+            is_time = METRICS[metric].unit == "ms"
+            network = (
+                _network_allowance(published, yours, plan) if is_time and not by_server else {}
+            )
+            old, new = published.by_run(side, metric), yours.by_run(side, metric)
+            figure |= asdict(judge(old, new, tolerance, is_time=is_time, **network))
         elif side == deciding:
             figure |= {"verdict": "inconclusive", "reason": "you have no figure to compare"}
         both = {"published": published.figure(side, metric), "yours": yours.figure(side, metric)}
@@ -122,12 +138,17 @@ def _figures(
     return figures
 
 
-def _network(published: _Party, yours: _Party, plan: ReproductionPlan) -> Json:
-    """A request costs one round trip, and a long prompt up to one more for each doubling."""
+def _network_allowance(
+    published: _TestResults, yours: _TestResults, plan: ReproductionPlan
+) -> Json:
+    """Estimates how much of a difference in client-side time the network can explain.
+
+    A request takes one round trip, and a long prompt up to one more for each doubling of its size.
+    """
     farther_ms = (yours.round_trip_ms or 0) - (published.round_trip_ms or 0)
-    size = _BYTES_A_TOKEN * plan.like.method.input_tokens
+    size = _BYTES_PER_TOKEN * plan.original.method.input_tokens
     trips = math.ceil(math.log2(size / _FIRST_FLIGHT_BYTES + 1))
-    unseen_ms = 0 if _is_local(plan.endpoint.url.host) else _UNSEEN_MS
+    unseen_ms = 0 if _is_local(plan.endpoint.url.host) else _HIDDEN_BY_CDN_MS
     return {"network_ms": (farther_ms, farther_ms * trips), "unseen_ms": unseen_ms}
 
 
@@ -138,6 +159,6 @@ def _is_local(host: str) -> bool:
         return host == "localhost"
 
 
-def _outside_server(row: Row) -> float | None:
+def _ttft_outside_server(row: Row) -> float | None:
     client, server = row["ttft_ms"], row["server_ttft_ms"]
     return None if client is None or server is None else client - server

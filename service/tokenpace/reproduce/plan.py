@@ -1,4 +1,7 @@
-"""Turns a published method into requests. It is a stranger's data, so it is bounded and inert."""
+"""Turns a published method into requests.
+
+The method is untrusted data, so its cost is limited and it cannot choose which secret is sent.
+"""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +17,7 @@ from tokenpace.config.problems import problems
 from tokenpace.config.providers import Price, Provider, Target
 from tokenpace.config.workloads import Workload
 from tokenpace.errors import TokenpaceError, UsageError
+from tokenpace.frontend import argument
 from tokenpace.measure.http.endpoint import Endpoint
 from tokenpace.measure.runner import MAX_RETUNINGS
 from tokenpace.measure.workloads import prose
@@ -23,7 +27,7 @@ from tokenpace.snapshots.recompute import Recomputed
 from tokenpace.snapshots.verify import Verification
 
 LIMITS = {"input_tokens": 200_000, "output_tokens": 32_000, "concurrency": 64}
-MAX_REQUESTS_A_RUN = 100
+MAX_REQUESTS_PER_RUN = 100
 MAX_TOKENS = 10_000_000
 MAX_EXTRA_CHARS = 4_000
 MAX_TIMEOUT_S = 600.0
@@ -32,8 +36,8 @@ _FORBIDDEN_FIELDS = {"best_of", "n_predict", "max_new_tokens", "candidateCount",
 _FORBIDDEN_HEADERS = {"host", "x-forwarded-host"}
 
 
-class _Keyless(Provider):
-    """A preset names the variables that hold its key. A download must not get to choose those."""
+class _KeylessProvider(Provider):
+    """Ignores the preset's environment variables, so that a download cannot choose a key."""
 
     @property
     def defaults(self) -> Preset:
@@ -42,7 +46,7 @@ class _Keyless(Provider):
 
 @dataclass(frozen=True)
 class Choices:
-    """What the customer says, and a download cannot."""
+    """The settings that only the user can choose."""
 
     target: str
     runs: int
@@ -65,7 +69,8 @@ class ReproductionPlan:
     notes: list[str]
 
     @property
-    def like(self) -> Run:
+    def original(self) -> Run:
+        """The latest published run, whose method and setup are repeated."""
         return self.published.runs[-1]
 
     @property
@@ -73,85 +78,97 @@ class ReproductionPlan:
         return self.runs * (self.workload.requests + self.workload.warmup)
 
     @property
-    def most_requests(self) -> int:
-        """With all those that may go on sizing the prompt and adapting the request."""
+    def max_requests(self) -> int:
+        """Includes the requests that may be needed to size the prompt and adapt the request."""
         return self.requests + self.runs * MAX_RETUNINGS
 
     @property
     def cost(self) -> float | None:
-        each = self.price.of_request(self.like.method) if self.price else None
-        return each and self.requests * each
+        per_request = self.price.of_request(self.original.method) if self.price else None
+        return per_request and self.requests * per_request
 
 
 def plan_for(snapshot: Verification, choices: Choices) -> ReproductionPlan:
-    entry = _entry(snapshot.latest["targets"], choices)
-    workloads = [reading["workload"] for reading in (entry, *entry["other_workloads"])]
+    entry = _chosen_entry(snapshot.latest["targets"], choices)
+    workloads = [result["workload"] for result in (entry, *entry["other_workloads"])]
     if (workload := choices.workload or workloads[0]) not in workloads:
         if any(sweep["workload"] == workload for sweep in snapshot.sweeps.values()):
-            raise UsageError(f"{workload} is a sweep. The target's page has its own command.")
-        raise UsageError(f"--workload: {unknown('workload', workload, workloads)}")
+            raise UsageError(f"{workload} is a sweep. The target's page gives the command to run.")
+        raise UsageError(f"{argument('workload')}: {unknown('workload', workload, workloads)}")
     published = snapshot.recomputed[headline_key(entry["id"], entry["vantage"], workload)]
-    like = published.runs[-1]
-    _check_method(like)
-    if like.method.api == "bedrock" and not (choices.api_key_env or choices.aws):
-        raise UsageError("This method is for Bedrock. Pass --api-key-env, or --aws to sign it.")
+    original = published.runs[-1]
+    _check_method(original)
+    if original.method.api == "bedrock" and not (choices.api_key_env or choices.aws):
+        raise UsageError(
+            f"This method is for Bedrock. Pass {argument('api_key_env')}, or {argument('aws')} "
+            "to sign the requests with your AWS credentials."
+        )
     plan = ReproductionPlan(
         published,
-        _endpoint(like, choices),
-        _workload(like),
+        _endpoint(original, choices),
+        _workload(original),
         choices.runs,
         Price.model_validate(entry["price"]) if entry["price"] else None,
         [],
     )
-    tokens = plan.requests * (like.method.input_tokens + like.method.output_tokens)
+    tokens = plan.requests * (original.method.input_tokens + original.method.output_tokens)
     if tokens > MAX_TOKENS:
         raise _refusal(f"it would use {tokens:,} tokens, over the limit of {MAX_TOKENS:,}")
-    return replace(plan, notes=list(_notes(plan)))
+    corrections = [
+        f"The publisher has corrected this snapshot: {correction.reason}"
+        for correction in snapshot.corrections
+        if choices.target in correction.targets
+    ]
+    return replace(plan, notes=[*_notes(plan), *corrections])
 
 
-def _entry(entries: list[Json], choices: Choices) -> Json:
-    own = {entry["vantage"]: entry for entry in entries if entry["id"] == choices.target}
-    if not own:
+def _chosen_entry(entries: list[Json], choices: Choices) -> Json:
+    by_vantage = {entry["vantage"]: entry for entry in entries if entry["id"] == choices.target}
+    if not by_vantage:
         names = dict.fromkeys(entry["id"] for entry in entries)
-        raise UsageError(f"--target: {unknown('target', choices.target, names)}")
-    if choices.vantage and choices.vantage not in own:
-        raise UsageError(f"--vantage: {unknown('vantage point', choices.vantage, own)}")
-    return own[choices.vantage or next(iter(own))]
+        raise UsageError(f"{argument('target')}: {unknown('target', choices.target, names)}")
+    if choices.vantage and choices.vantage not in by_vantage:
+        raise UsageError(
+            f"{argument('vantage')}: {unknown('vantage point', choices.vantage, by_vantage)}"
+        )
+    return by_vantage[choices.vantage or next(iter(by_vantage))]
 
 
-def _refusal(why: str) -> TokenpaceError:
+def _refusal(reason: str) -> TokenpaceError:
     return TokenpaceError(
-        f"The published method is not run, because {why}. Nothing was sent. "
-        "`tokenpace measure` runs what you choose yourself."
+        f"The published method is not run, because {reason}. Nothing was sent. "
+        "`tokenpace measure` can run a method of your own."
     )
 
 
-def _check_method(like: Run) -> None:
-    method = like.method
+def _check_method(original: Run) -> None:
+    method = original.method
     if method.is_imported:
         raise _refusal("its figures were imported from another tool")
     if method.is_dataset:
         raise _refusal("its prompts are the publisher's own, and are not published")
     if not method.is_fixed:
-        raise _refusal("it has a rate, drawn lengths or an image, so its cost is not known ahead")
+        raise _refusal(
+            "it has a rate, random lengths or an image, so its cost is not known in advance"
+        )
     if method.prompts != prose.VERSION:
         raise _refusal(f"this tokenpace cannot make its prompts ({method.prompts[:40]})")
     for name, limit in LIMITS.items():
         if (value := getattr(method, name)) > limit:
             raise _refusal(f"its {name} is {value:,}, over the limit of {limit:,}")
-    extras = [method.body, method.headers, like.setup.base_url, like.setup.model]
+    extras = [method.body, method.headers, original.setup.base_url, original.setup.model]
     if len(json.dumps(extras)) > MAX_EXTRA_CHARS:
         raise _refusal(f"its URL, fields and headers are over {MAX_EXTRA_CHARS:,} characters")
     for name in _FORBIDDEN_HEADERS.intersection(map(str.lower, method.headers)):
         raise _refusal(f"it sets the header {name}")
-    for name in _FORBIDDEN_FIELDS.intersection(path[-1] for path in _leaves(method.body)):
+    for name in _FORBIDDEN_FIELDS.intersection(path[-1] for path in _field_paths(method.body)):
         raise _refusal(f"it sets the field {name}, which changes the cost")
 
 
-def _endpoint(like: Run, choices: Choices) -> Endpoint:
-    method, setup = like.method, like.setup
-    ours = {"api_key_env": choices.api_key_env, "ca_file": choices.ca_file}
-    theirs = {
+def _endpoint(original: Run, choices: Choices) -> Endpoint:
+    method, setup = original.method, original.setup
+    chosen = {"api_key_env": choices.api_key_env, "ca_file": choices.ca_file}
+    published = {
         "preset": setup.preset if setup.preset in PRESETS else None,
         "base_url": choices.base_url or setup.base_url,
         "key_header": setup.key_header,
@@ -160,58 +177,60 @@ def _endpoint(like: Run, choices: Choices) -> Endpoint:
         **method.model_dump(include={"api", "headers", "body", "ignore_eos"}),
     }
     try:
-        provider = _Keyless.model_validate(theirs | ours)
+        provider = _KeylessProvider.model_validate(published | chosen)
         target = Target(provider="published", model=choices.model or setup.model)
     except ValidationError as error:
         key, advice = problems(error, Provider)[0]
         if getattr(choices, key, None):
-            raise UsageError(f"--{key.replace('_', '-')}: {advice}") from None
+            raise UsageError(f"{argument(key)}: {advice}") from None
         raise _refusal(f"its {key or 'request'} is not valid: {advice}") from None
     endpoint = Endpoint(provider, target)
     # The cap and the prompt decide the cost that is shown, so no extra field may replace them.
-    plain = endpoint.protocol.body(Call("model", "prompt", 1, 1))
-    own, extra = set(_leaves(plain)), set(_leaves(method.body))
-    for path in extra:
-        if any(path[: len(mine)] == mine or mine[: len(path)] == path for mine in own):
+    standard = set(_field_paths(endpoint.protocol.body(Call("model", "prompt", 1, 1))))
+    for path in _field_paths(method.body):
+        if any(path[: len(other)] == other or other[: len(path)] == path for other in standard):
             raise _refusal(f"it replaces the request's own field {'.'.join(path)}")
     return endpoint
 
 
-def _workload(like: Run) -> Workload:
-    shape = like.method.model_dump(include={*LIMITS, "shared_prefix"})
+def _workload(original: Run) -> Workload:
+    shape = original.method.model_dump(include={*LIMITS, "shared_prefix"})
     try:
         return Workload(
             **shape,
-            requests=max(min(like.setup.requests, MAX_REQUESTS_A_RUN), like.method.concurrency),
-            warmup=min(max(like.setup.warmup, 0), 3),
-            timeout=min(like.setup.timeout_s, MAX_TIMEOUT_S),
+            requests=max(
+                min(original.setup.requests, MAX_REQUESTS_PER_RUN), original.method.concurrency
+            ),
+            warmup=min(max(original.setup.warmup, 0), 3),
+            timeout=min(original.setup.timeout_s, MAX_TIMEOUT_S),
         )
     except ValidationError as error:
         raise _refusal("its {} is not valid: {}".format(*problems(error, Workload)[0])) from None
 
 
-def _leaves(fields: Json, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _field_paths(fields: Json, parents: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """Yields the path of keys to each value in nested JSON objects."""
     for name, value in fields.items():
         if isinstance(value, dict) and value:
-            yield from _leaves(value, (*above, name))
+            yield from _field_paths(value, (*parents, name))
         else:
-            yield (*above, name)
+            yield (*parents, name)
 
 
 def _notes(plan: ReproductionPlan) -> Iterator[str]:
-    theirs, ours = plan.like.setup, plan.endpoint.setup(plan.workload)
-    if ours.base_url != theirs.base_url:
-        yield f"The URL is overridden: {ours.base_url} in place of {theirs.base_url}."
-    if ours.model != theirs.model:
-        yield f"The model name is overridden: {ours.model} in place of {theirs.model}."
-    if ours.requests != theirs.requests:
-        yield f"A run has {ours.requests:,} requests in place of {theirs.requests:,}."
-    if plan.endpoint.method(plan.workload).connection != plan.like.method.connection:
-        yield "Only one side measured through a proxy, which adds to client-side times."
-    if theirs.secret_settings:
+    published, yours = plan.original.setup, plan.endpoint.setup(plan.workload)
+    if yours.base_url != published.base_url:
+        yield f"The URL is overridden: {yours.base_url} in place of {published.base_url}."
+    if yours.model != published.model:
+        yield f"The model name is overridden: {yours.model} in place of {published.model}."
+    if yours.requests != published.requests:
+        yield f"A run has {yours.requests:,} requests in place of {published.requests:,}."
+    if plan.endpoint.method(plan.workload).connection != plan.original.method.connection:
+        yield "Only one of the two tests used a proxy, which adds to client-side times."
+    if published.secret_settings:
         yield (
-            f"The published requests had {theirs.secret_settings} secret header(s) or field(s), "
-            "which yours lack. They may matter to the speed."
+            f"The published requests had {published.secret_settings} secret header(s) or field(s), "
+            "which yours lack. They may affect the speed."
         )
-    if plan.like.origin == "simulated":
+    if plan.original.origin == "simulated":
         yield "The published figures are simulated."

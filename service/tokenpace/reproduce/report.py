@@ -1,5 +1,6 @@
-"""A comparison in words and table rows, for the terminal and for the one-file report."""
+"""Describes a reproduction's plan and result, for the terminal and for the HTML report."""
 
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,12 +13,16 @@ from tokenpace.config.site import SiteConfig
 from tokenpace.failures import KINDS
 from tokenpace.files import shipped
 from tokenpace.flags import FLAG_ADVICE
+from tokenpace.frontend import argument
+from tokenpace.measure.http.credentials import LOOPBACK
+from tokenpace.metrics import METRICS
 from tokenpace.records import Run
+from tokenpace.reproduce.plan import ReproductionPlan
 from tokenpace.site import brand
 from tokenpace.site.text.language import Language
 from tokenpace.snapshots.formats import public_run
 
-_MEANINGS = {
+_VERDICT_EXPLANATIONS = {
     "consistent": "Every judged figure is within {tolerance} of the published one.",
     "different": "A figure is more than {tolerance} from the published one, and further than the "
     "spread between runs explains.",
@@ -36,8 +41,46 @@ class TableRow(NamedTuple):
     reason: str = ""
 
 
-def meaning(result: Json) -> str:
-    return _MEANINGS[result["verdict"]].format(tolerance=f"{100 * result['tolerance']:g}%")
+def describe_plan(plan: ReproductionPlan, *, aws: bool) -> Iterator[str]:
+    """Says where the requests and the key will go, and what the test will cost."""
+    endpoint, method = plan.endpoint, plan.original.method
+    url, key_variable = endpoint.url, endpoint.provider.api_key_env
+    # The host is shown in ASCII, because letters of another alphabet can imitate a familiar name.
+    yield f"Destination: {url.scheme}://{url.netloc.decode()}{url.path}"
+    yield f"Model:       {endpoint.target.model}"
+    if key_variable:
+        yield f"Key:         the value of {key_variable} is sent there"
+    elif aws and method.api == "bedrock":
+        yield "Key:         your AWS credentials sign each request"
+    else:
+        yield f"Key:         none is sent; pass {argument('api_key_env')} if the endpoint needs one"
+    for name, extra in (("Fields: ", method.body), ("Headers:", method.headers)):
+        if extra:
+            yield f"{name}     {json.dumps(extra)}"
+    yield (
+        f"Requests:    {plan.requests:,} in {plan.runs} run(s), {method.concurrency} at a time "
+        f"(at most {plan.max_requests:,}, if sizing the prompt needs more)"
+    )
+    tokens = [plan.requests * size for size in (method.input_tokens, method.output_tokens)]
+    price = plan.price
+    money = (
+        f"about {plan.cost:,.{2 if plan.cost >= 0.1 else 4}f} {price.currency} at the publisher's "
+        f"prices of {price.date}"
+        if price and plan.cost is not None
+        else "at your own prices (none is published)"
+    )
+    yield f"Cost:        {tokens[0]:,} tokens in and {tokens[1]:,} out, {money}"
+    if e2e_ms := plan.published.headline.figures["client", "e2e_ms"].p50:
+        yield f"Time:        about {plan.requests * e2e_ms / 1000 / method.concurrency:,.0f} s"
+    if key_variable and url.scheme == "http" and url.host not in LOOPBACK:
+        yield "Warning: this is plain HTTP, so anyone on the network path can read your key."
+    yield from plan.notes
+
+
+def explain_verdict(result: Json) -> str:
+    return _VERDICT_EXPLANATIONS[result["verdict"]].format(
+        tolerance=f"{100 * result['tolerance']:g}%"
+    )
 
 
 def table_rows(result: Json) -> Iterator[TableRow]:
@@ -51,7 +94,7 @@ def table_rows(result: Json) -> Iterator[TableRow]:
     for figure in result["figures"]:
         metric, change = figure["metric"], figure["change"]
         yield TableRow(
-            language(f"metric.{metric}"),
+            METRICS[metric].label,
             figure["side"],
             shown(metric, figure["published"]),
             shown(metric, figure["yours"]),
@@ -61,17 +104,16 @@ def table_rows(result: Json) -> Iterator[TableRow]:
         )
     names = {"round_trip_ms": "Round trip (TCP)", "outside_server_ms": "TTFT outside the server"}
     for key, name in names.items():
-        values = [result[party][key] for party in ("published", "yours")]
+        values = [result[test][key] for test in ("published", "yours")]
         cells = ["unknown" if value is None else f"{value:,.1f} ms" for value in values]
         yield TableRow(name, "network", *cells)
 
 
 def remarks(result: Json) -> Iterator[str]:
     yield from result["notes"]
-    if any(
-        f["side"] == "client" and f["verdict"] and "_ms" in f["metric"] for f in result["figures"]
-    ):
-        yield "The change of a client-side time leaves out what the longer or shorter way explains."
+    judged = [f["metric"] for f in result["figures"] if f["side"] == "client" and f["verdict"]]
+    if any(METRICS[metric].unit == "ms" for metric in judged):
+        yield "Changes in client-side times leave out the part that network distance explains."
     for kind, count in result["errors"].items():
         yield f"{kind} × {count}: {KINDS[kind].advice}"
     for flag, count in result["flags"].items():
@@ -79,7 +121,7 @@ def remarks(result: Json) -> Iterator[str]:
 
 
 def render_report(result: Json, runs: list[Run]) -> bytes:
-    """It is made to be sent, so it holds no error text, which may name the account."""
+    """The report is meant to be shared, so it leaves out error text, which may name an account."""
     templates = shipped("site_templates")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(templates), autoescape=True, undefined=jinja2.StrictUndefined
@@ -89,7 +131,7 @@ def render_report(result: Json, runs: list[Run]) -> bytes:
     }
     page = environment.get_template("report.html").render(
         result=result,
-        meaning=meaning(result),
+        meaning=explain_verdict(result),
         rows=list(table_rows(result)),
         remarks=list(remarks(result)),
         rule=agreement,

@@ -1,0 +1,38 @@
+"""Combines a project's config with the arguments that override it or refer to it."""
+
+from tokenpace.api._arguments import Ids, id_list, invalid, require_known, validated
+from tokenpace.config.drift import share
+from tokenpace.config.model import Config
+from tokenpace.history.run_files import RunFiles
+from tokenpace.logs import log
+
+
+def adjusted_config(config: Config, vantage: str | None) -> Config:
+    """Applies the `vantage` argument, and warns of a vision workload that has no image."""
+    if vantage is not None:
+        config = config.model_copy(update={"vantage": validated(Config, vantage=vantage).vantage})
+    if (vision := config.workloads.get("vision")) and not (vision.image_size or vision.dataset):
+        advice = 'add like = "vision", because a table that sets a length starts from no built-in'
+        log.warning("workloads.vision sends no image", next_step=advice)
+    return config
+
+
+def known_targets(config: Config, target: Ids | None) -> list[str]:
+    """Reads the `target` argument. Each target must be in the config or in the history."""
+    from tokenpace.history.database import open_history
+
+    names = id_list("target", target)
+    known = {*config.targets, *RunFiles(config.data_dir).targets()}
+    if not known.issuperset(names):  # an imported target may have no folder of run files
+        with open_history(config.data_dir) as database:
+            rows = database.execute("SELECT DISTINCT target FROM runs").fetchall()
+        known.update(row[0] for row in rows)
+    require_known("target", names, known)
+    return names
+
+
+def change_threshold(config: Config, threshold: float | str | None) -> float:
+    try:
+        return config.drift.threshold if threshold is None else share(threshold)
+    except ValueError as error:
+        raise invalid("threshold", f"{error}.") from None

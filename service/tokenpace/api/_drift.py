@@ -1,0 +1,131 @@
+"""`Project.drift`."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from tokenpace.analysis.published import Json
+from tokenpace.api._arguments import Ids, Time, as_of_time, invalid, require_choice, require_known
+from tokenpace.api._config import change_threshold, known_targets
+from tokenpace.api._reports import DriftReport
+from tokenpace.config.model import Config
+from tokenpace.history.database import open_history
+from tokenpace.history.drift.quarters import Quarter, quarter_named, quarter_of
+from tokenpace.history.drift.series import (
+    Drift,
+    FoundShift,
+    QuarterFigure,
+    QuarterResult,
+    drift_of,
+)
+from tokenpace.history.queries import Queries, Series
+from tokenpace.metrics import SIDES, column
+
+# A series is in use if its last run is this close to the newest run of any series. The span is
+# long enough for a quarterly schedule.
+_IN_USE = timedelta(days=100)
+
+
+def drift(
+    config: Config,
+    target: Ids | None,
+    workload: str | None,
+    quarter: str | None,
+    threshold: float | str | None,
+    fail_on: str | None,
+    as_of: Time | None,
+) -> DriftReport:
+    require_choice("fail_on", fail_on, ["worse"])
+    share, only_quarter = change_threshold(config, threshold), quarter_named(quarter or "")
+    if quarter and not only_quarter:
+        raise invalid("quarter", "write it like 2026-Q3.")
+    targets = known_targets(config, target)
+    with open_history(config.data_dir) as database:
+        drifts = list(_drifts(Queries(database, as_of_time(as_of)), targets, workload, share))
+    if only_quarter:
+        drifts = [_within(only_quarter, one) for one in drifts]
+
+    retired = {name for name, table in config.targets.items() if table.retired}
+    worse = list(_worse_figures(drifts, ignored_targets=retired - set(targets)))
+    error = f"Worse by {100 * share:g}% or more: {'; '.join(worse)}." if fail_on and worse else None
+    results = [result for one in drifts for result in one.quarters]
+    document = {
+        "threshold": share,
+        "shifts": [_shift_json(shift) for one in drifts for shift in one.shifts],
+        "quarters": [_figure_json(result, f) for result in results for f in result.figures],
+    }
+    return DriftReport(ok=not error, error=error, worse=worse, _drifts=drifts, _document=document)
+
+
+def _drifts(
+    queries: Queries, targets: list[str], workload: str | None, threshold: float
+) -> Iterator[Drift]:
+    chosen = [s for s in queries.all_series() if not targets or s.line.target in targets]
+    require_known("workload", [workload] if workload else [], {s.line.workload for s in chosen})
+    for series in sorted(chosen, key=lambda s: (s.line.target, s.line.workload, s.first)):
+        if workload in (None, series.line.workload):
+            same_target = [other for other in chosen if other.line.target == series.line.target]
+            yield drift_of(queries, series, same_target, SIDES, threshold)
+
+
+def _within(quarter: Quarter, whole: Drift) -> Drift:
+    return Drift(
+        whole.series,
+        [result for result in whole.quarters if result.quarter == quarter],
+        [shift for shift in whole.shifts if quarter_of(shift.time) == quarter],
+    )
+
+
+def _worse_figures(drifts: list[Drift], ignored_targets: set[str]) -> Iterator[str]:
+    """Names the figures that got worse in the latest quarter of each series that is in use.
+
+    If the current quarter is still inconclusive, the previous one counts instead.
+    """
+    oldest_first = sorted((one for one in drifts if one.quarters), key=lambda one: one.series.last)
+    for one in {one.series.line: one for one in oldest_first}.values():
+        target, newest_run = one.series.line.target, oldest_first[-1].series.last
+        if target in ignored_targets or one.series.last < newest_run - _IN_USE:
+            continue
+        latest, previous = one.quarters[-1], one.quarters[-2:][0]
+        for current, earlier in zip(latest.figures, previous.figures, strict=True):
+            too_early = latest.partial and current.change.verdict == "inconclusive"
+            result, figure = (previous, earlier) if too_early else (latest, current)
+            if figure.change.verdict == "worse":
+                yield f"{target} {column(figure.side, figure.metric)} in {result.quarter}"
+
+
+def _series_json(series: Series) -> Json:
+    return {**vars(series.line), "method": series.method.hash}
+
+
+def _shift_json(found: FoundShift) -> Json:
+    renamed = {key: {"before": old, "after": new} for key, (old, new) in found.renamed.items()}
+    return {
+        **_series_json(found.series),
+        "metric": column(found.side, found.metric),
+        "side": found.side,
+        "date": f"{found.time:%Y-%m-%d}",
+        "change": found.shift.change,
+        "verdict": "better" if found.is_better else "worse",
+        "before": found.shift.before,
+        "after": found.shift.after,
+        **dict.fromkeys(("model", "fingerprint")) | renamed,
+    }
+
+
+def _figure_json(result: QuarterResult, figure: QuarterFigure) -> Json:
+    return {
+        **_series_json(result.series),
+        "metric": column(figure.side, figure.metric),
+        "side": figure.side,
+        "quarter": str(result.quarter),
+        "partial": result.partial,
+        "p50": figure.p50,
+        **vars(figure.change),
+        "baseline": figure.baseline and str(figure.baseline),
+        "reason": figure.reason,
+        "caveats": figure.caveats,
+        "n": figure.n,
+        "attempts": result.attempts,
+        "runs": result.runs,
+        "error_rate": result.error_rate,
+    }

@@ -1,0 +1,136 @@
+"""`Project.run`, and the checks that it shares with the `serve` command."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tokenpace.analysis.summary import Document, summarise
+from tokenpace.api._arguments import Ids, id_list, require_known
+from tokenpace.api._config import adjusted_config
+from tokenpace.api._errors import explain
+from tokenpace.api._event_loop import run_measurement, run_untimed
+from tokenpace.api._measure import measure_report
+from tokenpace.api._reports import RunReport
+from tokenpace.config.load import load_config
+from tokenpace.config.model import Config, Job
+from tokenpace.config.workloads import BUILT_IN
+from tokenpace.errors import TokenpaceError, UsageError
+from tokenpace.frontend import argument
+from tokenpace.history.safe_store import SafeStore
+from tokenpace.records import Run
+from tokenpace.scheduler.job_queue import JobQueue
+
+
+def run(config: Config, config_file: Path, target: Ids | None, workload: Ids | None) -> RunReport:
+    _require_ready_to_measure(config)
+    jobs = _chosen_jobs(config, id_list("target", target), id_list("workload", workload))
+    if not jobs:
+        raise UsageError(f"{config_file} has no target to measure. Add a [targets.ID] table.")
+    store = SafeStore(config.data_dir)
+    summaries: list[Document] = []
+
+    def add_summary(run: Run) -> None:
+        summaries.append({"target": run.target, "workload": run.workload, **summarise(run)})
+
+    async def measure_jobs(stop: asyncio.Event) -> bool:
+        await JobQueue(store, stop, add_summary).take_all(config, jobs)
+        return stop.is_set()
+
+    try:
+        stopped = run_measurement(measure_jobs)
+    except TokenpaceError as storage_error:
+        _alert_storage_failure(config, storage_error)
+        raise
+    summaries.sort(key=lambda summary: jobs.index(Job(summary["target"], summary["workload"])))
+    error = None
+    try:
+        _finish(config, store, summaries, stopped=stopped)
+    except (TokenpaceError, OSError) as cause:  # the figures are still returned
+        error = explain(cause)
+    reports = [measure_report(summary) for summary in summaries]
+    return RunReport(ok=not error, error=error, runs=reports, _document={"runs": summaries})
+
+
+def load_service_config(config_file: Path, vantage: str | None) -> Config:
+    """Reads the config for `serve`, at its start and at each reload."""
+    config = adjusted_config(load_config(config_file), vantage)
+    _require_ready_to_measure(config)
+    if not (config.inbox or any(map(config.jobs_of, config.schedules.values()))):
+        raise UsageError(
+            f"{config_file} schedules nothing. It needs a [targets.ID] table, and a table like "
+            '[schedules.headline] with every = "3h".'
+        )
+    return config
+
+
+def _require_ready_to_measure(config: Config) -> None:
+    if config.probe and config.vantage == "default":
+        raise UsageError(
+            f'A probe needs a name: set vantage = "frankfurt", or pass {argument("vantage")}.'
+        )
+    for name in ("webhook", "heartbeat"):
+        config.alerts.url(name)  # a missing URL must fail now, and not when an alert is due
+
+
+def _chosen_jobs(config: Config, targets: list[str], workloads: list[str]) -> list[Job]:
+    require_known("target", targets, config.targets)
+    require_known("workload", workloads, BUILT_IN | config.workloads)
+    jobs = config.all_jobs()
+    if workloads:
+        jobs = list(dict.fromkeys(Job(job.target, name) for name in workloads for job in jobs))
+    return [job for job in jobs if not targets or job.target in targets]
+
+
+def _finish(config: Config, store: SafeStore, summaries: list[Document], *, stopped: bool) -> None:
+    """Does everything that follows the measuring. Raises an error unless all of it went well."""
+    try:
+        store.make_ready()  # saves any run that is still only in memory
+    except TokenpaceError as error:
+        _alert_storage_failure(config, error)
+        raise
+    if stopped:
+        raise TokenpaceError("Stopped. The runs so far are stored. `tokenpace publish` shows them.")
+    succeeded = any(summary["requests"]["ok"] for summary in summaries)
+    _run_due_tasks(config, healthy=succeeded)
+    if all(summary["status"] == "skipped" for summary in summaries):
+        raise TokenpaceError(f"Nothing was measured: {summaries[0]['reason']}.")
+    if not succeeded:
+        kinds = dict.fromkeys(kind for summary in summaries for kind in summary["errors"])
+        raise TokenpaceError(
+            f"No request succeeded ({', '.join(kinds) or 'none ended'}). "
+            "The log gives the cause for each target."
+        )
+
+
+def _run_due_tasks(config: Config, *, healthy: bool) -> None:
+    """Publishes, uploads and backs up as the service would, and then sends alerts."""
+    # These are imported only after measuring, because they can load DuckDB.
+    from tokenpace.scheduler.alerts import send_heartbeat
+    from tokenpace.scheduler.background_tasks import run_task
+    from tokenpace.scheduler.task_runner import backup_due, tasks_of
+
+    backup_is_due = backup_due(config) <= datetime.now(UTC)
+    due = [task for task in tasks_of(config) if task != "backup" or backup_is_due]
+    failed = [task for task in due if not run_task(config, task)]
+    status = _send_alerts(config)
+    if failed:
+        errors = (status[task]["error"] or "The log gives the cause." for task in failed)
+        raise TokenpaceError("\n".join(errors))
+    if healthy:
+        run_untimed(send_heartbeat(config))
+
+
+def _alert_storage_failure(config: Config, error: TokenpaceError) -> None:
+    with suppress(OSError):
+        _send_alerts(config, str(error))
+
+
+def _send_alerts(config: Config, storage_problem: str | None = None) -> Document:
+    """Sends the alerts that are due, and returns the status that they were based on."""
+    from tokenpace.scheduler.alerts import AlertSender
+    from tokenpace.scheduler.status import status_of
+
+    status = status_of(config, datetime.now(UTC))
+    run_untimed(AlertSender().send_news(config, status, storage_problem))
+    return status
