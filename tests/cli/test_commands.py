@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -10,7 +11,7 @@ import pytest
 
 from tests.support import command_line
 from tests.support.history import NOW
-from tests.support.processes import TOKENPACE, tokenpace
+from tests.support.processes import TOKENPACE, running, tokenpace, wait_for
 from tests.support.servers import serving
 
 SMALL = ("--input-tokens", 500, "--output-tokens", 60)
@@ -62,6 +63,25 @@ def test_the_terminal_shows_progress_a_table_and_advice(simulator):
     assert re.search(r"Output speed +client +withheld", text)
     assert "Turn off buffering" in text
     assert "truncated × 1 (fault: the provider's)" in text
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_measurement_with_its_partial_result(simulator, number):
+    model = f"signal-{number}"
+    flags = ["--base-url", simulator.url, "--model", model, *SMALL, "--requests", 10_000, "--json"]
+    with running([*TOKENPACE, "measure", *flags], stdout=subprocess.PIPE) as process:
+        wait_for(lambda: len(simulator.sent(model)) > 4)
+        process.send_signal(number)
+        document = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, document["status"]) == (0, "partial")
+
+
+def test_export_ends_quietly_when_its_reader_has_gone(project):
+    project.add()
+    command = [*TOKENPACE, "export", "--config", project.file]
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 1)
 
 
 def test_a_providers_text_cannot_steer_the_terminal():

@@ -1,6 +1,6 @@
 """Runs a command in the test's own process, which saves a second of imports each time.
 
-Commands that measure, ask or depend on the environment go through `processes.tokenpace`.
+For commands that measure, ask a question or depend on the environment, use `processes.tokenpace`.
 """
 
 import io
