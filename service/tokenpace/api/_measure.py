@@ -6,11 +6,10 @@ from pathlib import Path
 
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.summary import Document, summarise
-from tokenpace.analysis.sweeps import sweep_json
 from tokenpace.api._arguments import Duration, FilePath, invalid, validated, writable_file
 from tokenpace.api._errors import converts_os_errors, explain
 from tokenpace.api._event_loop import run_measurement
-from tokenpace.api._reports import MeasureReport, SweepReport
+from tokenpace.api._reports import MeasureReport, SweepReport, measure_report
 from tokenpace.api._request_options import (
     Body,
     Headers,
@@ -27,7 +26,6 @@ from tokenpace.frontend import SampleCallback, current_frontend
 from tokenpace.history.run_files import SUFFIX, encode_run
 from tokenpace.measure import runner
 from tokenpace.measure.plan import RunPlan
-from tokenpace.measure.sweep import runs_of
 from tokenpace.records import Hardware, Run
 
 
@@ -159,6 +157,9 @@ def sweep(
 
 
 async def _sweep(first_plan: RunPlan, folder: Path | None, stop: asyncio.Event) -> SweepReport:
+    from tokenpace.analysis.sweeps import sweep_json  # a plain `measure` starts without these
+    from tokenpace.measure.sweep import runs_of
+
     async def measure_level(plan: RunPlan) -> tuple[Run, RunPlan]:
         with _progress(plan.workload) as on_sample:
             level_runner = runner.Runner(plan, runner.Labels(workload="sweep"), on_sample)
@@ -185,18 +186,6 @@ async def _sweep(first_plan: RunPlan, folder: Path | None, stop: asyncio.Event) 
         goodput_level=document["goodput"]["level"],
         runs=reports,
         _document=document,
-    )
-
-
-def measure_report(summary: Document, error: str | None = None) -> MeasureReport:
-    requests = summary["requests"]
-    return MeasureReport(
-        ok=bool(requests["ok"]) and not error,
-        error=error,
-        succeeded=requests["ok"],
-        failed=requests["failed"],
-        simulated=summary["origin"] == "simulated",
-        _document=summary,
     )
 
 

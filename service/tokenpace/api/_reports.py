@@ -44,6 +44,18 @@ class MeasureReport(Report):
         return float(figure["p50"]) if figure else None
 
 
+def measure_report(summary: dict[str, Any], error: str | None = None) -> MeasureReport:
+    requests = summary["requests"]
+    return MeasureReport(
+        ok=bool(requests["ok"]) and not error,
+        error=error,
+        succeeded=requests["ok"],
+        failed=requests["failed"],
+        simulated=summary["origin"] == "simulated",
+        _document=summary,
+    )
+
+
 @dataclass(kw_only=True, eq=False)
 class SweepReport(Report):
     goodput_tps: float | None  # output tokens per second of all streams, within the SLO

@@ -10,8 +10,7 @@ from tokenpace.api._arguments import Ids, id_list, require_known
 from tokenpace.api._config import adjusted_config
 from tokenpace.api._errors import explain
 from tokenpace.api._event_loop import run_measurement, run_untimed
-from tokenpace.api._measure import measure_report
-from tokenpace.api._reports import RunReport
+from tokenpace.api._reports import RunReport, measure_report
 from tokenpace.config.load import load_config
 from tokenpace.config.model import Config, Job
 from tokenpace.config.workloads import BUILT_IN
