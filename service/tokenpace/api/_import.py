@@ -52,7 +52,7 @@ def import_files(
     notes += _visibility_notes(config, {row["target"] for row in result.series})
     if same_time := sum(row.pop("at_stored_times", 0) for row in result.series):
         notes.append(
-            f"{same_time:,} new row(s) have the same time as a stored row, but other figures. If "
+            f"{same_time:,} new row(s) have the time of a stored row, but different figures. If "
             "they are the same requests, they now count twice: undo the earlier import."
         )
     if any(row["last"] > datetime.now(UTC) for row in result.series):

@@ -44,5 +44,5 @@ def _lines(report: "api.VerifyReport") -> Iterator[str]:
         "It is the snapshot that the expected hash was taken from."
         if document["expected"]
         else "If samples, figures and hashes were all forged together, only a hash that you kept "
-        "earlier can show it: pass that hash as --expect."
+        "earlier can show it: pass it as --expect."
     )
