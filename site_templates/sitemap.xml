@@ -3,8 +3,8 @@
 {% for page in ("index.html", "method/index.html", "snapshots/index.html", "corrections/index.html", "quarters/index.html") + (("comparisons/index.html",) if comparisons else ()) + (("estimate/index.html",) if site.calculator else ()) %}
 <url><loc>{{ base_url }}{{ page }}</loc>{% if measured %}<lastmod>{{ measured }}</lastmod>{% endif %}</url>
 {% endfor %}
-{% for subject in subjects.values() %}
-<url><loc>{{ base_url }}{{ subject.path }}</loc>{% if subject.series %}<lastmod>{{ iso(subject.series[-1].last) }}</lastmod>{% endif %}</url>
+{% for target in targets.values() %}
+<url><loc>{{ base_url }}{{ target.path }}</loc>{% if target.series %}<lastmod>{{ iso(target.series[-1].last) }}</lastmod>{% endif %}</url>
 {% endfor %}
 {% for report in reports %}
 <url><loc>{{ base_url }}{{ report.quarter.page }}</loc></url>

@@ -50,7 +50,7 @@ KINDS = {
         "ours", "This machine could not reach the host. Check its name and DNS."
     ),
     "tls": FailureKind(
-        "ours", "The TLS handshake failed. For a private CA, set ca_file or pass --ca-file."
+        "ours", "The TLS handshake failed. For a private CA, give its certificates as the CA file."
     ),
     "proxy": FailureKind("ours", "The proxy could not be used. Check its address and credentials."),
     "stalled": FailureKind(

@@ -45,6 +45,13 @@ class Frontend:
         raise UsageError("Nothing was sent, because yes=False. Leave it out to send the requests.")
 
 
+class CommandFrontend(Frontend):
+    """The base for a process that a command started, in which messages name flags."""
+
+    def argument_name(self, keyword: str) -> str:
+        return "--" + keyword.rstrip("_").replace("_", "-")
+
+
 _LIBRARY = Frontend()
 _current = ContextVar("frontend", default=_LIBRARY)
 

@@ -4,19 +4,20 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_pauses: list[None] = []
+_pauses: list[bool] = []  # for each pause, whether the collector ran before the first one
 
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
     """A collection during a stream would look like provider latency. It also slows bulk work."""
-    _pauses.append(None)  # Pauses are counted, since a stalled run can overlap the next one.
+    # Pauses are counted, since a stalled run can overlap the next one.
+    _pauses.append(_pauses[0] if _pauses else gc.isenabled())
     gc.disable()
     try:
         yield
     finally:
-        _pauses.pop()
-        if not _pauses:
+        was_enabled = _pauses.pop()
+        if was_enabled and not _pauses:
             gc.enable()
 
 

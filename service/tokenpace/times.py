@@ -13,6 +13,8 @@ from typing import Literal
 from babel.dates import get_month_names
 from dateutil.parser import parse, parserinfo
 
+from tokenpace.frontend import argument
+
 DateOrder = Literal["dmy", "mdy"]
 
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (2000, 2100))
@@ -79,13 +81,13 @@ class TimeParser:
         if re.search(r":\d\d\s*([AP]M\s+)?[A-Z]{3,4}$", text):
             raise ValueError(
                 "names its time zone by an abbreviation, which can mean several zones. "
-                "Write an offset such as +01:00, or remove it and pass --timezone"
+                f"Write an offset such as +01:00, or remove it and pass {argument('timezone')}"
             )
         return datetime.combine(self._date(text), time.min, self._zone)
 
     def _read_date(self, text: str) -> date:
         if not text:
-            raise ValueError("has no date. Add a date column, or pass --date")
+            raise ValueError(f"has no date. Add a date column, or pass {argument('date')}")
         tokens = re.findall(r"\d+|[^\W\d_]+", text.lower())
         numbers = list(filter(str.isdecimal, tokens))
         months = list(filter(_vocabulary().month, tokens))
@@ -116,7 +118,8 @@ class TimeParser:
         found = [parts for parts in found if len(parts[1]) < 4]
         if found and all(map(_may_be_year_first, found)):
             raise ValueError(
-                "is ambiguous: its year may be first. Write the year in full, or pass --date-order"
+                f"is ambiguous: its year may be first. "
+                f"Write the year in full, or pass {argument('date_order')}"
             )
         day_first = any(12 < int(parts[1]) <= 31 for parts in found)
         month_first = any(int(parts[3]) > 12 for parts in found)
@@ -126,7 +129,8 @@ class TimeParser:
             )
         if not (day_first or month_first):
             raise ValueError(
-                "is ambiguous: it may be day first or month first. Pass --date-order dmy or mdy"
+                f"is ambiguous: it may be day first or month first. "
+                f"Set {argument('date_order')} to dmy or mdy"
             )
         return "dmy" if day_first else "mdy"
 

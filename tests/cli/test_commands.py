@@ -109,7 +109,7 @@ def test_a_providers_text_cannot_steer_the_terminal():
         ("build --as-of 30.06.2026", "Write 2026-01-31"),
         ("init", "exists"),
         ("note text --target b", "unknown target 'b'"),
-        ("demo --dir . --no-serve", "no demo's"),
+        ("demo --dir . --no-serve", "not a demo's"),
     ],
 )
 def test_wrong_usage_exits_2_with_one_clear_line(project, monkeypatch, arguments, expected):

@@ -7,10 +7,9 @@ from datetime import UTC, datetime, timedelta
 from tokenpace.config.load import load_config
 from tokenpace.failures import failure
 from tokenpace.history.run_files import RunFiles
-from tokenpace.publish.publisher import Publisher
+from tokenpace.publish.pipeline import build_site, upload_site
 from tokenpace.records import Method, Run, Sample, Setup, new_id
 from tokenpace.simulator.demo.invented import invented_sample
-from tokenpace.site.build import build_site
 
 NOW = datetime(2026, 6, 30, 12, tzinfo=UTC)
 NETWORK_MS = 20
@@ -91,7 +90,7 @@ class Project:
         self._share_template_cache()
         config = self.config
         build_site(config, as_of)
-        return Publisher(config, config.publish, force=force).publish_built(as_of)
+        return upload_site(config, config.publish, as_of, force=force)
 
     def files(self, root=None):
         root = root or self.site

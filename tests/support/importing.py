@@ -1,3 +1,4 @@
+from tokenpace.frontend import CommandFrontend, using_frontend
 from tokenpace.history.database import open_history
 from tokenpace.history.importers.importer import import_files
 from tokenpace.history.importers.options import ImportContext, Options
@@ -13,7 +14,8 @@ def write(project, name, content):
 
 def take(project, *paths, **options):
     """Imports the files, and returns the number of rows that were added."""
-    result = import_files(list(paths), ImportContext(project.config, Options(**options)))
+    with using_frontend(CommandFrontend()):
+        result = import_files(list(paths), ImportContext(project.config, Options(**options)))
     return sum(series["rows"] for series in result.series)
 
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from tokenpace.analysis.formulas import Formula
 from tokenpace.analysis.headline import Figure, Headline
+from tokenpace.analysis.json_values import Json, rounded
 from tokenpace.analysis.load import Level
-from tokenpace.analysis.published import Json, rounded
 from tokenpace.analysis.ranks import shape_of
 from tokenpace.analysis.result import (
     DeclaredSite,

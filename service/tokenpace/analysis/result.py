@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PlainSerializer
 
 from tokenpace.analysis.headline import Withheld, headline_key
+from tokenpace.analysis.json_values import Json, iso
 from tokenpace.analysis.load import Level
-from tokenpace.analysis.published import Json, iso
 from tokenpace.analysis.server_timings import Queue
 from tokenpace.config.providers import Price
 from tokenpace.metrics import MetricName, Side

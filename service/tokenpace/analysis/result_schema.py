@@ -3,7 +3,7 @@
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
 from tokenpace.analysis.result import Result
 
 # Other schemas may refer to these definitions, so they keep their published names.

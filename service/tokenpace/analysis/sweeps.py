@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tokenpace.analysis.formulas import CURRENT_FORMULA, Formula
 from tokenpace.analysis.goodput import latest_levels
 from tokenpace.analysis.load import Level
-from tokenpace.analysis.published import Json
 from tokenpace.analysis.result import (
     GoodputResult,
     HardwareEfficiency,
@@ -63,10 +62,6 @@ def sweep_result(sweep: MeasuredSweep, formula: Formula = CURRENT_FORMULA) -> Sw
             for level in latest_levels(sweep.levels)
         ],
     )
-
-
-def sweep_json(runs: Sequence[Run], levels: Sequence[Level]) -> Json:
-    return sweep_result(MeasuredSweep(runs, levels)).to_json()
 
 
 def level_result(level: Level) -> LevelResult:

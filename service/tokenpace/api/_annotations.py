@@ -60,7 +60,7 @@ def exclude(
         )
     public_reason = "" if reason is None else _public_text(reason, argument("reason"))
 
-    from tokenpace.publish.publisher import site_lock
+    from tokenpace.publish.pipeline import site_lock
 
     # The lock keeps a snapshot from including a run after the time of its exclusion.
     with site_lock(config):

@@ -87,18 +87,18 @@ def time_text(value: Time) -> str:
 
 def utc_time(keyword: str, value: Time | None, *, end_of_day: bool = False) -> datetime:
     """Reads an ISO 8601 date or time, which is in UTC unless it names a zone. None means now."""
+    from tokenpace.times import parse_iso  # Babel and dateutil are slow to import
+
     if value is None:
         return datetime.now(UTC)
     text = time_text(value)
     try:
         if len(text) <= len("2026-01-31"):
-            moment = datetime.combine(
-                date.fromisoformat(text), time.max if end_of_day else time.min
-            )
+            moment = datetime.combine(parse_iso(text), time.max if end_of_day else time.min, UTC)
         else:
-            moment = datetime.fromisoformat(text)
+            moment = parse_iso(text)
         if 2000 <= moment.year < 3000:
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return moment.astimezone(UTC)
     except ValueError:
         pass
     raise invalid(keyword, f"{text!r} is not a date. Write 2026-01-31 or 2026-01-31T12:00Z.")

@@ -35,7 +35,7 @@ def backup(config: Config, to: FilePath | None) -> BackupReport:
 def restore(config: Config, from_: FilePath | None) -> RestoreReport:
     # A backup needs neither DuckDB nor the site's templates, which are slow to import.
     from tokenpace.history.database import open_history
-    from tokenpace.publish.publisher import site_lock
+    from tokenpace.publish.pipeline import site_lock
 
     location = _location(config, "from_", from_)
     with site_lock(config):

@@ -1,6 +1,6 @@
 """`Project.compare`."""
 
-from tokenpace.analysis.published import Json, iso
+from tokenpace.analysis.json_values import Json, iso
 from tokenpace.api._arguments import Time, as_of_time
 from tokenpace.api._config import change_threshold
 from tokenpace.api._reports import CompareReport
@@ -59,7 +59,7 @@ def _figure_json(figure: ComparedFigure) -> Json:
 
 def _series_json(compared: ComparedSeries) -> Json:
     return {
-        **vars(compared.series.line),
+        **vars(compared.series.trend),
         "method": compared.series.method.hash,
         "first_run": iso(compared.totals["first"]),
         "last_run": iso(compared.totals["last"]),

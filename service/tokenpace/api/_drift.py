@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
 from tokenpace.api._arguments import Ids, Time, as_of_time, invalid, require_choice, require_known
 from tokenpace.api._config import change_threshold, known_targets
 from tokenpace.api._reports import DriftReport
@@ -59,11 +59,11 @@ def drift(
 def _drifts(
     queries: Queries, targets: list[str], workload: str | None, threshold: float
 ) -> Iterator[Drift]:
-    chosen = [s for s in queries.all_series() if not targets or s.line.target in targets]
-    require_known("workload", [workload] if workload else [], {s.line.workload for s in chosen})
-    for series in sorted(chosen, key=lambda s: (s.line.target, s.line.workload, s.first)):
-        if workload in (None, series.line.workload):
-            same_target = [other for other in chosen if other.line.target == series.line.target]
+    chosen = [s for s in queries.all_series() if not targets or s.trend.target in targets]
+    require_known("workload", [workload] if workload else [], {s.trend.workload for s in chosen})
+    for series in sorted(chosen, key=lambda s: (s.trend.target, s.trend.workload, s.first)):
+        if workload in (None, series.trend.workload):
+            same_target = [other for other in chosen if other.trend.target == series.trend.target]
             yield drift_of(queries, series, same_target, SIDES, threshold)
 
 
@@ -81,8 +81,8 @@ def _worse_figures(drifts: list[Drift], ignored_targets: set[str]) -> Iterator[s
     If the current quarter is still inconclusive, the previous one counts instead.
     """
     oldest_first = sorted((one for one in drifts if one.quarters), key=lambda one: one.series.last)
-    for one in {one.series.line: one for one in oldest_first}.values():
-        target, newest_run = one.series.line.target, oldest_first[-1].series.last
+    for one in {one.series.trend: one for one in oldest_first}.values():
+        target, newest_run = one.series.trend.target, oldest_first[-1].series.last
         if target in ignored_targets or one.series.last < newest_run - _IN_USE:
             continue
         latest, previous = one.quarters[-1], one.quarters[-2:][0]
@@ -94,7 +94,7 @@ def _worse_figures(drifts: list[Drift], ignored_targets: set[str]) -> Iterator[s
 
 
 def _series_json(series: Series) -> Json:
-    return {**vars(series.line), "method": series.method.hash}
+    return {**vars(series.trend), "method": series.method.hash}
 
 
 def _shift_json(found: FoundShift) -> Json:

@@ -61,11 +61,10 @@ def _temporary_export(
 ) -> Iterator[tuple[Path, int]]:
     """Yields a file and its number of rows. The database is closed while the caller reads it."""
     targets = known_targets(config, target)
-    public = {name: config.is_public(name) for name in config.targets}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "export")
         with open_history(config.data_dir) as database:
-            rows = write_export(database, path, file_format, targets, public, warmups=warmups)
+            rows = write_export(config, database, path, file_format, targets, warmups=warmups)
         yield path, rows
 
 

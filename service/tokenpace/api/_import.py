@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 from zoneinfo import ZoneInfo
 
-from tokenpace.analysis.published import iso
+from tokenpace.analysis.json_values import iso
 from tokenpace.api._arguments import FilePath, Time, invalid, require_choice, time_text
 from tokenpace.api._reports import ImportReport
 from tokenpace.config.model import Config
@@ -16,9 +16,10 @@ from tokenpace.config.schedules import known_zone
 from tokenpace.errors import UsageError
 from tokenpace.history.database import open_history
 from tokenpace.history.importers import importer
-from tokenpace.history.importers.options import DateOrder, Decimal, ImportContext, Options
+from tokenpace.history.importers.options import Decimal, ImportContext, Options
 from tokenpace.history.queries import END_OF_TIME, Queries
 from tokenpace.records import ID_PATTERN
+from tokenpace.times import DateOrder
 
 
 def import_options(

@@ -157,7 +157,7 @@ def sweep(
 
 
 async def _sweep(first_plan: RunPlan, folder: Path | None, stop: asyncio.Event) -> SweepReport:
-    from tokenpace.analysis.sweeps import sweep_json  # a plain `measure` starts without these
+    from tokenpace.analysis.sweeps import MeasuredSweep, sweep_result  # slow to import
     from tokenpace.measure.sweep import runs_of
 
     async def measure_level(plan: RunPlan) -> tuple[Run, RunPlan]:
@@ -174,7 +174,9 @@ async def _sweep(first_plan: RunPlan, folder: Path | None, stop: asyncio.Event) 
         summaries.append(summarise(run))
         current_frontend().show_level(summaries[-1])
 
-    document = sweep_json(runs, [Level(**summary["load"]) for summary in summaries])
+    document = sweep_result(
+        MeasuredSweep(runs, [Level(**one["load"]) for one in summaries])
+    ).to_json()
     document |= {"saved": str(folder / runs[0].id) if folder else None, "runs": summaries}
     reports, error = [measure_report(summary) for summary in summaries], None
     if document["interrupted"]:

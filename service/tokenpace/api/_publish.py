@@ -12,9 +12,9 @@ from tokenpace.datadir import DataDir
 from tokenpace.errors import UsageError
 from tokenpace.frontend import argument
 from tokenpace.history.state import TaskState, attempt
-from tokenpace.publish.publisher import Publisher, PublishOutcome, site_lock
+from tokenpace.publish.pipeline import build_site, site_lock, upload_reviewed, upload_site
+from tokenpace.publish.publisher import PublishOutcome
 from tokenpace.scheduler.background_tasks import run_task
-from tokenpace.site.build import build_site
 
 
 def build(config: Config, as_of: Time | None) -> BuildReport:
@@ -69,15 +69,14 @@ def _publish(
     config: Config, *, dry_run: bool, force: bool, as_of: datetime | None
 ) -> PublishOutcome:
     assert config.publish
-    publisher = Publisher(config, config.publish, force=force)
     recorded = nullcontext(TaskState()) if dry_run else attempt(config.data_dir, "publish")
     with recorded as state, site_lock(config):
         if config.publish.approval == "manual" and not dry_run:
-            outcome = publisher.publish_reviewed()
+            outcome = upload_reviewed(config, config.publish, force=force)
         else:
             now = datetime.now(UTC)
             when = min(as_of or now, now)  # a snapshot must not be dated in the future
             build_site(config, when)
-            outcome = publisher.preview(when) if dry_run else publisher.publish_built(when)
+            outcome = upload_site(config, config.publish, when, dry_run=dry_run, force=force)
         state.detail = f"snapshot {outcome.snapshot.id}"
     return outcome

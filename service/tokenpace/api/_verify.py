@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from tokenpace.analysis.result import Result
 from tokenpace.api._arguments import FilePath, invalid
 from tokenpace.api._errors import converts_os_errors
 from tokenpace.api._reports import VerifyReport
@@ -44,7 +45,9 @@ def verify(site: FilePath, *, expect: str | None = None) -> VerifyReport:
         ok=not found.problems,
         snapshot=snapshot.id if snapshot else None,
         problems=[str(problem) for problem in found.problems],
-        _figures=[] if found.problems else list(_describe_figures(found)),
+        _figures=list(_describe_figures(found.result))
+        if found.result and not found.problems
+        else [],
         _page=f"{root}/{snapshot.page}" if snapshot else None,
         _document=document,
     )
@@ -65,15 +68,15 @@ def verify_site(site: FilePath, expect: str | None) -> tuple[str, Verification]:
             return source.root, failed
 
 
-def _describe_figures(found: Verification) -> Iterator[str]:
-    for entry in found.latest["targets"]:
+def _describe_figures(result: Result) -> Iterator[str]:
+    for target in result.targets:
         figures = (
-            f"{metric} " + ("withheld" if f["p50"] is None else f"{f['p50']:,.1f} (n={f['n']})")
-            for metric, f in entry["headline"].items()
+            f"{metric} " + ("withheld" if f.p50 is None else f"{f.p50:,.1f} (n={f.n})")
+            for metric, f in target.headline.items()
         )
-        vantage = "" if entry["vantage"] == "default" else f" from {entry['vantage']}"
-        yield f"{entry['id']}{vantage}, {entry['side']}-side p50: {', '.join(figures)}"
-    for sweep in found.sweeps.values():
-        total = sweep["goodput"]["total_tps"]
+        vantage = "" if target.vantage == "default" else f" from {target.vantage}"
+        yield f"{target.id}{vantage}, {target.side}-side p50: {', '.join(figures)}"
+    for sweep in result.sweeps:
+        total = sweep.goodput.total_tps
         goodput = "unknown" if total is None else f"{total:,.1f} tok/s from all streams"
-        yield f"{sweep['target']}, {sweep['workload']}, client-side SLO goodput: {goodput}"
+        yield f"{sweep.target}, {sweep.workload}, client-side SLO goodput: {goodput}"

@@ -55,7 +55,7 @@ def _print_comparison(report: "api.CompareReport") -> None:
 
     console, words, result = plain_console(), english(), report._comparison
     for letter, compared in (("A", result.baseline), ("B", result.other)):
-        key, totals, error_rate = compared.series.line, compared.totals, compared.error_rate
+        key, totals, error_rate = compared.series.trend, compared.totals, compared.error_rate
         parts = [
             f"{key.target}, {key.workload} ({key.origin})",
             words("figure.runs", n=totals["runs"]),

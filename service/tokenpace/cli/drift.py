@@ -53,7 +53,7 @@ def _print_drift(report: "api.DriftReport") -> None:
     console, words = plain_console(), english()
     drifts = [one for one in report._drifts if one.quarters]
     for one in drifts:
-        key, reasons = one.series.line, dict[str, None]()
+        key, reasons = one.series.trend, dict[str, None]()
         vantage = "" if key.vantage == "default" else f" from {key.vantage}"
         kind = f"{key.origin}, method {one.series.method.hash}"
         console.print(f"{key.target}, {key.workload}{vantage} ({kind})", style="bold")

@@ -36,10 +36,10 @@ def demo(
     from tokenpace.simulator.demo.make import running_demo
     from tokenpace.simulator.demo.preview import preview
 
-    with running_demo(folder, mode, say=lambda line: print(line, file=sys.stderr)) as site:
+    with running_demo(folder, mode, report=lambda line: print(line, file=sys.stderr)) as site:
         print(f"Built a site from simulated data: {site / 'index.html'}", flush=True)
         if not no_serve:
-            preview(site, port, say=lambda url: print(f"Open {url} (Ctrl-C stops)", flush=True))
+            preview(site, port, report=lambda url: print(f"Open {url} (Ctrl-C stops)", flush=True))
 
 
 def init(

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from tokenpace.errors import TokenpaceError, UsageError
-from tokenpace.frontend import Frontend, SampleCallback
+from tokenpace.frontend import CommandFrontend, SampleCallback
 from tokenpace.text import printable
 
 if TYPE_CHECKING:
@@ -16,11 +16,8 @@ if TYPE_CHECKING:
 _REDRAW_S = 0.5
 
 
-class Terminal(Frontend):
+class Terminal(CommandFrontend):
     owns_process = True
-
-    def argument_name(self, keyword: str) -> str:
-        return "--" + keyword.rstrip("_").replace("_", "-")
 
     @contextmanager
     def progress(self, requests: int | None, warmup: int) -> Iterator[SampleCallback]:

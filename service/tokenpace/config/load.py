@@ -10,12 +10,13 @@ from tokenpace.config.model import Config
 from tokenpace.config.problems import problems
 from tokenpace.errors import UsageError
 from tokenpace.files import read_text
+from tokenpace.frontend import argument
 
 
 def load_config(path: Path) -> Config:
     if not path.exists():
         raise UsageError(
-            f"{path} does not exist. Write one with `tokenpace init`, or pass --config."
+            f"{path} does not exist. Write one with `tokenpace init`, or pass {argument('config')}."
         )
     text = read_text(path)
     try:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import structlog
 from duckdb.func import FunctionNullHandling
 
 from tokenpace.analysis.rows import Row
@@ -20,6 +19,7 @@ from tokenpace.datadir import DataDir
 from tokenpace.files import require_format
 from tokenpace.flags import FLAG_ADVICE
 from tokenpace.history.sql import Database, rows, sql_text
+from tokenpace.logs import log
 from tokenpace.metrics import COLUMNS, METRICS, Metric, Side, SideFigures, column
 from tokenpace.records import Failure, ImportedFigures, Run, Sample, Usage
 
@@ -37,8 +37,6 @@ FIGURES = tuple(SPOILING_FLAGS)
 COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens", "http_status")
 SERIES_KEY = "target, workload, vantage, method, origin"
 RAISE_MEMORY_LIMIT = "SET memory_limit = '2GB'"  # a whole import is one transaction
-
-log = structlog.get_logger()
 
 
 def unless_spoiled(figure: str) -> str:

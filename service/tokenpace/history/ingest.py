@@ -5,18 +5,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import orjson
-import structlog
 
 from tokenpace.analysis.formulas import FORMULA_VERSION
 from tokenpace.analysis.load import level_of
 from tokenpace.analysis.rows import Row, sample_rows, series_of
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, RunFiles
 from tokenpace.history.sql import Database, sql_text
+from tokenpace.logs import log
 from tokenpace.records import Run
 
 _SAMPLES_PER_BATCH = 20_000
-
-log = structlog.get_logger()
 
 
 def take_in(database: Database, files: RunFiles) -> None:

@@ -79,7 +79,7 @@ class SeriesPeriod:
     def _parameters(self) -> dict[str, object]:
         chosen = {"start": self.start, "end": self.end, "method": self.series.method.hash}
         one = {"run": self.run_id} if self.run_id else {}
-        return {"as_of": self.queries.as_of, **vars(self.series.line), **chosen, **one}
+        return {"as_of": self.queries.as_of, **vars(self.series.trend), **chosen, **one}
 
     def _rows(self, query: str) -> list[Row]:
         return rows(self.queries.database, query, **self._parameters)

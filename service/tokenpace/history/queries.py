@@ -60,7 +60,7 @@ class Series:
         return self.latest.method
 
     @property
-    def line(self) -> TrendKey:
+    def trend(self) -> TrendKey:
         run = self.latest
         return TrendKey(run.target, run.workload, run.vantage, run.origin)
 
@@ -70,7 +70,7 @@ class ExcludedRun:
     exclusion: str
     id: str
     started: datetime
-    line: TrendKey
+    trend: TrendKey
     in_sweep: bool
     undone: bool
 
@@ -145,9 +145,9 @@ class Queries:
             for row in found
         ]
 
-    def excluded_from(self, line: TrendKey) -> list[ExcludedRun]:
+    def excluded_from(self, trend: TrendKey) -> list[ExcludedRun]:
         """The runs that this trend lacks because of a correction."""
-        own = (run for run in self.excluded if run.line == line and not run.in_sweep)
+        own = (run for run in self.excluded if run.trend == trend and not run.in_sweep)
         return list({run.id: run for run in own if not run.undone}.values())
 
     def run_totals(self) -> dict[str, tuple[int, str]]:
@@ -161,14 +161,14 @@ class Queries:
         query = "SELECT id FROM runs WHERE list_contains($ids::TEXT[], id) AND started <= $to"
         return {row["id"] for row in rows(self.database, query, ids=run_ids, to=self.as_of)}
 
-    def latest_starts(self, line: TrendKey, count: int) -> list[datetime]:
+    def latest_starts(self, trend: TrendKey, count: int) -> list[datetime]:
         query = f"""SELECT started FROM runs WHERE {_KEY} AND attempts > 0 AND started <= $as_of
             ORDER BY started DESC LIMIT {count}"""
-        return [row["started"] for row in self._samples(line, query)]
+        return [row["started"] for row in self._samples(trend, query)]
 
     def window(self, series: Series, start: datetime) -> list[Row]:
         return self._samples(
-            series.line,
+            series.trend,
             f"""SELECT target, vantage, workload, origin, run_id, run_started, ok, error, fault,
                 http_status, flags, input_tokens, output_tokens, cached_tokens, chars_per_s,
                 server_source, server_queue, model, {", ".join(PUBLISHED_COLUMNS)}
@@ -178,41 +178,41 @@ class Queries:
             start=start,
         )
 
-    def bins(self, line: TrendKey, start: datetime, size: timedelta) -> list[Row]:
+    def bins(self, trend: TrendKey, start: datetime, size: timedelta) -> list[Row]:
         """Quartiles over time. A bin that holds two methods comes as two rows."""
         return self._samples(
-            line,
+            trend,
             f"""SELECT method, origin, epoch(time_bucket($size, run_started::TIMESTAMP)) AS bin,
                 epoch(min(run_started)) AS first, epoch(max(run_started)) AS last,
                 {ATTEMPTS}, {_SPREADS}
             FROM {MEASURED} AND {_TREND.format(time="run_started")} AND run_started >= $start
             GROUP BY ALL ORDER BY first, method, origin""",
-            begun=self._first_start(line),
+            begun=self._first_start(trend),
             start=start,
             size=size,
         )
 
     def hours(self, series: Series, start: datetime) -> list[Row]:
         return self._samples(
-            series.line,
+            series.trend,
             f"""SELECT hour(run_started::TIMESTAMP) AS hour, {ATTEMPTS}, {_SPREADS}
             FROM {MEASURED} AND {SERIES} AND run_started >= $start GROUP BY ALL ORDER BY hour""",
             method=series.method.hash,
             start=start,
         )
 
-    def days(self, line: TrendKey, start: datetime) -> list[Row]:
+    def days(self, trend: TrendKey, start: datetime) -> list[Row]:
         return self._samples(
-            line,
+            trend,
             f"""SELECT run_started::TIMESTAMP::DATE AS day, {ATTEMPTS}
             FROM {MEASURED} AND {_KEY} AND run_started >= $start GROUP BY ALL ORDER BY day""",
             start=start,
         )
 
-    def failures(self, line: TrendKey, start: datetime) -> list[Row]:
+    def failures(self, trend: TrendKey, start: datetime) -> list[Row]:
         """Each kind of failure with its count and its latest case, the most recent first."""
         return self._samples(
-            line,
+            trend,
             f"""SELECT error, fault, count(*) AS count, max(time) AS time,
                 arg_max(error_message, (time, run_id, seq)) AS message
             FROM {MEASURED} AND {_KEY} AND NOT ok AND run_started >= $start
@@ -220,7 +220,7 @@ class Queries:
             start=start,
         )
 
-    def method_changes(self, line: TrendKey) -> list[tuple[Run, Run]]:
+    def method_changes(self, trend: TrendKey) -> list[tuple[Run, Run]]:
         """The last run before each change of method or origin, and the first run after it."""
         found = rows(
             self.database,
@@ -234,16 +234,16 @@ class Queries:
             JOIN runs old ON old.id = before JOIN runs new ON new.id = changes.id
             ORDER BY changes.started, changes.id""",
             as_of=self.as_of,
-            begun=self._first_start(line),
-            **asdict(line),
+            begun=self._first_start(trend),
+            **asdict(trend),
         )
         return [(Run.model_validate_json(row["old"]), header_of(row)) for row in found]
 
-    def _first_start(self, line: TrendKey) -> datetime:
-        return min(series.first for series in self._all_series if series.line == line)
+    def _first_start(self, trend: TrendKey) -> datetime:
+        return min(series.first for series in self._all_series if series.trend == trend)
 
-    def _samples(self, line: TrendKey, query: str, **parameters: object) -> list[Row]:
-        return rows(self.database, query, as_of=self.as_of, **asdict(line), **parameters)
+    def _samples(self, trend: TrendKey, query: str, **parameters: object) -> list[Row]:
+        return rows(self.database, query, as_of=self.as_of, **asdict(trend), **parameters)
 
 
 def _key_in(row: Row) -> TrendKey:

@@ -9,6 +9,7 @@ from tokenpace.config.model import Config
 from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
+from tokenpace.frontend import argument
 from tokenpace.history.database import open_history
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.queries import Queries
@@ -27,7 +28,7 @@ def require_whole_history(config: Config, destination: Destination, as_of: datet
     try:
         summary = formats.decode(HistorySummary, HISTORY_SUMMARY, content)
     except BadFileError as error:
-        raise TokenpaceError(f"The site's {error}. Replace it with --force.") from None
+        raise TokenpaceError(f"The site's {error}. Replace it with {argument('force')}.") from None
     corrections = {record.id for record in Exclusion.load_all(config.data_dir)}
     with open_history(config.data_dir) as database:
         missing = missing_from(Queries(database, as_of), corrections, summary)
@@ -36,7 +37,7 @@ def require_whole_history(config: Config, destination: Destination, as_of: datet
         raise TokenpaceError(
             f"The published site is newer than this history, which lacks {', '.join(missing[:3])}"
             f"{more}. Nothing was uploaded. Check data_dir or restore it. To replace the site "
-            "anyway and keep its snapshots, run `tokenpace publish --force`."
+            f"anyway and keep its snapshots, pass {argument('force')}."
         )
 
 
@@ -54,7 +55,7 @@ def require_nothing_private(config: Config, site: Path, new: list[SnapshotRef]) 
             raise TokenpaceError(
                 f"The snapshot {listed.id} is not on this site yet, and shows {found[0]}, "
                 f"which is private now. Move {DataDir(config.data_dir).archive} aside to go on "
-                "without it, or pass --force to publish it."
+                f"without it, or pass {argument('force')} to publish it."
             )
 
 

@@ -1,12 +1,9 @@
-"""Publishes a built site: checks it, keeps its snapshot, and uploads it under a lock."""
+"""Checks a built site against its destination, archives its snapshot, and uploads it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from tokenpace.analysis.result import Result
 from tokenpace.config.locations import PublishConfig
@@ -14,11 +11,11 @@ from tokenpace.config.model import Config
 from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import reader_of
+from tokenpace.frontend import argument
 from tokenpace.publish import guards, review
 from tokenpace.publish.changes import FigureChange, changes_between
 from tokenpace.publish.destinations import open_location
 from tokenpace.publish.upload import UploadPlan, plan_upload, upload
-from tokenpace.site.build import build_site
 from tokenpace.snapshots.archive import Archive
 from tokenpace.snapshots.formats import (
     LATEST,
@@ -27,19 +24,6 @@ from tokenpace.snapshots.formats import (
     decode_result,
     read_listing,
 )
-
-_LOCK_WAIT_S = 120
-
-
-@contextmanager
-def site_lock(config: Config) -> Iterator[None]:
-    """Keeps a build from changing the site while it is being uploaded."""
-    config.data_dir.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(DataDir(config.data_dir).site_lock, timeout=_LOCK_WAIT_S):
-            yield
-    except Timeout:
-        raise TokenpaceError("Another tokenpace is building or publishing. Try again.") from None
 
 
 @dataclass(frozen=True)
@@ -52,26 +36,31 @@ class PublishOutcome:
 
 
 class Publisher:
-    """The caller holds `site_lock`. `as_of` is the time that data_dir/site was built for."""
-
     def __init__(self, config: Config, settings: PublishConfig, *, force: bool = False) -> None:
         self._config, self._settings, self._force = config, settings, force
         self._archive = Archive(config.data_dir)
         self._destination = open_location(settings)
 
-    def preview(self, as_of: datetime) -> PublishOutcome:
-        """Changes nothing at the destination."""
-        config, site = self._config, self._config.site_dir
-        self._catch_up(as_of)
-        if self._settings.approval == "manual":
-            review.set_aside(config.data_dir, site, self._settings.to, as_of)
-            site = DataDir(config.data_dir).review
-        return self._prepare(site)
+    def locked(self) -> AbstractContextManager[None]:
+        return self._destination.locked(self._config.data_dir)
 
-    def publish_built(self, as_of: datetime) -> PublishOutcome:
-        with self._destination.locked(self._config.data_dir):
-            self._catch_up(as_of)
-            return self._send(self._prepare(self._config.site_dir))
+    def catch_up(self, as_of: datetime) -> bool:
+        """Copies the destination's snapshots if our archive lacks some. Returns whether it did."""
+        self._check_history(as_of)
+        if _is_prefix(self._published_snapshots(), self._archive.listed()):
+            return False
+        self._archive.sync_from(self._destination.read)
+        return True
+
+    def preview(self, as_of: datetime) -> PublishOutcome:
+        data_dir = DataDir(self._config.data_dir)
+        if self._settings.approval != "manual":
+            return self._prepare(data_dir.site)
+        review.set_aside(data_dir.root, data_dir.site, self._settings.to, as_of)
+        return self._prepare(data_dir.review)
+
+    def publish_built(self) -> PublishOutcome:
+        return self._send(self._prepare(self._config.site_dir))
 
     def publish_reviewed(self) -> PublishOutcome:
         data_dir = self._config.data_dir
@@ -79,10 +68,11 @@ class Publisher:
             review.load_review(data_dir, self._settings.to),
             DataDir(data_dir).review,
         )
-        with self._destination.locked(data_dir):
+        with self.locked():
             ours = read_listing(reader_of(site))
             if not all(
-                _leads_to(known, ours) for known in (self._theirs(), self._archive.listed())
+                _is_prefix(known, ours)
+                for known in (self._published_snapshots(), self._archive.listed())
             ):
                 raise TokenpaceError(f"A newer site was published since the review. {review.AGAIN}")
             self._check_history(reviewed.as_of)
@@ -90,24 +80,19 @@ class Publisher:
             review.record_approval(data_dir, reviewed, outcome.snapshot.id)
             return self._send(outcome)
 
-    def _catch_up(self, as_of: datetime) -> None:
-        """Where the site has snapshots that we lack, ours must continue its chain."""
-        self._check_history(as_of)
-        if not _leads_to(self._theirs(), self._archive.listed()):
-            self._archive.sync_from(self._destination.read)
-            build_site(self._config, as_of)
-
     def _check_history(self, as_of: datetime) -> None:
         if not self._force:
             guards.require_whole_history(self._config, self._destination, as_of)
 
-    def _theirs(self) -> list[SnapshotRef]:
+    def _published_snapshots(self) -> list[SnapshotRef]:
         try:
             return read_listing(self._destination.read)
         except BadFileError as error:
             if self._force:
                 return []
-            raise TokenpaceError(f"The site's {error}. Replace it with --force.") from None
+            raise TokenpaceError(
+                f"The site's {error}. Replace it with {argument('force')}."
+            ) from None
 
     def _published_result(self) -> Result | None:
         with suppress(BadFileError):
@@ -116,7 +101,7 @@ class Publisher:
 
     def _prepare(self, site: Path) -> PublishOutcome:
         read = reader_of(site)
-        ours, theirs = read_listing(read), self._theirs()
+        ours, theirs = read_listing(read), self._published_snapshots()
         new = ours[len(theirs) :]
         guards.require_nothing_private(self._config, site, [] if self._force else new)
         result = decode_result(LATEST, read(LATEST))
@@ -126,11 +111,11 @@ class Publisher:
         return PublishOutcome(site, plan, changes, ours[-1], new)
 
     def _send(self, outcome: PublishOutcome) -> PublishOutcome:
-        # Kept first, so that after an interruption the next publish completes this very snapshot.
+        # Archiving comes first, so that the next publish completes this snapshot if we are killed.
         self._archive.sync_from(reader_of(outcome.site))
         upload(outcome.site, self._destination, outcome.plan)
         return outcome
 
 
-def _leads_to(start: list[SnapshotRef], whole: list[SnapshotRef]) -> bool:
+def _is_prefix(start: list[SnapshotRef], whole: list[SnapshotRef]) -> bool:
     return start == whole[: len(start)]

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import files_below, reader_of
+from tokenpace.frontend import argument
 from tokenpace.history.summary import HISTORY_SUMMARY
 from tokenpace.publish.destinations.base import (
     Destination,
@@ -54,7 +55,7 @@ def plan_upload(site: Path, destination: Destination, *, force: bool = False) ->
                 continue
             raise TokenpaceError(
                 f"The site already has another {path}, and a snapshot is never overwritten. "
-                "Pass --force to leave that file as it is."
+                f"Pass {argument('force')} to leave that file as it is."
             )
         if same is False and path in ours and path not in listed and not force:
             raise _in_the_way(path)
@@ -84,7 +85,7 @@ def upload(site: Path, destination: Destination, plan: UploadPlan) -> None:
 def _in_the_way(path: str) -> TokenpaceError:
     return TokenpaceError(
         f"The destination holds a {path} that tokenpace did not write. Publish to another "
-        "folder or prefix, or replace it with `tokenpace publish --force`."
+        f"folder or prefix, or replace it with {argument('force')}."
     )
 
 

@@ -7,9 +7,11 @@ from ipaddress import ip_address
 
 from tokenpace import __version__
 from tokenpace.analysis.agreement import Verdict, judge, overall
+from tokenpace.analysis.compute import figure_result
 from tokenpace.analysis.headline import Headline, headline
-from tokenpace.analysis.published import Json, figure_json, iso, rounded
+from tokenpace.analysis.json_values import Json, iso, rounded
 from tokenpace.analysis.rows import Row, measured_rows
+from tokenpace.analysis.side import side_to_compare
 from tokenpace.analysis.statistics import median_of_known
 from tokenpace.metrics import HEADLINE_METRICS, METRICS, SIDES, MetricName, Side, column
 from tokenpace.records import Run
@@ -34,7 +36,9 @@ class _TestResults:
         return self.headline is not None and self.headline.figures[side, metric].p50 is not None
 
     def figure(self, side: Side, metric: MetricName) -> Json | None:
-        return figure_json(self.headline.figures[side, metric]) if self.headline else None
+        if not self.headline:
+            return None
+        return figure_result(self.headline.figures[side, metric]).to_json()
 
     def by_run(self, side: Side, metric: MetricName) -> list[list[float]]:
         runs: dict[str, list[float]] = defaultdict(list)
@@ -116,9 +120,8 @@ def _figures(
     tolerance: float,
 ) -> list[Json]:
     """Returns a figure for each published side. Only one of the sides gets a verdict."""
-    sources = {test.headline and test.headline.server_source for test in (published, yours)}
-    # Different servers time different things. For example, only some include the queue.
-    by_server = len(sources) == 1 and all(p.has("server", metric) for p in (published, yours))
+    shown = [test.headline.coverage.only(metric) for test in (published, yours) if test.headline]
+    by_server = len(shown) == 2 and side_to_compare(*shown) == "server"
     sides = [side for side in reversed(SIDES) if published.has(side, metric)]
     deciding = "server" if by_server else sides[-1] if sides else None
     figures = []

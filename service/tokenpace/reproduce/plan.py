@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from tokenpace.analysis.headline import headline_key
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
+from tokenpace.analysis.result import TargetResult
 from tokenpace.config.fields import unknown
 from tokenpace.config.presets import PRESETS, Preset
 from tokenpace.config.problems import problems
@@ -89,22 +90,14 @@ class ReproductionPlan:
 
 
 def plan_for(snapshot: Verification, choices: Choices) -> ReproductionPlan:
-    entry = _chosen_entry(snapshot.latest["targets"], choices)
-    workloads = [result["workload"] for result in (entry, *entry["other_workloads"])]
+    assert snapshot.result  # the snapshot was verified
+    entry = _chosen_entry(snapshot.result.targets, choices)
+    workloads = [result.workload for result in entry.workloads]
     if (workload := choices.workload or workloads[0]) not in workloads:
-        if any(sweep["workload"] == workload for sweep in snapshot.sweeps.values()):
-<<<<<<< HEAD
-            raise UsageError(f"{workload} is a sweep. The target's page has its own command.")
-        raise UsageError(f"--workload: {unknown('workload', workload, workloads)}")
-    published = snapshot.recomputed.series[headline_key(entry["id"], entry["vantage"], workload)]
-    like = published.runs[-1]
-    _check_method(like)
-    if like.method.api == "bedrock" and not (choices.api_key_env or choices.aws):
-        raise UsageError("This method is for Bedrock. Pass --api-key-env, or --aws to sign it.")
-=======
+        if any(sweep.workload == workload for sweep in snapshot.result.sweeps):
             raise UsageError(f"{workload} is a sweep. The target's page gives the command to run.")
         raise UsageError(f"{argument('workload')}: {unknown('workload', workload, workloads)}")
-    published = snapshot.recomputed[headline_key(entry["id"], entry["vantage"], workload)]
+    published = snapshot.recomputed.series[headline_key(entry.id, entry.vantage, workload)]
     original = published.runs[-1]
     _check_method(original)
     if original.method.api == "bedrock" and not (choices.api_key_env or choices.aws):
@@ -112,13 +105,12 @@ def plan_for(snapshot: Verification, choices: Choices) -> ReproductionPlan:
             f"This method is for Bedrock. Pass {argument('api_key_env')}, or {argument('aws')} "
             "to sign the requests with your AWS credentials."
         )
->>>>>>> api
     plan = ReproductionPlan(
         published,
         _endpoint(original, choices),
         _workload(original),
         choices.runs,
-        Price.model_validate(entry["price"]) if entry["price"] else None,
+        entry.price,
         [],
     )
     tokens = plan.requests * (original.method.input_tokens + original.method.output_tokens)
@@ -132,10 +124,10 @@ def plan_for(snapshot: Verification, choices: Choices) -> ReproductionPlan:
     return replace(plan, notes=[*_notes(plan), *corrections])
 
 
-def _chosen_entry(entries: list[Json], choices: Choices) -> Json:
-    by_vantage = {entry["vantage"]: entry for entry in entries if entry["id"] == choices.target}
+def _chosen_entry(entries: list[TargetResult], choices: Choices) -> TargetResult:
+    by_vantage = {entry.vantage: entry for entry in entries if entry.id == choices.target}
     if not by_vantage:
-        names = dict.fromkeys(entry["id"] for entry in entries)
+        names = dict.fromkeys(entry.id for entry in entries)
         raise UsageError(f"{argument('target')}: {unknown('target', choices.target, names)}")
     if choices.vantage and choices.vantage not in by_vantage:
         raise UsageError(

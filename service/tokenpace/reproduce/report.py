@@ -8,7 +8,7 @@ import jinja2
 import orjson
 
 from tokenpace.analysis import agreement
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
 from tokenpace.config.site import SiteConfig
 from tokenpace.failures import KINDS
 from tokenpace.files import shipped

@@ -10,15 +10,15 @@ from functools import cache
 from typing import Literal
 
 import httpx
-import structlog
 from filelock import Timeout
 from pydantic import BaseModel, model_validator
 
-from tokenpace.analysis.published import Json, iso
+from tokenpace.analysis.json_values import Json, iso
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
 from tokenpace.history.state import TASKS, load_state, lock_on, save_state
+from tokenpace.logs import log
 from tokenpace.records import Moment
 from tokenpace.scheduler.budget import BudgetStop
 from tokenpace.text import printable
@@ -36,8 +36,6 @@ _WARNING_RECOVERIES = {
     "control_url": "The control URL answers again.",
     "set_aside": "No file from the inbox is set aside any more.",
 }
-
-log = structlog.get_logger()
 
 
 class Alert(BaseModel):

@@ -8,13 +8,12 @@ import pickle
 import sys
 from datetime import UTC, datetime
 
-import structlog
-
 from tokenpace.config.locations import InboxConfig, Location
 from tokenpace.config.model import Config
 from tokenpace.errors import TokenpaceError
+from tokenpace.frontend import CommandFrontend, using_frontend
 from tokenpace.history.state import TaskName, attempt
-from tokenpace.logs import configure_logs
+from tokenpace.logs import configure_logs, log
 from tokenpace.scheduler.backup import Copied, back_up
 from tokenpace.scheduler.probes import collect_inbox, upload_runs
 from tokenpace.scheduler.task_runner import EXIT_FAILURE_LOGGED, FAILURE_EVENTS
@@ -22,15 +21,12 @@ from tokenpace.scheduler.task_runner import EXIT_FAILURE_LOGGED, FAILURE_EVENTS
 # Measuring waits for each task, so under the service a task soon gives up on a locked database.
 _SERVICE_LOCK_WAIT_S = 1.0
 
-log = structlog.get_logger()
-
 
 def release(config: Config) -> None:
     """Builds the site, and publishes it unless there is no destination or approval is manual."""
     # Only this task needs DuckDB and the templates, which are slow to import.
-    from tokenpace.publish.publisher import Publisher, site_lock
+    from tokenpace.publish.pipeline import build_site, site_lock, upload_site
     from tokenpace.scheduler.drift_alerts import record_drift_alerts
-    from tokenpace.site.build import build_site
 
     with attempt(config.data_dir, "publish") as outcome, site_lock(config):
         now = datetime.now(UTC)
@@ -44,7 +40,7 @@ def release(config: Config) -> None:
             outcome.detail = "built, and awaits approval"
             log.info("site awaits approval", next_step="tokenpace publish --dry-run")
         else:
-            done = Publisher(config, config.publish).publish_built(now)
+            done = upload_site(config, config.publish, now)
             outcome.detail = f"snapshot {done.snapshot.id}"
             counts = {"uploaded": len(done.plan.uploads), "unchanged": done.plan.unchanged}
             log.info("site published", to=config.publish.to, snapshot=done.snapshot.id, **counts)
@@ -99,4 +95,5 @@ if __name__ == "__main__":
         from tokenpace.history import database
 
         database.LOCK_WAIT_S = _SERVICE_LOCK_WAIT_S
-    sys.exit(0 if run_task(_config, _task) else EXIT_FAILURE_LOGGED)
+    with using_frontend(CommandFrontend()):
+        sys.exit(0 if run_task(_config, _task) else EXIT_FAILURE_LOGGED)

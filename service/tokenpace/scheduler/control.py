@@ -7,19 +7,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
-import structlog
 from pydantic import BaseModel
 
 from tokenpace.failures import failure
 from tokenpace.history.state import remove_state, save_state
+from tokenpace.logs import log
 from tokenpace.records import Run, Sample
 
 _TIMEOUT_S = 5.0
 _NEAR = timedelta(seconds=2 * _TIMEOUT_S)
 # A local network failure would show as one of these kinds of failure.
 _NETWORK_LIKE_KINDS = ("connection", "timeout", "truncated", "empty")
-
-log = structlog.get_logger()
 
 
 class ControlState(BaseModel):

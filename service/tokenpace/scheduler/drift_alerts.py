@@ -39,7 +39,7 @@ def record_drift_alerts(config: Config, now: datetime) -> None:
 
 
 def _is_watched(series: Series, config: Config, now: datetime) -> bool:
-    target = config.targets.get(series.line.target)
+    target = config.targets.get(series.trend.target)
     return target is not None and not target.retired and series.last > now - _MAX_AGE
 
 
@@ -67,14 +67,14 @@ def _quarter_alerts(result: QuarterResult, language: Language) -> Iterator[Drift
 def _alert(
     kind: Literal["shift", "quarter"], series: Series, time: datetime, text: str
 ) -> DriftAlert:
-    line, name = series.line, _name_of(series)
-    labels = [line.workload, line.vantage, *["simulated"] * (line.origin == "simulated")]
+    trend, name = series.trend, _name_of(series)
+    labels = [trend.workload, trend.vantage, *["simulated"] * (trend.origin == "simulated")]
     return DriftAlert(
         key=f"{kind} {name} {time.isoformat()}",
         event="drift",
-        text=f"{line.target} ({', '.join(one for one in labels if one != 'default')}), {text}",
-        target=line.target,
-        workload=line.workload,
+        text=f"{trend.target} ({', '.join(one for one in labels if one != 'default')}), {text}",
+        target=trend.target,
+        workload=trend.workload,
         kind=kind,
         series=name,
         time=time,
@@ -82,17 +82,17 @@ def _alert(
 
 
 def _name_of(series: Series) -> str:
-    line = series.line
-    return f"{line.target}/{line.workload}/{line.vantage}/{series.method.hash}"
+    trend = series.trend
+    return f"{trend.target}/{trend.workload}/{trend.vantage}/{series.method.hash}"
 
 
 def _is_complete(result: QuarterResult, config: Config, queries: Queries) -> bool:
     """Whether the quarter is over, or its quarterly schedules have made all of their runs."""
     if not result.partial:
         return True
-    line = result.series.line
-    schedules = config.schedules_of(Job(line.target, line.workload))
-    done = [at for at in queries.latest_starts(line, RECENT_RUNS) if at >= result.first]
+    trend = result.series.trend
+    schedules = config.schedules_of(Job(trend.target, trend.workload))
+    done = [at for at in queries.latest_starts(trend, RECENT_RUNS) if at >= result.first]
     return bool(schedules) and all(
         one.is_quarterly and one.fills_quarter(result.last, done) for one in schedules
     )

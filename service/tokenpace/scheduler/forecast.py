@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
 from tokenpace.config.model import Config, Job
 from tokenpace.config.schedules import RUNS_PER_QUARTER, Schedule
 from tokenpace.errors import TokenpaceError

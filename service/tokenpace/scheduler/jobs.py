@@ -5,8 +5,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from datetime import datetime
 
-import structlog
-
 from tokenpace.analysis.summary import summarise
 from tokenpace.config.model import Config, Job
 from tokenpace.config.workloads import Workload
@@ -14,6 +12,7 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.failures import failure
 from tokenpace.history.recent import recent_outcomes
 from tokenpace.history.safe_store import SafeStore
+from tokenpace.logs import log
 from tokenpace.measure.http.endpoint import Endpoint
 from tokenpace.measure.load.request_loop import Progress
 from tokenpace.measure.plan import RunPlan
@@ -23,8 +22,6 @@ from tokenpace.metrics import HEADLINE_METRICS
 from tokenpace.records import Failure, Run, Sample, StopReason
 from tokenpace.scheduler.budget import RunBudget
 from tokenpace.scheduler.control import monitor_network
-
-log = structlog.get_logger()
 
 
 def prepare(config: Config, job: Job) -> tuple[Endpoint, Workload, Labels]:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
 from tokenpace.history.state import TASKS
 from tokenpace.metrics import METRICS
 

@@ -4,7 +4,6 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import structlog
 from pydantic import BaseModel
 
 from tokenpace.config.locations import Location
@@ -14,6 +13,8 @@ from tokenpace.errors import NewerFormatError
 from tokenpace.files import sha256, write_whole
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, RunFiles, decode_run
 from tokenpace.history.state import load_state, lock_on, save_state
+from tokenpace.history.visibility import is_probe_run_private
+from tokenpace.logs import log
 from tokenpace.publish.destinations import open_location
 from tokenpace.publish.destinations.base import Destination
 from tokenpace.records import Moment, Run
@@ -21,8 +22,6 @@ from tokenpace.text import printable
 
 MAX_FILE_BYTES = 64 * 2**20
 _CLOCK_SLACK = timedelta(hours=1)
-
-log = structlog.get_logger()
 
 
 class ProbeState(BaseModel):
@@ -96,9 +95,9 @@ def _store_if_new(config: Config, run: Run, path: str) -> bool:
     files = RunFiles(config.data_dir)
     if files.path(run.target, run.workload, run.id).exists():
         return False
-    if not (target := config.targets.get(run.target)):
-        run = run.model_copy(update={"private": True})  # only the publisher makes a target public
-    elif run.setup.model != target.model:
+    if is_probe_run_private(config, run.target):
+        run = run.model_copy(update={"private": True})
+    if (target := config.targets.get(run.target)) and run.setup.model != target.model:
         raise DamagedRunError(f"{path} measured {run.setup.model}, and not {target.model}")
     state = load_state(config.data_dir, "probes", ProbeState)
     state.latest[run.vantage] = max(run.started, state.latest.get(run.vantage, run.started))

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 
-import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from filelock import Timeout
 
-from tokenpace.analysis.published import Json, iso
+from tokenpace.analysis.json_values import Json, iso
 from tokenpace.config.model import Config, Job
 from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import remove_old_scratch
 from tokenpace.history.safe_store import SafeStore
 from tokenpace.history.state import lock_on
+from tokenpace.logs import log
 from tokenpace.measure.process import unless_stopped
 from tokenpace.scheduler.alerts import AlertSender, send_heartbeat
 from tokenpace.scheduler.due_jobs import DueJob, due_jobs, recent_runs_of, record_first_seen
@@ -30,8 +30,6 @@ from tokenpace.scheduler.task_runner import TaskRunner, tasks_of
 _LONGEST_SLEEP = timedelta(minutes=1)  # to notice a clock change, or another command's runs
 _BLOCKED_RETRY = timedelta(seconds=2)  # for a job whose provider was being measured
 _ERROR_RETRY = timedelta(seconds=5)
-
-log = structlog.get_logger()
 
 
 class Service:

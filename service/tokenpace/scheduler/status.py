@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from filelock import Timeout
 
-from tokenpace.analysis.published import Json, iso
+from tokenpace.analysis.json_values import Json, iso
 from tokenpace.config.model import Config, Job
 from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError

@@ -6,11 +6,10 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-import structlog
-
 from tokenpace.config.model import Config
 from tokenpace.datadir import DataDir
 from tokenpace.history.state import TaskName, TaskState, load_state, note_failure
+from tokenpace.logs import log
 
 FAILURE_EVENTS: dict[TaskName, str] = {
     "inbox": "inbox not collected",
@@ -22,8 +21,6 @@ EXIT_FAILURE_LOGGED = 3  # the exit status of a task that failed and has logged 
 _TIMEOUT_S = 900.0
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=15), timedelta(minutes=30)
 _EPOCH = datetime.fromtimestamp(0, UTC)
-
-log = structlog.get_logger()
 
 
 def tasks_of(config: Config) -> list[TaskName]:

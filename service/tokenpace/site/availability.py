@@ -37,13 +37,13 @@ class Availability:
 
 def availability_of(entry: Entry, queries: Queries) -> Availability:
     first = entry.series.last.astimezone(UTC).date() - timedelta(days=DAYS - 1)
-    line, start = entry.series.line, datetime.combine(first, time.min, UTC)
-    counts = {row["day"]: (row["ok"], row["attempts"]) for row in queries.days(line, start)}
+    trend, start = entry.series.trend, datetime.combine(first, time.min, UTC)
+    counts = {row["day"]: (row["ok"], row["attempts"]) for row in queries.days(trend, start)}
     dates = [first + timedelta(days=number) for number in range(DAYS)]
     days = [Day(day, *counts.get(day, (0, 0))) for day in dates]
     # A message about our account or machine may name it, so such a failure shows only its kind.
     failures = [
         row if row["fault"] == "provider" else row | {"message": None}
-        for row in queries.failures(line, start)
+        for row in queries.failures(trend, start)
     ]
     return Availability(days, failures)

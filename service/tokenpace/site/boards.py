@@ -55,11 +55,11 @@ class Board:
 
     def is_comparable(self, entry: Entry) -> bool:
         same_work = shape_of(entry.series.latest) == shape_of(self.reference.series.latest)
-        return same_work and not entry.behind
+        return same_work and not entry.stale
 
     def is_provisional(self, entry: Entry) -> bool:
         """It joined an established board during the window, or has too few runs for an interval."""
-        start = self.reference.reading.window_start
+        start = self.reference.main.window_start
         is_new = entry.series.first > start and any(e.series.first <= start for e in self.entries)
         figures = [entry.figure(metric) for metric in HEADLINE_METRICS]
         few_runs = any(figure.p50 and figure.low is None for figure in figures)
@@ -79,12 +79,12 @@ class Board:
 def boards_of(entries: list[Entry], config: Config) -> list[Board]:
     by_vantage: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        if not entry.subject.retired:
+        if not entry.target.retired:
             by_vantage[entry.vantage].append(entry)
     own_starts = [
         series.first
         for entry in by_vantage.get(config.vantage, [])
-        for series in entry.subject.series
+        for series in entry.target.series
         if series.latest.vantage == config.vantage
     ]
     return [

@@ -122,7 +122,7 @@ def _result(
     config: Config, targets: list[PublicTarget], boards: list[Board], sweeps: list[SweepView]
 ) -> Result:
     entries = [entry for board in boards for entry in board.entries]
-    shown = {entry.subject.id for entry in entries} | {sweep.subject.id for sweep in sweeps}
+    shown = {entry.target.id for entry in entries} | {sweep.target.id for sweep in sweeps}
     site = DeclaredSite(
         title=config.site.title,
         mode=config.site.mode,
@@ -136,7 +136,7 @@ def _result(
 
 
 def _measured(entry: Entry, board: Board) -> MeasuredTarget:
-    target = entry.subject
+    target = entry.target
     declared = DeclaredTarget(
         id=target.id,
         name=target.name,
@@ -145,17 +145,17 @@ def _measured(entry: Entry, board: Board) -> MeasuredTarget:
         page=target.path,
         vantage=entry.vantage,
         side=entry.side,
-        stale=entry.behind,
+        stale=entry.stale,
         overdue_at=entry.overdue_at,
         provisional=board.is_provisional(entry) if board.site.mode == "leaderboard" else None,
         price=target.declared.price,
     )
-    return MeasuredTarget(declared, entry.reading, entry.others, board.is_comparable(entry))
+    return MeasuredTarget(declared, entry.main, entry.others, board.is_comparable(entry))
 
 
 def _evidence(boards: list[Board], sweeps: list[SweepView], queries: Queries) -> Evidence:
     entries = [entry for board in boards for entry in board.entries]
-    windows = [window for entry in entries for window in (entry.reading, *entry.others)]
+    windows = [window for entry in entries for window in (entry.main, *entry.others)]
     run_ids = {window.headline.key: list(window.headline.run_ids) for window in windows}
     run_ids |= {view.key: [run.id for run in view.sweep.runs] for view in sweeps}
     imported = [

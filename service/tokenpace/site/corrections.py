@@ -24,7 +24,7 @@ class PublicCorrection:
 
     @property
     def targets(self) -> list[str]:
-        return sorted({run.line.target for run in self.runs})
+        return sorted({run.trend.target for run in self.runs})
 
 
 def public_corrections(config: Config, queries: Queries) -> list[PublicCorrection]:
@@ -38,7 +38,7 @@ def public_corrections(config: Config, queries: Queries) -> list[PublicCorrectio
         # What a snapshot holds is public for ever, even if its target is private by now.
         published = set().union(*affected.values())
         if runs := [
-            run for run in covered if run.line.target not in private or run.id in published
+            run for run in covered if run.trend.target not in private or run.id in published
         ]:
             found.append(PublicCorrection(exclusion, undoing, runs, list(affected)))
     return found

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-import structlog
-
 from tokenpace.analysis.side import choose_side_to_compare
 from tokenpace.config.drift import ComparisonConfig
 from tokenpace.config.model import Config
@@ -14,10 +12,9 @@ from tokenpace.history.drift.quarters import Quarter, quarter_of
 from tokenpace.history.drift.selection import NoRunsError, Selector
 from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult, drift_of, side_of
 from tokenpace.history.queries import Queries
+from tokenpace.logs import log
 from tokenpace.metrics import Side
 from tokenpace.site.targets import PublicTarget
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class QuarterReport:
 
     @property
     def simulated(self) -> bool:
-        return any(subject.simulated for subject, _ in self.results)
+        return any(target.simulated for target, _ in self.results)
 
     def count(self, verdict: str) -> int:
         compared = [f for _, one in self.results for f in one.figures if f.baseline]
@@ -47,22 +44,22 @@ class ComparisonView:
     pairs: list[Comparison]  # the baseline against each candidate that has runs
 
 
-def drifts_of(subject: PublicTarget, config: Config, queries: Queries) -> list[Drift]:
+def drifts_of(target: PublicTarget, config: Config, queries: Queries) -> list[Drift]:
     return [
-        drift_of(queries, one, subject.series, [side_of(one, config)], config.drift.threshold)
-        for one in subject.series
+        drift_of(queries, one, target.series, [side_of(one, config)], config.drift.threshold)
+        for one in target.series
     ]
 
 
-def reports_of(subjects: list[PublicTarget], drifts: dict[str, list[Drift]]) -> list[QuarterReport]:
+def reports_of(targets: list[PublicTarget], drifts: dict[str, list[Drift]]) -> list[QuarterReport]:
     """The newest first."""
     results, shifts = defaultdict(list), defaultdict(list)
-    for subject in subjects:
-        for drift in sorted(drifts[subject.id], key=_report_order):
+    for target in targets:
+        for drift in sorted(drifts[target.id], key=_report_order):
             for result in drift.quarters:
-                results[result.quarter].append((subject, result))
+                results[result.quarter].append((target, result))
             for found in drift.shifts:
-                shifts[quarter_of(found.time)].append((subject, found))
+                shifts[quarter_of(found.time)].append((target, found))
     return [
         QuarterReport(
             quarter, results[quarter], sorted(shifts[quarter], key=lambda pair: pair[1].time)
@@ -72,15 +69,21 @@ def reports_of(subjects: list[PublicTarget], drifts: dict[str, list[Drift]]) -> 
 
 
 def _report_order(drift: Drift) -> tuple[object, ...]:
-    line = drift.series.line
-    return line.workload != "standard", line.workload, line.vantage, drift.series.first, line.origin
+    trend = drift.series.trend
+    return (
+        trend.workload != "standard",
+        trend.workload,
+        trend.vantage,
+        drift.series.first,
+        trend.origin,
+    )
 
 
 def comparisons_of(
-    config: Config, queries: Queries, subjects: list[PublicTarget]
+    config: Config, queries: Queries, targets: list[PublicTarget]
 ) -> list[ComparisonView]:
     """The selector knows only public series, so a private one cannot be chosen."""
-    selector = Selector(config, queries, [one for subject in subjects for one in subject.series])
+    selector = Selector(config, queries, [one for target in targets for one in target.series])
     shown = []
     for name, declared in config.comparisons.items():
         selected = {}

@@ -23,22 +23,22 @@ class WindowResult(MeasuredWindow):
 
 @dataclass(frozen=True)
 class Entry:
-    subject: PublicTarget
-    reading: WindowResult
+    target: PublicTarget
+    main: WindowResult  # of the headline workload
     others: list[WindowResult]  # its other workloads
     side: Side
-    behind: bool  # it has no run in the window that the other entries share
-    late: bool  # it is behind, and a slower schedule does not explain that
+    stale: bool  # it has no run in the window that the other entries share
+    late: bool  # it is stale, and a slower schedule does not explain that
     due: datetime | None  # of its next run
     overdue_at: datetime | None
 
     @property
     def series(self) -> Series:
-        return self.reading.series
+        return self.main.series
 
     @property
     def headline(self) -> Headline:
-        return self.reading.headline
+        return self.main.headline
 
     @property
     def vantage(self) -> str:
@@ -50,56 +50,54 @@ class Entry:
     @property
     def up_to(self) -> WindowResult | None:
         """The `short` workload, if it gives an "up to" speed."""
-        return next((one for one in self.others if is_up_to(one, self.reading, self.side)), None)
+        return next((one for one in self.others if is_up_to(one, self.main, self.side)), None)
 
 
-def common_ends(subjects: list[PublicTarget], workload: str) -> dict[str, datetime]:
+def common_ends(targets: list[PublicTarget], workload: str) -> dict[str, datetime]:
     """Where the shared window of each vantage point ends: at its latest run of this workload."""
-    runs = [
-        series.latest for subject in subjects if not subject.retired for series in subject.series
-    ]
+    runs = [series.latest for target in targets if not target.retired for series in target.series]
     runs.sort(key=lambda run: (run.origin != "imported", run.started))
     return {run.vantage: run.started for run in runs if run.workload == workload}
 
 
 def entries_of(
-    subject: PublicTarget, config: Config, queries: Queries, ends: dict[str, datetime]
+    target: PublicTarget, config: Config, queries: Queries, ends: dict[str, datetime]
 ) -> list[Entry]:
     """One entry for each vantage point, starting with our own."""
     window = timedelta(seconds=config.site.window)
     current: dict[str, dict[str, Series]] = {}
     # Measured series sort last, so they replace imported ones.
-    for series in sorted(subject.series, key=lambda one: one.line.origin != "imported"):
+    for series in sorted(target.series, key=lambda one: one.trend.origin != "imported"):
         current.setdefault(series.latest.vantage, {})[series.latest.workload] = series
 
     entries = []
     for vantage in sorted(current, key=lambda name: (name != config.vantage, name)):
         workloads = current[vantage]
-        main = workloads.get(config.headline_workload()) or max(
-            workloads.values(), key=lambda series: series.last
+        series = workloads.get(config.headline_workload()) or max(
+            workloads.values(), key=lambda one: one.last
         )
-        common_end = max(ends.get(vantage, main.last), main.last)
-        behind = main.last <= common_end - window
-        ranked = config.site.mode == "leaderboard"
-        reading = _read(queries, main, common_end if ranked and not behind else main.last, window)
+        common_end = max(ends.get(vantage, series.last), series.last)
+        stale = series.last <= common_end - window
+        shares_window = config.site.mode == "leaderboard" and not stale
+        main = _read(queries, series, common_end if shares_window else series.last, window)
         others = [
-            _read(queries, series, series.last, window)
-            for _, series in sorted(workloads.items())
-            if series is not main
+            _read(queries, other, other.last, window)
+            for _, other in sorted(workloads.items())
+            if other is not series
         ]
-        side = choose_side(config.site, reading.headline.coverage)
-        due = _next_due(config, main, queries)
+        side = choose_side(config.site, main.headline.coverage)
+        due = _next_due(config, series, queries)
         # A run takes a while to measure and publish, so it is not late the moment it is due.
-        grace = min(max((due - main.last) / 2, _MIN_GRACE), _MAX_GRACE) if due else window
-        overdue_at = None if subject.retired else (due or main.last) + grace
-        late = behind and not (due and due + grace > common_end)
-        entries.append(Entry(subject, reading, others, side, behind, late, due, overdue_at))
+        grace = min(max((due - series.last) / 2, _MIN_GRACE), _MAX_GRACE) if due else window
+        overdue_at = None if target.retired else (due or series.last) + grace
+        late = stale and not (due and due + grace > common_end)
+        entries.append(Entry(target, main, others, side, stale, late, due, overdue_at))
     return entries
 
 
 def _read(queries: Queries, series: Series, end: datetime, window: timedelta) -> WindowResult:
     start = end - window
-    excluded = sum(run.started > start for run in queries.excluded_from(series.line))
+    excluded = sum(run.started > start for run in queries.excluded_from(series.trend))
     found = headline(queries.window(series, start))
     return WindowResult(series.latest, series.level, found, start, end, excluded, series)
 
@@ -108,7 +106,7 @@ def _next_due(config: Config, series: Series, queries: Queries) -> datetime | No
     job = Job(series.latest.target, series.latest.workload)
     schedules = config.schedules_of(job)
     counts = any(schedule.is_quarterly for schedule in schedules)
-    done = queries.latest_starts(series.line, RECENT_RUNS) if counts else []
+    done = queries.latest_starts(series.trend, RECENT_RUNS) if counts else []
     dues = [(one, one.due_after(series.last, done)) for one in schedules]
     # The whole jitter is added, so that a run is never called late while it may still start.
     return min((due + timedelta(seconds=one.jitter or 0) for one, due in dues), default=None)

@@ -1,6 +1,6 @@
 """Renders collected content into files. It reads nothing from the history."""
 
-from tokenpace.analysis.published import iso
+from tokenpace.analysis.json_values import iso
 from tokenpace.analysis.result_schema import result_schema
 from tokenpace.config.model import Config
 from tokenpace.flags import FLAG_ADVICE
@@ -36,7 +36,7 @@ class SitePages:
         out.share(
             simulated=content.result.simulated,
             entries=[entry for board in content.boards for entry in board.entries],
-            subjects={target.id: target for target in self._targets},
+            targets={target.id: target for target in self._targets},
             sweeps=content.sweeps,
             comparisons=content.comparisons,
             drift_words=drift_words,

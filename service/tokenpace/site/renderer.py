@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from tokenpace import __version__
-from tokenpace.analysis.published import iso
+from tokenpace.analysis.json_values import iso
 from tokenpace.config.model import Config
 from tokenpace.datadir import DataDir
 from tokenpace.errors import UsageError

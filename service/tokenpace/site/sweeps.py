@@ -16,7 +16,7 @@ from tokenpace.site.targets import PublicTarget
 
 @dataclass(frozen=True)
 class SweepView:
-    subject: PublicTarget
+    target: PublicTarget
     sweep: MeasuredSweep
     earlier: list[tuple[Run, Goodput]]  # sweeps of the same work and SLO, newest first
     later: StoredSweep | None  # a newer sweep that has no result

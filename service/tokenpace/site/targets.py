@@ -53,7 +53,7 @@ def public_targets(config: Config, queries: Queries) -> list[PublicTarget]:
     swept = {name for name, own in sweeps.items() if any(one.counted.runs for one in own)}
     names = [*config.targets, *sorted({*series, *swept} - config.targets.keys())]
     private = private_targets(config, queries.database)
-    corrected = {run.line.target for run in queries.excluded if not run.undone}
+    corrected = {run.trend.target for run in queries.excluded if not run.undone}
     return [
         _public_target(name, series[name], sweeps[name], config, corrected=name in corrected)
         for name in names

@@ -39,11 +39,11 @@ class TrendData:
 def trend_data_of(
     entry: Entry, queries: Queries, notes: list[Note], shifts: list[FoundShift]
 ) -> TrendData:
-    line, end = entry.series.line, entry.series.last
+    trend, end = entry.series.trend, entry.series.last
     begin = min(
         series.first
-        for series in entry.subject.series
-        if (series.line.workload, series.line.vantage) == (line.workload, line.vantage)
+        for series in entry.target.series
+        if (series.trend.workload, series.trend.vantage) == (trend.workload, trend.vantage)
     )
     starts = {name: end - timedelta(days=days) for name, days in _RANGE_DAYS.items()}
     # A range that covers nearly the whole history would only repeat "all".
@@ -52,13 +52,13 @@ def trend_data_of(
     ranges["all"] = _bins(entry, begin, queries, whole_days=False)
     hours_start = max(end - timedelta(days=_DAYS_BY_HOUR), entry.series.first)
     exclusions: dict[str, list[datetime]] = {}
-    for run in queries.excluded_from(line):
+    for run in queries.excluded_from(trend):
         exclusions.setdefault(run.exclusion, []).append(run.started)
     return TrendData(
         ranges=ranges,
         hours=Bins(hours_start, 3_600, queries.hours(entry.series, hours_start)),
-        notes=[note for note in notes if not note.targets or line.target in note.targets],
-        method_changes=queries.method_changes(line),
+        notes=[note for note in notes if not note.targets or trend.target in note.targets],
+        method_changes=queries.method_changes(trend),
         exclusions=list(exclusions.values()),
         shifts=_shifts_on_trend(entry, shifts),
     )
@@ -69,16 +69,16 @@ def _bins(entry: Entry, start: datetime, queries: Queries, *, whole_days: bool) 
     size = next((size for size in _BINS_S if seconds / size <= _MAX_BINS), _BINS_S[-1])
     if size >= DAY_S and whole_days:  # otherwise the first bin would hold only part of its day
         start = start.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    return Bins(start, size, queries.bins(entry.series.line, start, timedelta(seconds=size)))
+    return Bins(start, size, queries.bins(entry.series.trend, start, timedelta(seconds=size)))
 
 
 def _shifts_on_trend(entry: Entry, shifts: list[FoundShift]) -> list[FoundShift]:
     """The trend's own shifts, and those in imported data from before its first run."""
-    line = entry.series.line
-    begin = min(series.first for series in entry.subject.series if series.line == line)
+    trend = entry.series.trend
+    begin = min(series.first for series in entry.target.series if series.trend == trend)
     return [
         found
         for found in shifts
-        if found.series.line == line
-        or (found.series.line == replace(line, origin="imported") and found.time < begin)
+        if found.series.trend == trend
+        or (found.series.trend == replace(trend, origin="imported") and found.time < begin)
     ]

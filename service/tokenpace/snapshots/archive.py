@@ -3,14 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
-import structlog
-
 from tokenpace.datadir import DataDir
 from tokenpace.files import read_if_there, sha256, write_whole
+from tokenpace.logs import log
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import BadFileError, Listing, Manifest, Read, SnapshotRef
-
-log = structlog.get_logger()
 
 
 class Archive:

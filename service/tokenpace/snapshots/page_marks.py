@@ -15,7 +15,7 @@ from typing import Protocol
 from markupsafe import Markup
 
 from tokenpace.analysis.headline import Figure
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
 from tokenpace.analysis.result import TargetResult
 from tokenpace.metrics import METRICS
 

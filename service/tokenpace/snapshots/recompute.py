@@ -9,8 +9,8 @@ from datetime import timedelta
 from tokenpace.analysis.compute import MeasuredTarget, MeasuredWindow, compute
 from tokenpace.analysis.formulas import Formula
 from tokenpace.analysis.headline import Headline, headline_key
+from tokenpace.analysis.json_values import Json
 from tokenpace.analysis.load import Level
-from tokenpace.analysis.published import Json
 from tokenpace.analysis.result import Result, SweepResult, TargetResult, WorkloadResult, sweep_key
 from tokenpace.analysis.sweeps import MeasuredSweep
 from tokenpace.records import Run

@@ -5,18 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 import orjson
-import structlog
 
 from tokenpace import __version__
 from tokenpace.analysis.result import Result
 from tokenpace.files import sha256
 from tokenpace.history.run_files import DamagedRunError, RunFiles
+from tokenpace.logs import log
 from tokenpace.records import Run
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
 from tokenpace.snapshots.formats import LATEST, BadFileError, Files, Manifest, SnapshotRef
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

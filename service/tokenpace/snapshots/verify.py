@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from tokenpace.analysis.formulas import CURRENT_FORMULA, FORMULAS
-from tokenpace.analysis.published import Json
 from tokenpace.analysis.result import Result
 from tokenpace.files import sha256
 from tokenpace.records import RUN_FORMAT, Run
@@ -66,14 +65,6 @@ class Verification(Findings):
     expected: Result | None = None  # as the samples give it
     marks: int = 0  # the number of figures that were checked on the page
     corrections: list[Notice.NoticeItem] = field(default_factory=list)
-
-    @property
-    def latest(self) -> Json:
-        return self.result.to_json() if self.result else {}
-
-    @property
-    def sweeps(self) -> Json:
-        return {one.key: one.to_json() for one in self.result.sweeps} if self.result else {}
 
 
 def verify(read: Read, snapshot: str | None, expect: str | None = None) -> Verification:

@@ -103,8 +103,8 @@ def _differences(baseline: ComparedSeries, other: ComparedSeries) -> Iterator[Di
         if getattr(one.method, name) != getattr(two.method, name):
             yield Difference(name, getattr(one.method, name), getattr(two.method, name))
     for name in ("workload", "vantage", "origin"):
-        if getattr(one.line, name) != getattr(two.line, name):
-            yield Difference(name, getattr(one.line, name), getattr(two.line, name))
+        if getattr(one.trend, name) != getattr(two.trend, name):
+            yield Difference(name, getattr(one.trend, name), getattr(two.trend, name))
     sources = baseline.server_source, other.server_source
     if all(sources) and sources[0] != sources[1]:
         yield Difference("server_source", *sources)

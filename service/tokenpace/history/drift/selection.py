@@ -7,9 +7,11 @@ from datetime import UTC, date, datetime, time, timedelta
 from tokenpace.config.fields import unknown
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
+from tokenpace.frontend import argument
 from tokenpace.history.drift.quarters import quarter_named
 from tokenpace.history.periods import SeriesPeriod
 from tokenpace.history.queries import Queries, Series
+from tokenpace.times import parse_iso
 
 TimeSpan = tuple[datetime, datetime]
 
@@ -39,8 +41,7 @@ def _span(text: str) -> TimeSpan | None:
             start = datetime.combine(date.fromisoformat(text), time.min, UTC)
             return start, start + timedelta(days=1)
         if re.match(r"2[0-9]{3}-.*T", text):
-            moment = datetime.fromisoformat(text)
-            moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            moment = parse_iso(text)
             return moment, moment + _INSTANT
     except ValueError:
         pass
@@ -56,7 +57,7 @@ class Selector:
     ) -> list[SeriesPeriod]:
         """One period for each series that has matching runs. The best match comes first."""
         targets = list(
-            dict.fromkeys([*self._config.targets, *(s.line.target for s in self._series)])
+            dict.fromkeys([*self._config.targets, *(s.trend.target for s in self._series)])
         )
         name, has_period, rest = text.partition("@")
         if not has_period and name not in targets:
@@ -71,9 +72,9 @@ class Selector:
         own = [
             series
             for series in self._series
-            if series.line.target == name
-            and workload in (None, series.line.workload)
-            and vantage in (None, series.line.vantage)
+            if series.trend.target == name
+            and workload in (None, series.trend.workload)
+            and vantage in (None, series.trend.vantage)
         ]
         own.sort(key=self._preference, reverse=True)
         if own and period is None:
@@ -83,22 +84,24 @@ class Selector:
         if not (periods := [one for one in periods if one.totals([])]):
             of = f" of the workload {workload}" if workload else ""
             raise NoRunsError(f"{text} has no runs{of} that count.")
-        line = periods[0].series.line
-        place = line.workload, line.vantage
-        return [s for s in periods if (s.series.line.workload, s.series.line.vantage) == place]
+        trend = periods[0].series.trend
+        place = trend.workload, trend.vantage
+        return [s for s in periods if (s.series.trend.workload, s.series.trend.vantage) == place]
 
     def _preference(self, series: Series) -> tuple[object, ...]:
-        line, config = series.line, self._config
-        usual = line.workload == config.headline_workload(), line.vantage == config.vantage
-        return *usual, line.origin != "imported", series.last
+        trend, config = series.trend, self._config
+        usual = trend.workload == config.headline_workload(), trend.vantage == config.vantage
+        return *usual, trend.origin != "imported", series.last
 
     def _only(self, targets: list[str]) -> str:
-        measured = list(dict.fromkeys(series.line.target for series in self._series)) or targets
+        measured = list(dict.fromkeys(series.trend.target for series in self._series)) or targets
         if len(measured) != 1:
-            raise UsageError("A period needs a target. Write TARGET@PERIOD, or pass --target.")
+            raise UsageError(
+                f"A period needs a target. Write TARGET@PERIOD, or pass {argument('target')}."
+            )
         return measured[0]
 
     def _run(self, run_id: str) -> SeriesPeriod | None:
         key = self._queries.series_key(run_id)
-        found = (s for s in self._series if (s.line, s.method.hash) == key)
+        found = (s for s in self._series if (s.trend, s.method.hash) == key)
         return next((SeriesPeriod(self._queries, series, run_id=run_id) for series in found), None)

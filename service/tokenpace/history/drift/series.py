@@ -89,9 +89,9 @@ def drift_of(
     columns = {name: (s, m.name) for name, (s, m) in HEADLINE_COLUMNS.items() if s in sides}
     medians = {name: one for name, one in whole.run_medians([*columns]).items() if len(one.p50)}
     totals = whole.totals([*medians], by_quarter=True)
-    line = series.line
+    trend = series.trend
     follows_other_method = any(
-        (other.line.workload, other.line.vantage) == (line.workload, line.vantage)
+        (other.trend.workload, other.trend.vantage) == (trend.workload, trend.vantage)
         and other.first < series.first
         for other in siblings
     )

@@ -20,6 +20,7 @@ from tokenpace.history.imports import SPOILING_FLAGS
 from tokenpace.history.ingest import take_in
 from tokenpace.history.run_files import RunFiles
 from tokenpace.history.sql import Database, rows
+from tokenpace.history.visibility import is_import_private
 from tokenpace.records import Run, Sample
 
 _MAX_FLAGS_NAMED = 10
@@ -103,7 +104,8 @@ def _as_imported(run: Run, context: ImportContext) -> Run:
         renamed["id"] = f"{run.id[:50]}-{sha256(repr(renamed).encode())[:6]}"
     changes = {
         "origin": "simulated" if run.origin == "simulated" else "imported",
-        "private": run.private or context.is_private(renamed.get("target", run.target)),
+        "private": run.private
+        or is_import_private(context.config, renamed.get("target", run.target)),
         "samples": list(map(_without_spoiled_figures, run.samples)),
     }
     return run.model_copy(update=renamed | changes)

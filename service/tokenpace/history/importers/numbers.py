@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
+from tokenpace.frontend import argument
 from tokenpace.history.importers.options import Decimal
 
 EMPTY = {"", "-", "–", "nan", "null", "none", "na", "n/a", "#n/a", "#nv", "\\n"}
@@ -59,7 +60,7 @@ class NumberParser:
         if not self._match(text) and not self._match(text := _without_spaces(text)):
             raise ValueError(_why_not_a_number(text, self._mark))
         if any(mark in text for mark in self._ambiguous_marks) and _AMBIGUOUS.fullmatch(text):
-            raise ValueError("is ambiguous. Pass --decimal point or --decimal comma")
+            raise ValueError(f"is ambiguous. Set {argument('decimal')} to point or comma")
         value = float(text.replace(_THOUSANDS_MARK[self._mark], "").replace(",", "."))
         if value > MAX_VALUE:
             raise ValueError(f"is over the limit of {MAX_VALUE:,.0f}")
@@ -86,7 +87,7 @@ def _why_not_a_number(text: str, mark: Decimal) -> str:
     if re.match(r"[-−]\d", text):
         return "is negative"
     if _mark_of(text):
-        return f"does not use the file's decimal {mark}. Correct it, or pass --decimal"
+        return f"does not use the file's decimal {mark}. Correct it, or pass {argument('decimal')}"
     if re.fullmatch(r"[\d.,]+([\s'’_][\d.,]+)+", text):
         return "is not a number: a stray character splits its digits, probably a typo. Correct it"
     return "is not a number"

@@ -9,8 +9,10 @@ from functools import cache
 from typing import Literal
 
 from tokenpace.config.model import Config
+from tokenpace.frontend import argument
+from tokenpace.history.visibility import is_import_private
 from tokenpace.records import ID_PATTERN, IMPORTED_API, Method, Origin, Run, Setup
-from tokenpace.times import DateOrder as DateOrder
+from tokenpace.times import DateOrder
 
 Decimal = Literal["point", "comma"]
 
@@ -62,7 +64,7 @@ class ImportContext:
         try:
             target = self.target_for(name)
         except ValueError as error:
-            raise ValueError(f"{error}. Pass --target") from None
+            raise ValueError(f"{error}. Pass {argument('target')}") from None
         workload = self.options.workload or as_id(workload or "standard")
         vantage = self.options.vantage or as_id(vantage or self.config.vantage)
         key = (target, workload, vantage, method.hash, origin)
@@ -82,19 +84,13 @@ class ImportContext:
                 ended=placeholder,
                 method=method,
                 setup=Setup(base_url="", model=model, requests=0, warmup=0, timeout_s=0),
-                private=self.is_private(target),
+                private=is_import_private(self.config, target),
             )
             self.headers.append(header)
         index = self._header_indexes[key]
         if private:
             self.headers[index] = self.headers[index].model_copy(update={"private": True})
         return index
-
-    def is_private(self, target: str) -> bool:
-        if target in self.config.targets:
-            return not self.config.is_public(target)
-        # A site that is limited to some providers cannot show a target of an unknown provider.
-        return self.config.site.providers is not None
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import Any
 from tokenpace.analysis.figures import stated_client_figures
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
+from tokenpace.frontend import argument
 from tokenpace.history.importers.batch import Batch, failure_kind
 from tokenpace.history.importers.input_file import InputFile
 from tokenpace.history.importers.numbers import EMPTY, MAX_VALUE, NumberParser
@@ -108,7 +109,9 @@ def convert_pair(file: InputFile, tool: Tool, context: ImportContext) -> list[Ba
         return []
     path, settings = pair.path, _settings_of(pair)
     if not (settings.model or context.options.target):
-        raise UsageError(f"{path} has no summary beside it that names its model. Pass --target.")
+        raise UsageError(
+            f"{path} has no summary beside it that names its model. Pass {argument('target')}."
+        )
 
     def locate(index: int) -> str:
         return str(path) if pair.requests is None else f"{path}, entry {index + 1}"
@@ -167,7 +170,7 @@ def _times(pair: ResultPair, context: ImportContext) -> list[float]:
     options, timestamp = context.options, number(pair.summary.get("timestamp"))
     if not (timestamp or options.date):
         raise UsageError(
-            f"{pair.path} has no date, and no summary with one beside it. Pass --date."
+            f"{pair.path} has no date, and no summary with one beside it. Pass {argument('date')}."
         )
     text = f"{timestamp:.3f}" if timestamp else options.date or ""
     try:

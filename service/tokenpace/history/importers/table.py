@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
+from tokenpace.frontend import argument
 from tokenpace.history.importers.batch import Batch, failure_kind
 from tokenpace.history.importers.input_file import InputFile
 from tokenpace.history.importers.numbers import EMPTY, NumberParser
@@ -100,11 +101,13 @@ class _TableConverter:
         if not self._indexes.keys() & {*MAIN_FIGURES}:
             raise UsageError(f"{name} has none of the figures {', '.join(MAIN_FIGURES)}.")
         if not (self._indexes.keys() & {"time", "date"} or options.date):
-            raise UsageError(f"{name} has no time column. Pass --date to say when it was measured.")
+            raise UsageError(
+                f"{name} has no time column. Pass {argument('date')} to say when it was measured."
+            )
         if "target" not in columns and "model" in columns:
             self._indexes["target"] = self._indexes["model"]
         if "target" not in self._indexes and not options.target:
-            raise UsageError(f"{name} has no target column. Pass --target.")
+            raise UsageError(f"{name} has no target column. Pass {argument('target')}.")
         unused = ", ".join(column for column in columns if column and column not in _USED)
         is_export = "run_started" in columns
         if unused and not is_export:
@@ -190,7 +193,7 @@ class _TableConverter:
     def _read_series(self, cells: tuple[str, ...]) -> int:
         target, workload, vantage, method, origin, private = (_text(cell) or "" for cell in cells)
         if not (target or self._context.options.target):
-            raise ValueError("the target is empty. Fill it in, or pass --target")
+            raise ValueError(f"the target is empty. Fill it in, or pass {argument('target')}")
         source = f"export {method[:40]}" if method else "CSV"
         kind: Origin = "simulated" if origin.lower() == "simulated" else "imported"
         is_private = private.lower() in _YES

@@ -17,6 +17,7 @@ from tokenpace.history.notes import Note
 from tokenpace.history.run_files import SUFFIX, RunFiles
 from tokenpace.measure.process import run_until_stopped
 from tokenpace.measure.runner import measure, new_run
+from tokenpace.publish.pipeline import build_site
 from tokenpace.records import Run
 from tokenpace.scheduler.jobs import prepare
 from tokenpace.simulator.behaviours import Behaviour, behaviour_of
@@ -26,13 +27,12 @@ from tokenpace.simulator.demo.invented import (
     invented_run,
     invented_sweep,
 )
-from tokenpace.site.build import build_site
 
 _MARK = "# Written by `tokenpace demo`"
 
 
 @contextmanager
-def running_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Iterator[Path]:
+def running_demo(folder: Path, mode: str, report: Callable[[str], None]) -> Iterator[Path]:
     """Yields the site's folder. The simulator stays up, so that the page's commands work."""
     config_file = folder / "tokenpace.toml"
     _clear(folder, config_file)
@@ -40,11 +40,11 @@ def running_demo(folder: Path, mode: str, say: Callable[[str], None]) -> Iterato
     with _simulator() as url:
         write_whole(config_file, _filled(template, url).encode())
         config = load_config(config_file)
-        say(f"Measuring {len(config.targets)} simulated models at {url}")
+        report(f"Measuring {len(config.targets)} simulated models at {url}")
         runs = run_until_stopped(lambda stop: _measure_all(config, stop))
-        say("Adding a year of simulated history")
+        report("Adding a year of simulated history")
         _store(config, runs)
-        say("Building the site")
+        report("Building the site")
         build_site(config, datetime.now(UTC))
         yield config.site_dir
 
@@ -65,7 +65,9 @@ def _clear(folder: Path, config_file: Path) -> None:
         return
     is_demo = config_file.is_file() and config_file.read_bytes().startswith(_MARK.encode())
     if not is_demo or _holds_real_runs(RunFiles(data_dir)):
-        raise UsageError(f"{folder} holds a config or data that is no demo's. Pass another --dir.")
+        raise UsageError(
+            f"{folder} holds a config or data that is not a demo's. Pass another --dir."
+        )
     shutil.rmtree(data_dir, ignore_errors=True)
 
 

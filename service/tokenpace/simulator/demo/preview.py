@@ -18,7 +18,7 @@ class _Handler(SimpleHTTPRequestHandler):
         pass
 
 
-def preview(site: Path, port: int, say: Callable[[str], None]) -> None:
+def preview(site: Path, port: int, report: Callable[[str], None]) -> None:
     handler = partial(_Handler, directory=str(site))
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), handler)
@@ -27,5 +27,5 @@ def preview(site: Path, port: int, say: Callable[[str], None]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with server, suppress(KeyboardInterrupt):
-        say(f"http://127.0.0.1:{server.server_port}/index.html")
+        report(f"http://127.0.0.1:{server.server_port}/index.html")
         server.serve_forever()

@@ -42,7 +42,7 @@ def scatter_of(entries: list[Entry], language: Language) -> Scatter | None:
     taken = [(x - _DOT_WIDTH, x + _DOT_WIDTH, y) for x, y in places]
     dots = []
     for number, ((entry, _, _), (x, y)) in enumerate(zip(points, places, strict=True)):
-        label = f"{entry.subject.name} · {entry.subject.provider}"
+        label = f"{entry.target.name} · {entry.target.provider}"
         anchor = _place(x, y, len(label) * _CHAR_WIDTH, taken)
         dots.append(Dot(entry, _letter(number), x, y, label, anchor))
     return Scatter(x_axis, y_axis, dots)

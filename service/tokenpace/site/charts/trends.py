@@ -79,7 +79,7 @@ def _events(entry: Entry, data: TrendData, language: Language) -> list[Event]:
 
 
 def _change(old: Run, new: Run, entry: Entry, language: Language) -> str:
-    if any(reveals_secret(run.method, entry.subject.secrets) for run in (old, new)):
+    if any(reveals_secret(run.method, entry.target.secrets) for run in (old, new)):
         return language("method.changed_secret")
     if old.method == new.method:
         return language("method.measured_since")

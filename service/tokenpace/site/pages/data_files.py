@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from tokenpace.analysis.published import Json, iso, rounded
+from tokenpace.analysis.json_values import Json, iso, rounded
 from tokenpace.analysis.result import Result, SweepResult
 from tokenpace.config.site import SiteConfig
 from tokenpace.site.availability import Availability
@@ -66,7 +66,7 @@ def availability_csv(availability: Availability, entry: Entry) -> str:
 
 
 def dataset(site: SiteConfig, description: str, boards: list[Board], names: list[str]) -> Json:
-    series = [s for board in boards for entry in board.entries for s in entry.subject.series]
+    series = [s for board in boards for entry in board.entries for s in entry.target.series]
     first, last = min(s.first for s in series), max(s.last for s in series)
     base = f"{site.url.rstrip('/')}/" if site.url else ""
     record = {

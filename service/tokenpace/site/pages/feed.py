@@ -52,14 +52,14 @@ def _of_report(report: QuarterReport, language: Language) -> Iterator[FeedEntry]
             quarter.end, f"quarter/{quarter}", title, summary(report, language), quarter.page
         )
     seen: Counter[str] = Counter()
-    for subject, found in report.shifts:
+    for target, found in report.shifts:
         # The key leaves out the date, which can move a day or two as more runs come in.
-        line, way = found.series.line, "better" if found.is_better else "worse"
-        kind = "/".join([*vars(line).values(), found.series.method.hash, found.metric, way])
+        trend, way = found.series.trend, "better" if found.is_better else "worse"
+        kind = "/".join([*vars(trend).values(), found.series.method.hash, found.metric, way])
         seen[kind] += 1
         change = f"{language(f'metric.{found.metric}')} {language.signed(found.shift.change)}"
-        title = f"{subject.name}: {change}{tag if subject.simulated else ''}"
-        if line.origin == "imported":
+        title = f"{target.name}: {change}{tag if target.simulated else ''}"
+        if trend.origin == "imported":
             title += f" ({language('page.imported_tag')})"
         key, text = f"shift/{kind}/{quarter}/{seen[kind]}", drift_words.shift(found, language)
         yield FeedEntry(

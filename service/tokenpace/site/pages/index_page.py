@@ -21,7 +21,7 @@ def index_values(
     boards, targets = content.boards, [own.target for own in content.targets]
     unmeasured = [target for target in targets if target.id in content.result.unmeasured]
     summary = _summary(content, site, language)
-    simulated = any(entry.subject.simulated for board in boards for entry in board.entries)
+    simulated = any(entry.target.simulated for board in boards for entry in board.entries)
     description = f"{language('page.simulated')} {summary}" if simulated else summary
     names = [language(f"metric.{metric}") for metric in HEADLINE_METRICS]
     return {

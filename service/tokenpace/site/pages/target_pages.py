@@ -50,7 +50,9 @@ def render_target(
     content: TargetContent, views: list[EntryView], cited: SnapshotRef | None, out: Renderer
 ) -> None:
     target = content.target
-    home, common = f"targets/{target.id}/", {"subject": target, "simulated": target.simulated}
+    home = f"targets/{target.id}/"
+    # A publisher's templates may use the earlier name `subject`.
+    common = {"target": target, "subject": target, "simulated": target.simulated}
     for view in views:
         entry, folder = view.entry, home + view.folder
         for chart in view.trends.charts:

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from tokenpace.analysis.published import Json
+from tokenpace.analysis.json_values import Json
 from tokenpace.config.presets import PRESETS, Preset
 from tokenpace.failures import KINDS, RULES
 from tokenpace.flags import FLAG_ADVICE
@@ -23,8 +23,8 @@ _TEXTS = ("try", "cause", "flag", "unit", "side", "figure")
 
 
 def render_try_page(boards: list[Board], out: Renderer) -> None:
-    first_entries = {e.subject.id: e for board in reversed(boards) for e in board.entries}
-    in_order = dict.fromkeys(entry.subject.id for board in boards for entry in board.entries)
+    first_entries = {e.target.id: e for board in reversed(boards) for e in board.entries}
+    in_order = dict.fromkeys(entry.target.id for board in boards for entry in board.entries)
     entries = [entry for name in in_order if _can_run_in_browser(entry := first_entries[name])]
     endpoints = [_endpoint(entry) for entry in entries]
     script = "\n".join(out.source(f"try/{name}.js") for name in SCRIPTS)
@@ -68,7 +68,7 @@ def _endpoint(entry: Entry) -> Json:
     base = urlsplit(setup.base_url)
     forced = preset.forced_length(method.output_tokens) if method.ignore_eos else {}
     return {
-        "id": entry.subject.id,
+        "id": entry.target.id,
         "origin": f"{base.scheme}://{base.netloc}",
         "url": base._replace(path=base.path.rstrip("/") + PROTOCOLS[_API].path).geturl(),
         "keyHeader": setup.key_header or preset.key_header or "authorization",

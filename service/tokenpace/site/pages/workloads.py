@@ -16,16 +16,16 @@ from tokenpace.site.text.language import Language
 class Prefixes:
     """Workloads that differ only in how much of the prompt they share."""
 
-    readings: list[WindowResult]  # the shortest shared prefix comes first
+    results: list[WindowResult]  # the shortest shared prefix comes first
     side: Side
 
-    def ttft(self, reading: WindowResult) -> Figure:
-        return reading.headline.figures[self.side, "ttft_ms"]
+    def ttft(self, result: WindowResult) -> Figure:
+        return result.headline.figures[self.side, "ttft_ms"]
 
 
-def kind_of(reading: WindowResult) -> str | None:
+def kind_of(result: WindowResult) -> str | None:
     """The section of the target's page that shows this workload, if it needs its own."""
-    method = reading.series.method
+    method = result.series.method
     loaded = method.is_loaded and not method.is_imported and not method.shared_prefix
     kinds = {
         "dataset": method.is_dataset,
@@ -39,31 +39,31 @@ def kind_of(reading: WindowResult) -> str | None:
 
 def plain(entry: Entry) -> list[WindowResult]:
     """The workloads that need no section of their own."""
-    others = [reading for reading in entry.others if not reading.series.method.shared_prefix]
-    return [reading for reading in (entry.reading, *others) if not kind_of(reading)]
+    others = [result for result in entry.others if not result.series.method.shared_prefix]
+    return [result for result in (entry.main, *others) if not kind_of(result)]
 
 
 def prefixes_of(entry: Entry) -> list[Prefixes]:
     groups: dict[str, list[WindowResult]] = {}
-    for reading in (entry.reading, *entry.others):
-        unshared = reading.series.method.model_copy(update={"shared_prefix": 0.0})
-        groups.setdefault(unshared.hash, []).append(reading)
+    for result in (entry.main, *entry.others):
+        unshared = result.series.method.model_copy(update={"shared_prefix": 0.0})
+        groups.setdefault(unshared.hash, []).append(result)
     found = []
-    for readings in groups.values():
-        readings.sort(key=lambda reading: reading.series.method.shared_prefix)
-        if readings[-1].series.method.shared_prefix:
-            shown = (reading.headline.coverage.only("ttft_ms") for reading in readings)
+    for results in groups.values():
+        results.sort(key=lambda result: result.series.method.shared_prefix)
+        if results[-1].series.method.shared_prefix:
+            shown = (result.headline.coverage.only("ttft_ms") for result in results)
             side = best_side(*shown) if entry.side == "server" else entry.side
-            found.append(Prefixes(readings, side))
+            found.append(Prefixes(results, side))
     return found
 
 
 def prefix_findings(group: Prefixes, language: Language) -> Iterator[str]:
-    def values(reading: WindowResult) -> dict[str, str]:
-        share = language.percent(reading.series.method.shared_prefix)
-        return {"share": share, "ttft": wording.value(group.ttft(reading), language)}
+    def values(result: WindowResult) -> dict[str, str]:
+        share = language.percent(result.series.method.shared_prefix)
+        return {"share": share, "ttft": wording.value(group.ttft(result), language)}
 
-    timed = [reading for reading in group.readings if group.ttft(reading).p50]
+    timed = [result for result in group.results if group.ttft(result).p50]
     if not timed:
         return
     least, most = timed[0], timed[-1]
@@ -85,15 +85,15 @@ def prefix_findings(group: Prefixes, language: Language) -> Iterator[str]:
             yield language("prefix.change", change=change) if apart else language("prefix.level")
 
 
-def findings(reading: WindowResult, language: Language) -> Iterator[str]:
-    figures, run = reading.headline.figures, reading.series.latest
+def findings(result: WindowResult, language: Language) -> Iterator[str]:
+    figures, run = result.headline.figures, result.series.latest
     for metric in ("ttft_ms", "output_tps"):
         if (figure := figures["client", metric]).p50:
             yield language(f"kind.found_{metric}", value=wording.value(figure, language))
     if run.method.rate:
         yield language("load.from_schedule")
-    if reading.series.level and run.method.is_loaded:
-        yield from load_words.latest_run(reading.series.level, language)
+    if result.series.level and run.method.is_loaded:
+        yield from load_words.latest_run(result.series.level, language)
     if run.status == "partial":
         yield language("load.partial")
     yield from load_words.dataset([run], language)

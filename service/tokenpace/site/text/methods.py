@@ -25,15 +25,15 @@ class UsedMethod:
     current: bool
 
 
-def used_methods(subjects: list[PublicTarget]) -> list[UsedMethod]:
+def used_methods(targets: list[PublicTarget]) -> list[UsedMethod]:
     """The methods that are still in use come first."""
     uses: dict[str, list[tuple[PublicTarget, Series]]] = {}
     current: set[str] = set()
-    for subject in subjects:
-        for series in subject.series:
-            uses.setdefault(series.method.hash, []).append((subject, series))
-        if not subject.retired:
-            latest = {(s.line.workload, s.line.vantage): s.method.hash for s in subject.series}
+    for target in targets:
+        for series in target.series:
+            uses.setdefault(series.method.hash, []).append((target, series))
+        if not target.retired:
+            latest = {(s.trend.workload, s.trend.vantage): s.method.hash for s in target.series}
             current.update(latest.values())
     methods = [UsedMethod(found[0][1].method, found, key in current) for key, found in uses.items()]
     return sorted(methods, key=lambda m: (not m.current, -m.method.input_tokens, m.method.hash))
@@ -181,6 +181,6 @@ def deployments(entries: list[Entry]) -> list[Deployment]:
     for entry in entries:
         if facts := entry.series.latest.deployment:
             names = found.setdefault(_json(facts), Deployment(facts, [])).names
-            if entry.subject.name not in names:
-                names.append(entry.subject.name)
+            if entry.target.name not in names:
+                names.append(entry.target.name)
     return list(found.values())

@@ -33,9 +33,9 @@ class BoundValue(NamedTuple):
 
 class Placeholders:
     def __init__(
-        self, subjects: list[PublicTarget], board: Board | None, window_s: float, language: Language
+        self, targets: list[PublicTarget], board: Board | None, window_s: float, language: Language
     ) -> None:
-        self._values = _values(subjects, board, window_s, language)
+        self._values = _values(targets, board, window_s, language)
 
     def line(self, text: str, key: str) -> str:
         return _PLACEHOLDER.sub(lambda match: self._look_up(match[1], key).text, text)
@@ -82,14 +82,14 @@ def _render(source: str, fill: Callable[[str], str]) -> str:
 
 
 def _values(
-    subjects: list[PublicTarget], board: Board | None, window_s: float, language: Language
+    targets: list[PublicTarget], board: Board | None, window_s: float, language: Language
 ) -> dict[str, BoundValue]:
     names = ["date", "input_tokens", "output_tokens"]
     names += [f"leaders.{m}{part}" for m in HEADLINE_METRICS for part in ("", ".value")]
-    names += [f"targets.{s.id}.{field}" for s in subjects for field in _TARGET_FIELDS]
+    names += [f"targets.{s.id}.{field}" for s in targets for field in _TARGET_FIELDS]
     values = dict.fromkeys(names, BoundValue(language("figure.none")))
     values["window"] = BoundValue(language.duration(window_s))
-    values |= {f"targets.{subject.id}.name": BoundValue(subject.name) for subject in subjects}
+    values |= {f"targets.{target.id}.name": BoundValue(target.name) for target in targets}
     if board is None:
         return values
     series = board.reference.series
@@ -104,12 +104,12 @@ def _values(
     for entry in board.entries:
         if not entry.late:  # a placeholder cannot say that its figure is stale, so it shows none
             fields = _target(entry, language)
-            values |= {f"targets.{entry.subject.id}.{name}": fields[name] for name in fields}
+            values |= {f"targets.{entry.target.id}.{name}": fields[name] for name in fields}
     return values
 
 
 def _leader(leader: Leader, language: Language) -> tuple[BoundValue, BoundValue]:
-    names = language.list(entry.subject.name for entry in (leader.entry, *leader.tied))
+    names = language.list(entry.target.name for entry in (leader.entry, *leader.tied))
     if leader.provisional:
         names += f" ({language('board.provisional')})"
     return BoundValue(names), _figure(leader.figure, leader.entry.headline, language)

@@ -12,9 +12,3 @@ def iso(moment: datetime | None) -> str | None:
 
 def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 3)
-
-
-def figure_json(figure: Any) -> Json:
-    from tokenpace.analysis.compute import figure_result
-
-    return figure_result(figure).to_json()

@@ -1,0 +1,67 @@
+"""The steps of publishing, in order: collect, render, seal, upload.
+
+The caller holds `site_lock` throughout.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import datetime
+
+from filelock import FileLock, Timeout
+
+from tokenpace.config.locations import PublishConfig
+from tokenpace.config.model import Config
+from tokenpace.datadir import DataDir
+from tokenpace.errors import TokenpaceError
+from tokenpace.garbage_collection import gc_paused
+from tokenpace.history.run_files import RunFiles
+from tokenpace.publish.publisher import Publisher, PublishOutcome
+from tokenpace.site.collect import collect
+from tokenpace.site.output import write_site
+from tokenpace.site.render import SitePages
+from tokenpace.snapshots.archive import Archive
+from tokenpace.snapshots.seal import next_id, seal
+
+_LOCK_WAIT_S = 120
+
+
+@gc_paused()  # garbage collection would take a tenth of the build, and free almost nothing
+def build_site(config: Config, as_of: datetime) -> None:
+    """The same history, config and time give the same bytes. A failed build writes nothing."""
+    archive, runs = Archive(config.data_dir), RunFiles(config.data_dir)
+    content = collect(config, as_of)
+    pages, name = SitePages(config, content), next_id(archive, as_of)
+    sealed = seal(name, pages.for_snapshot(name), content.result, content.evidence, archive, runs)
+    write_site(sealed.files | pages.live(sealed), archive, config.site_dir)
+
+
+def upload_site(
+    config: Config,
+    settings: PublishConfig,
+    as_of: datetime,
+    *,
+    dry_run: bool = False,
+    force: bool = False,
+) -> PublishOutcome:
+    """Uploads the site that was just built for `as_of`. A dry run changes nothing there."""
+    publisher = Publisher(config, settings, force=force)
+    with nullcontext() if dry_run else publisher.locked():
+        if publisher.catch_up(as_of):
+            build_site(config, as_of)  # the new snapshot must follow the destination's latest
+        return publisher.preview(as_of) if dry_run else publisher.publish_built()
+
+
+def upload_reviewed(config: Config, settings: PublishConfig, *, force: bool) -> PublishOutcome:
+    """Uploads the site that the last dry run set aside for manual approval."""
+    return Publisher(config, settings, force=force).publish_reviewed()
+
+
+@contextmanager
+def site_lock(config: Config) -> Iterator[None]:
+    """Keeps a build from changing the site while it is being uploaded."""
+    config.data_dir.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(DataDir(config.data_dir).site_lock, timeout=_LOCK_WAIT_S):
+            yield
+    except Timeout:
+        raise TokenpaceError("Another tokenpace is building or publishing. Try again.") from None
