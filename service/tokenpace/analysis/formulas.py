@@ -35,7 +35,7 @@ def _rows_with_ollama_queue_included(runs: list[Run]) -> list[Row]:
 
 
 # Add a version when the same samples give another figure or flag. The history then recomputes.
-_VERSIONS = (Formula(1, rows=_rows_with_ollama_queue_included), Formula(2))
+_VERSIONS = (Formula(1, rows=_rows_with_ollama_queue_included), Formula(2), Formula(3))
 
 FORMULAS = {formula.version: formula for formula in _VERSIONS}
 CURRENT_FORMULA = _VERSIONS[-1]

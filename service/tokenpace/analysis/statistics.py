@@ -17,6 +17,8 @@ def percentile(values: Sequence[float], percent: float) -> float:
     ordered = sorted(values)
     position = (len(ordered) - 1) * percent / 100
     below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    if math.isinf(below) or math.isinf(above):  # these stand for failed requests
+        return below if math.isinf(below) else above
     return below + (above - below) * (position % 1)
 
 

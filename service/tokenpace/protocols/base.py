@@ -34,6 +34,8 @@ class Call:
     output_tokens: int
     max_output_tokens: int | None = None  # The largest cap in the run, if caps differ.
     shared_chars: int = 0  # How many characters at the prompt's start should be cached.
+    # Fields that mark the shared prefix for caching, where the protocol has no marker of its own.
+    prefix_marker: Json | None = None
     cap_field: str = "max_tokens"
     stream_options: bool = True
     images: tuple[Image, ...] = ()  # They follow the text, so they are never a cached prefix.

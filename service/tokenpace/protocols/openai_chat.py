@@ -21,13 +21,21 @@ def common_body(call: Call) -> Json:
 
 
 def _body(call: Call) -> Json:
-    return common_body(call) | {"messages": list(map(_message, call.messages))}
+    messages = list(map(_message, call.messages))
+    shared, own = call.split()
+    if shared and call.prefix_marker:
+        prefix = {"type": "text", "text": shared, **call.prefix_marker}
+        messages[-1]["content"] = [prefix, *_parts(Message("user", own, call.images))]
+    return common_body(call) | {"messages": messages}
 
 
 def _message(message: Message) -> Json:
+    return {"role": message.role, "content": _parts(message) if message.images else message.text}
+
+
+def _parts(message: Message) -> list[Json]:
     parts: list[Json] = [{"type": "text", "text": message.text}] if message.text else []
-    parts += [{"type": "image_url", "image_url": {"url": image.url}} for image in message.images]
-    return {"role": message.role, "content": parts if message.images else message.text}
+    return parts + [{"type": "image_url", "image_url": {"url": i.url}} for i in message.images]
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:

@@ -7,9 +7,14 @@ from tokenpace.protocols.values import Json, mapping
 
 
 def _body(call: Call) -> Json:
+    items, (shared, own) = list(map(_item, call.messages)), call.split()
+    if shared and call.prefix_marker:
+        prefix = {"type": "input_text", "text": shared, **call.prefix_marker}
+        items[-1]["content"] = [prefix, *_parts(Message("user", own, call.images))]
+    is_one_text = len(items) == 1 and isinstance(items[0]["content"], str)
     return {
         "model": call.model,
-        "input": list(map(_item, call.messages)) if call.history or call.images else call.prompt,
+        "input": call.prompt if is_one_text else items,
         "max_output_tokens": call.output_tokens,
         "stream": True,
         "store": False,
@@ -17,9 +22,13 @@ def _body(call: Call) -> Json:
 
 
 def _item(message: Message) -> Json:
+    return {"role": message.role, "content": _parts(message) if message.images else message.text}
+
+
+def _parts(message: Message) -> list[Json]:
     parts = [{"type": "input_text", "text": message.text}] if message.text else []
     parts += [{"type": "input_image", "image_url": i.url, "detail": "auto"} for i in message.images]
-    return {"role": message.role, "content": parts if message.images else message.text}
+    return parts
 
 
 def _read(name: str, event: Json, reply: Reply) -> None:
