@@ -21,7 +21,7 @@ def test_percentiles_interpolate():
 def test_python_and_sql_agree(values, percent):
     query = f"SELECT quantile_cont(v, {percent / 100}) FROM unnest(?::DOUBLE[]) t(v)"
     assert percentile(values, percent) == pytest.approx(
-        duckdb.execute(query, [values]).fetchone()[0]
+        duckdb.execute(query, [values]).fetchall()[0][0]
     )
 
 

@@ -36,7 +36,7 @@ def coverage(noise, runs, trials):
         levels = [level(rng) for _ in range(runs)]
         window = [[base * factor(rng) for _ in range(REQUESTS_A_RUN)] for base in levels]
         pooled = [value for run in window for value in run]
-        low, high = window_interval(median(pooled), [median(run) for run in window])
+        low, high = window_interval(window)
         ours += low <= truth <= high
         low, high = median_interval(pooled)
         naive += low <= truth <= high

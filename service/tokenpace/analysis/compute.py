@@ -10,6 +10,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from tokenpace.analysis.failure_rule import finite
 from tokenpace.analysis.formulas import Formula
 from tokenpace.analysis.headline import Figure, Headline
 from tokenpace.analysis.json_values import Json, rounded
@@ -90,10 +91,11 @@ def is_up_to(short: MeasuredWindow, main: MeasuredWindow, side: Side) -> bool:
 
 def figure_result(figure: Figure) -> FigureResult:
     percentile = METRICS[figure.metric].worst_percentile
-    values = {"p50": figure.p50, "low": figure.low, "high": figure.high}
+    names = ("p50", "p50_of_successes", "client_p50", "low", "high")
+    values = {name: getattr(figure, name) for name in names}
     values |= {f"p{percentile(5)}": figure.worst_5, f"p{percentile(1)}": figure.worst_1}
     return FigureResult(
-        **{name: rounded(value) for name, value in values.items()},
+        **{name: rounded(finite(value)) for name, value in values.items()},
         n=figure.n,
         runs=figure.runs,
         withheld=figure.withheld,
@@ -118,9 +120,13 @@ def _workload_result(window: MeasuredWindow) -> WorkloadResult:
         runs=headline.runs,
         attempts=headline.attempts,
         failed=headline.attempts - headline.ok,
+        left_out=headline.left_out,
         error_rate=headline.error_rate and round(headline.error_rate, 6),
         latest_run_error=headline.failed_run["error"] if headline.failed_run else None,
         flags=headline.flags,
+        reply_models=list(headline.models),
+        usual_model=headline.usual_model,
+        round_trip_ms=rounded(headline.round_trip_ms),
         chars_per_s=rounded(headline.chars_per_s),
         cached_share=rounded(headline.cached_share),
         server_queue=headline.server_queue,

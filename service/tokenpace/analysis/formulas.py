@@ -1,13 +1,15 @@
 """Every version of the formulas. A snapshot names its version, and is verified by that one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokenpace.analysis.goodput import Goodput, goodput_of
-from tokenpace.analysis.headline import Figure, Headline, headline
+from tokenpace.analysis.headline import Figure, Headline
 from tokenpace.analysis.load import Level, level_of
 from tokenpace.analysis.ranks import rank
 from tokenpace.analysis.rows import Row, measured_rows
+from tokenpace.analysis.statistics import scaled_window_interval
+from tokenpace.analysis.window import WindowRules, headline
 from tokenpace.metrics import MetricName
 from tokenpace.records import Run
 
@@ -24,6 +26,7 @@ class Formula:
     rank: Callable[[Figure, Sequence[Figure]], int | None] = rank
     # Every headline of this version has these. A later release may add others.
     required_metrics: tuple[MetricName, ...] = ("output_tps", "ttft_ms", "e2e_ms")
+    one_model: bool = True  # all runs of a headline asked for the same model
 
 
 def _rows_with_ollama_queue_included(runs: list[Run]) -> list[Row]:
@@ -34,8 +37,18 @@ def _rows_with_ollama_queue_included(runs: list[Run]) -> list[Row]:
     return rows
 
 
+def _headline_of_successes(samples: Sequence[Row]) -> Headline:
+    rules = WindowRules(failures_are_slowest=False, interval=scaled_window_interval)
+    return headline(samples, rules)
+
+
+_SECOND = Formula(2, headline=_headline_of_successes, one_model=False)
 # Add a version when the same samples give another figure or flag. The history then recomputes.
-_VERSIONS = (Formula(1, rows=_rows_with_ollama_queue_included), Formula(2), Formula(3))
+_VERSIONS = (
+    replace(_SECOND, version=1, rows=_rows_with_ollama_queue_included),
+    _SECOND,
+    Formula(3),
+)
 
 FORMULAS = {formula.version: formula for formula in _VERSIONS}
 CURRENT_FORMULA = _VERSIONS[-1]

@@ -34,9 +34,18 @@ class Published(BaseModel):
 class FigureResult(Published):
     """One metric on one side."""
 
-    p50: float | None = Field(description="Null when withheld.")
+    p50: float | None = Field(
+        description="A request that the provider failed counts as the slowest. Null when withheld."
+    )
+    p50_of_successes: float | None = Field(None, description="The p50 without failed requests.")
+    client_p50: float | None = Field(
+        None,
+        description="The client's p50, if this server figure is better than it by more than the "
+        "round trip and 25% explain. Show it beside this figure.",
+    )
     low: float | None = Field(
-        description="With high, the 95% interval of the p50. Null with fewer than six runs."
+        description="With high, the 95% interval of the p50. Both are null with fewer than six "
+        "runs. An end or a tail percentile is also null if it falls among the failed requests."
     )
     high: float | None
     p95: float | None = Field(None, description="For times. Null with fewer than 20 samples.")
@@ -79,11 +88,17 @@ class WorkloadResult(Published):
         description="Requests, except those that failed by our own fault or the account's."
     )
     failed: int = Field(description="The attempts that failed.")
+    left_out: int = Field(0, description="Requests that failed by our own fault or the account's.")
     error_rate: float | None = Field(description="Failed attempts, as a fraction of all.")
     latest_run_error: str | None = Field(
         description="The kind of failure, if no request of the latest run succeeded."
     )
     flags: dict[str, int]
+    reply_models: list[str] = Field([], description="The names that the replies gave the model.")
+    usual_model: str | None = Field(
+        None, description="The name that replies usually give, if one of these gave another."
+    )
+    round_trip_ms: float | None = Field(None, description="The p50 time of the TCP handshake.")
     chars_per_s: float | None = Field(description="The client-side p50.")
     cached_share: float | None = Field(
         None, description="The p50 share of the prompt that the provider reported as cached."
@@ -170,6 +185,7 @@ class SweepLevelResult(LevelResult):
 class SweepResult(Published):
     id: str
     target: str
+    model: str | None = Field(None, description="The name that the sweep asked for.")
     vantage: str
     workload: str
     time: Time

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from tokenpace.analysis.statistics import enough_valid
+from tokenpace.analysis.failure_rule import has_p50
 from tokenpace.config.site import SiteConfig
 from tokenpace.metrics import HEADLINE_METRICS, MetricName, Side, column
 
@@ -19,7 +19,12 @@ class Coverage:
 
     @classmethod
     def of_counts(
-        cls, valid: Mapping[str, int], attempts: int, server_source: str | None = None
+        cls,
+        valid: Mapping[str, int],
+        attempts: int,
+        server_source: str | None = None,
+        *,
+        failed: int = 0,
     ) -> Self:
         """`valid` gives the number of valid samples by column name."""
 
@@ -27,7 +32,7 @@ class Coverage:
             return frozenset(
                 metric
                 for metric in HEADLINE_METRICS
-                if enough_valid(valid.get(column(side, metric), 0), attempts)
+                if has_p50(valid.get(column(side, metric), 0), failed, attempts)
             )
 
         return cls(covered("client"), covered("server"), server_source)

@@ -40,14 +40,27 @@ def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
     return ordered[dropped], ordered[-1 - dropped]
 
 
-def window_interval(p50: float, run_medians: Sequence[float]) -> tuple[float, float] | None:
-    """The interval of a p50 over many runs. A run counts once, as its requests are correlated."""
+def window_interval(runs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
+    """The interval of a p50 over many runs. A run counts once, as its requests are correlated.
+
+    Both ends are order statistics, so a slower request can never move either toward faster.
+    """
+    of_runs = median_interval([median(run) for run in runs])
+    # With skewed timings the runs' medians centre a little off the p50, so cover both centres.
+    pooled = of_runs and median_interval([value for run in runs for value in run])
+    if not (of_runs and pooled):
+        return None
+    return min(of_runs[0], pooled[0]), max(of_runs[1], pooled[1])
+
+
+def scaled_window_interval(runs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
+    """The interval of formulas 1 and 2: that of the runs' medians, stretched toward the p50."""
+    run_medians = [median(run) for run in runs]
     interval = median_interval(run_medians)
     if interval is None:
         return None
-    # With skewed timings the runs' medians centre a little off the p50, so cover both centres.
     low, high = interval
-    shift = p50 / median(run_medians)
+    shift = median([value for run in runs for value in run]) / median(run_medians)
     return low * min(shift, 1), high * max(shift, 1)
 
 

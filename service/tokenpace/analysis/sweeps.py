@@ -35,6 +35,7 @@ def sweep_result(sweep: MeasuredSweep, formula: Formula = CURRENT_FORMULA) -> Sw
     return SweepResult(
         id=last.sweep.id if last.sweep else last.id,
         target=last.target,
+        model=last.setup.model,
         vantage=last.vantage,
         workload=last.workload,
         time=sweep.runs[0].started,

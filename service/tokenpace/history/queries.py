@@ -8,23 +8,30 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from tokenpace.analysis.load import Level
+from tokenpace.analysis.models import REQUESTED_MODEL_SQL, requested_model
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.side import Coverage
-from tokenpace.history.sql import Database, rows
+from tokenpace.history.sql import Database, rows, with_failures_sql
 from tokenpace.metrics import HEADLINE_COLUMNS, PUBLISHED_COLUMNS
 from tokenpace.records import Method, Run
 
 ATTEMPTS = "count(*) FILTER (ok OR fault = 'provider') AS attempts, count(*) FILTER (ok) AS ok"
 _SPREADS = ", ".join(
-    f"count({name}) AS {name}_n, quantile_cont({name}, [0.25, 0.5, 0.75]) AS {name}"
+    f"count({name}) AS {name}_n, "
+    f"quantile_cont({with_failures_sql(name)}, [0.25, 0.5, 0.75]) AS {name}"
     for name in PUBLISHED_COLUMNS
 )
 MEASURED = "counted.samples WHERE NOT warmup AND run_started <= $as_of"
 END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)
 _MAX_CHANGES = 50
+_USUAL_MODEL_DAYS = 30
 _PLACE = "target = $target AND workload = $workload AND vantage = $vantage"
 _KEY = f"{_PLACE} AND origin = $origin"
 SERIES = f"{_KEY} AND method = $method"
+# The samples of a series that asked for one model, since `$start`.
+_OF_MODEL = f"""{MEASURED} AND {SERIES} AND run_started >= $start AND run_id IN (
+    SELECT id FROM runs WHERE {SERIES} AND started >= $start
+    AND {REQUESTED_MODEL_SQL} IS NOT DISTINCT FROM $model)"""
 # A trend continues across changes of method. It includes imported data only from the time before
 # its first measured run.
 _TREND = f"""{_PLACE} AND (origin = $origin
@@ -104,7 +111,8 @@ class Queries:
                     arg_max(id, (started, id)) AS id
                 FROM counted.runs WHERE attempts > 0 AND started <= $as_of GROUP BY ALL),
             counts AS (SELECT {key}, {ATTEMPTS}, {{{valid}}} AS valid FROM {MEASURED} GROUP BY ALL)
-            SELECT first, series.runs, counts.attempts, valid, id, started, header, level
+            SELECT first, series.runs, counts.attempts, counts.ok, valid,
+                id, started, header, level
             FROM series JOIN counts USING ({key}) JOIN runs USING (id) ORDER BY started, id""",
             as_of=self.as_of,
         )
@@ -113,7 +121,9 @@ class Queries:
                 row["first"],
                 row["runs"],
                 header_of(row),
-                Coverage.of_counts(row["valid"], row["attempts"]),
+                Coverage.of_counts(
+                    row["valid"], row["attempts"], failed=row["attempts"] - row["ok"]
+                ),
                 level_in(row),
             )
             for row in found
@@ -167,24 +177,42 @@ class Queries:
         return [row["started"] for row in self._samples(trend, query)]
 
     def window(self, series: Series, start: datetime) -> list[Row]:
-        return self._samples(
-            series.trend,
+        """The samples after `start` that asked for the same model as the latest run."""
+        return self._samples_of_model(
+            series,
             f"""SELECT target, vantage, workload, origin, run_id, run_started, ok, error, fault,
                 http_status, flags, input_tokens, output_tokens, cached_tokens, chars_per_s,
-                server_source, server_queue, model, {", ".join(PUBLISHED_COLUMNS)}
-            FROM {MEASURED} AND {SERIES} AND run_started > $start
-            ORDER BY run_started, run_id, seq""",
-            method=series.method.hash,
-            start=start,
+                server_source, server_queue, model, tcp_ms, {", ".join(PUBLISHED_COLUMNS)}
+            FROM {_OF_MODEL} AND run_started > $start ORDER BY run_started, run_id, seq""",
+            start,
         )
 
-    def bins(self, trend: TrendKey, start: datetime, size: timedelta) -> list[Row]:
-        """Quartiles over time. A bin that holds two methods comes as two rows."""
+    def earlier_reply_model(self, series: Series, end: datetime) -> str | None:
+        """The name that most replies gave in the last 30 days of runs up to `end`."""
+        query = f"""SELECT max(started) AS last FROM counted.runs
+            WHERE {SERIES} AND started <= least($end, $as_of)"""
+        [before] = self._samples(series.trend, query, method=series.method.hash, end=end)
+        if before["last"] is None:
+            return None
+        found = self._samples_of_model(
+            series,
+            f"""SELECT model FROM {_OF_MODEL} AND run_started <= $end AND ok AND model != ''
+            GROUP BY model ORDER BY count(*) DESC, model LIMIT 1""",
+            before["last"] - timedelta(days=_USUAL_MODEL_DAYS),
+            end=end,
+        )
+        return next((row["model"] for row in found), None)
+
+    def bins(
+        self, trend: TrendKey, start: datetime, size: timedelta, changes: list[datetime]
+    ) -> list[Row]:
+        """Quartiles over time. A bin is split into two rows at each of the `changes`."""
+        times = ", ".join(f"(run_started >= '{at.isoformat()}')::INT" for at in changes)
         return self._samples(
             trend,
             f"""SELECT method, origin, epoch(time_bucket($size, run_started::TIMESTAMP)) AS bin,
                 epoch(min(run_started)) AS first, epoch(max(run_started)) AS last,
-                {ATTEMPTS}, {_SPREADS}
+                list_sum([0, {times}]) AS changes, {ATTEMPTS}, {_SPREADS}
             FROM {MEASURED} AND {_TREND.format(time="run_started")} AND run_started >= $start
             GROUP BY ALL ORDER BY first, method, origin""",
             begun=self._first_start(trend),
@@ -193,42 +221,42 @@ class Queries:
         )
 
     def hours(self, series: Series, start: datetime) -> list[Row]:
-        return self._samples(
-            series.trend,
+        return self._samples_of_model(
+            series,
             f"""SELECT hour(run_started::TIMESTAMP) AS hour, {ATTEMPTS}, {_SPREADS}
-            FROM {MEASURED} AND {SERIES} AND run_started >= $start GROUP BY ALL ORDER BY hour""",
-            method=series.method.hash,
-            start=start,
+            FROM {_OF_MODEL} GROUP BY ALL ORDER BY hour""",
+            start,
         )
 
     def days(self, trend: TrendKey, start: datetime) -> list[Row]:
         return self._samples(
             trend,
-            f"""SELECT run_started::TIMESTAMP::DATE AS day, {ATTEMPTS}
+            f"""SELECT run_started::TIMESTAMP::DATE AS day, count(*) AS requests, {ATTEMPTS}
             FROM {MEASURED} AND {_KEY} AND run_started >= $start GROUP BY ALL ORDER BY day""",
             start=start,
         )
 
     def failures(self, trend: TrendKey, start: datetime) -> list[Row]:
-        """Each kind of failure with its count and its latest case, the most recent first."""
+        """Each kind of failure with its count and latest time, the most recent first."""
         return self._samples(
             trend,
-            f"""SELECT error, fault, count(*) AS count, max(time) AS time,
-                arg_max(error_message, (time, run_id, seq)) AS message
+            f"""SELECT error, fault, count(*) AS count, max(time) AS time
             FROM {MEASURED} AND {_KEY} AND NOT ok AND run_started >= $start
             GROUP BY ALL ORDER BY time DESC, error""",
             start=start,
         )
 
-    def method_changes(self, trend: TrendKey) -> list[tuple[Run, Run]]:
-        """The last run before each change of method or origin, and the first run after it."""
+    def changes(self, trend: TrendKey) -> list[tuple[Run, Run]]:
+        """The last run before each change of method, origin or model, and the first after it."""
         found = rows(
             self.database,
             f"""WITH changes AS (
-                SELECT id, started, lag(id) OVER earlier AS before FROM counted.runs
+                SELECT id, started, lag(id) OVER earlier AS before,
+                    concat(method, origin, {REQUESTED_MODEL_SQL}) AS setup
+                FROM counted.runs
                 WHERE {_TREND.format(time="started")} AND attempts > 0 AND started <= $as_of
                 WINDOW earlier AS (ORDER BY started, id)
-                QUALIFY method || origin != lag(method || origin) OVER earlier
+                QUALIFY setup != lag(setup) OVER earlier
                 ORDER BY started DESC, id DESC LIMIT {_MAX_CHANGES})
             SELECT changes.id, changes.started, new.header, old.header AS old FROM changes
             JOIN runs old ON old.id = before JOIN runs new ON new.id = changes.id
@@ -241,6 +269,12 @@ class Queries:
 
     def _first_start(self, trend: TrendKey) -> datetime:
         return min(series.first for series in self._all_series if series.trend == trend)
+
+    def _samples_of_model(
+        self, series: Series, query: str, start: datetime, **parameters: object
+    ) -> list[Row]:
+        own = {"method": series.method.hash, "model": requested_model(series.latest)}
+        return self._samples(series.trend, query, start=start, **own, **parameters)
 
     def _samples(self, trend: TrendKey, query: str, **parameters: object) -> list[Row]:
         return rows(self.database, query, as_of=self.as_of, **asdict(trend), **parameters)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from tokenpace.analysis.models import usual_model
 from tokenpace.analysis.summary import summarise
 from tokenpace.errors import TokenpaceError
 from tokenpace.failures import KINDS
@@ -33,6 +34,8 @@ class RunOutcome:
     failed: int
     error: str | None  # the most common kind of failure
     p50: dict[str, float]  # client-side
+    model: str  # the name that the run asked for
+    reply_model: str | None  # the name that most of its replies gave
 
     @property
     def attempted(self) -> bool:
@@ -102,4 +105,6 @@ def _outcome_of(run: Run) -> RunOutcome | None:
         **summary["requests"],
         error=max(errors, key=errors.get, default=None),
         p50={metric: client[metric]["p50"] for metric in HEADLINE_METRICS if client[metric]},
+        model=run.setup.model,
+        reply_model=usual_model(sample.model for sample in run.samples),
     )

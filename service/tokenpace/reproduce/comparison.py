@@ -8,11 +8,13 @@ from ipaddress import ip_address
 from tokenpace import __version__
 from tokenpace.analysis.agreement import Verdict, judge, overall
 from tokenpace.analysis.compute import figure_result
-from tokenpace.analysis.headline import Headline, headline
+from tokenpace.analysis.failure_rule import most_failed
+from tokenpace.analysis.headline import Headline
 from tokenpace.analysis.json_values import Json, iso, rounded
 from tokenpace.analysis.rows import Row, measured_rows
 from tokenpace.analysis.side import side_to_compare
 from tokenpace.analysis.statistics import median_of_known
+from tokenpace.analysis.window import headline
 from tokenpace.metrics import HEADLINE_METRICS, METRICS, SIDES, MetricName, Side, column
 from tokenpace.records import Run
 from tokenpace.reproduce.plan import ReproductionPlan
@@ -25,11 +27,17 @@ _HIDDEN_BY_CDN_MS = 300.0
 
 
 class _TestResults:
-    """The runs of one test: either the published test or the user's."""
+    """The runs of one test: either the published test or the user's.
+
+    Its figures cover the successes alone, since a few runs cannot show a provider's error rate.
+    """
 
     def __init__(self, runs: list[Run]) -> None:
         self.rows = measured_rows(runs)
-        self.headline: Headline | None = headline(self.rows) if self.rows else None
+        good = [row for row in self.rows if row["ok"]]
+        self.failed = sum(row["fault"] == "provider" for row in self.rows)
+        self.attempts = len(good) + self.failed
+        self.headline: Headline | None = headline(good or self.rows) if self.rows else None
         self.round_trip_ms = median_of_known(row["tcp_ms"] for row in self.rows)
 
     def has(self, side: Side, metric: MetricName) -> bool:
@@ -70,6 +78,12 @@ def compare(plan: ReproductionPlan, runs: list[Run], tolerance: float) -> Json:
         notes.append("Your figures are simulated: the endpoint is tokenpace's simulator.")
     if len(runs) < plan.runs or any(run.status != "complete" for run in runs):
         notes.append(f"The test ended early: {runs[-1].reason or 'no request succeeded'}.")
+    if published.failed or yours.failed:
+        notes.append(
+            f"Only successful requests are compared. The provider failed {yours.failed} of your "
+            f"{yours.attempts} requests, and {published.failed} of the {published.attempts} "
+            "published ones, which the site counts as the slowest."
+        )
     published_headline = plan.published.headline
     if (
         yours.headline
@@ -127,7 +141,9 @@ def _figures(
     figures = []
     for side in sides:
         figure: Json = dict.fromkeys(("verdict", "change", "margin", "reason"))
-        if side == deciding and yours.has(side, metric) and (by_server or side == "client"):
+        if side == deciding and most_failed(yours.failed, yours.attempts):
+            figure |= {"verdict": "inconclusive", "reason": "most of your requests failed"}
+        elif side == deciding and yours.has(side, metric) and (by_server or side == "client"):
             is_time = METRICS[metric].unit == "ms"
             network = (
                 _network_allowance(published, yours, plan) if is_time and not by_server else {}

@@ -70,7 +70,7 @@ def describe_plan(plan: ReproductionPlan, *, aws: bool) -> Iterator[str]:
         else "at your own prices (none is published)"
     )
     yield f"Cost:        {tokens[0]:,} tokens in and {tokens[1]:,} out, {money}"
-    if e2e_ms := plan.published.headline.figures["client", "e2e_ms"].p50:
+    if e2e_ms := plan.published.headline.figures["client", "e2e_ms"].p50_of_successes:
         yield f"Time:        about {plan.requests * e2e_ms / 1000 / method.concurrency:,.0f} s"
     if key_variable and url.scheme == "http" and url.host not in LOOPBACK:
         yield "Warning: this is plain HTTP, so anyone on the network path can read your key."
@@ -102,11 +102,13 @@ def table_rows(result: Json) -> Iterator[TableRow]:
             figure["verdict"] or "",
             figure["reason"] or "",
         )
-    names = {"round_trip_ms": "Round trip (TCP)", "outside_server_ms": "TTFT outside the server"}
-    for key, name in names.items():
+    for key, name, side in (
+        ("round_trip_ms", "Round trip (TCP)", "network"),
+        ("outside_server_ms", "TTFT outside the server", "client − server"),
+    ):
         values = [result[test][key] for test in ("published", "yours")]
         cells = ["unknown" if value is None else f"{value:,.1f} ms" for value in values]
-        yield TableRow(name, "network", *cells)
+        yield TableRow(name, side, *cells)
 
 
 def remarks(result: Json) -> Iterator[str]:

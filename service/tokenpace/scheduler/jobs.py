@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from datetime import datetime
 
+from tokenpace.analysis.models import usual_model
 from tokenpace.analysis.summary import summarise
 from tokenpace.config.model import Config, Job
 from tokenpace.config.workloads import Workload
@@ -67,7 +68,18 @@ async def measure_job(
 ) -> None:
     log.info("measuring", **job._asdict())
     async for run in _runs(config, job, stop, progress):
+        _warn_of_other_models(config, run)
         store_run(run.model_copy(update={"slot": slot}))
+
+
+def _warn_of_other_models(config: Config, run: Run) -> None:
+    named = [sample.model for sample in run.measured if sample.model and not sample.error]
+    recent = recent_outcomes(config.data_dir, run.target, run.workload, run.vantage)
+    earlier = (one.reply_model for one in reversed(recent) if one.model == run.setup.model)
+    usual = usual_model(earlier) or usual_model(named)
+    if others := sorted(set(named) - {usual}):
+        about = {"run": run.id, "target": run.target, "workload": run.workload}
+        log.warning("replies named another model", **about, usual=usual, named=others[:5])
 
 
 async def _runs(

@@ -15,12 +15,13 @@ class Day:
     day: date
     ok: int
     attempts: int  # requests, except those that failed by our fault or the account's
+    left_out: int  # the requests that are not attempts
 
 
 @dataclass(frozen=True)
 class Availability:
     days: list[Day]
-    failures: list[Row]
+    failures: list[Row]  # only their kinds: a provider's message may hold a key or name an account
 
     @property
     def measured(self) -> list[Day]:
@@ -34,16 +35,18 @@ class Availability:
     def attempts(self) -> int:
         return sum(day.attempts for day in self.days)
 
+    @property
+    def left_out(self) -> int:
+        return sum(day.left_out for day in self.days)
+
 
 def availability_of(entry: Entry, queries: Queries) -> Availability:
     first = entry.series.last.astimezone(UTC).date() - timedelta(days=DAYS - 1)
     trend, start = entry.series.trend, datetime.combine(first, time.min, UTC)
-    counts = {row["day"]: (row["ok"], row["attempts"]) for row in queries.days(trend, start)}
+    counts = {
+        row["day"]: (row["ok"], row["attempts"], row["requests"] - row["attempts"])
+        for row in queries.days(trend, start)
+    }
     dates = [first + timedelta(days=number) for number in range(DAYS)]
-    days = [Day(day, *counts.get(day, (0, 0))) for day in dates]
-    # A message about our account or machine may name it, so such a failure shows only its kind.
-    failures = [
-        row if row["fault"] == "provider" else row | {"message": None}
-        for row in queries.failures(trend, start)
-    ]
-    return Availability(days, failures)
+    days = [Day(day, *counts.get(day, (0, 0, 0))) for day in dates]
+    return Availability(days, queries.failures(trend, start))

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from tokenpace.analysis.compute import MeasuredWindow, is_up_to
-from tokenpace.analysis.headline import Figure, Headline, headline
+from tokenpace.analysis.headline import Figure, Headline
+from tokenpace.analysis.models import requested_model, usual_model
 from tokenpace.analysis.side import choose_side
+from tokenpace.analysis.window import headline
 from tokenpace.config.model import Config, Job
 from tokenpace.history.queries import Queries, Series
 from tokenpace.history.recent import RECENT_RUNS
@@ -48,6 +50,10 @@ class Entry:
         return self.headline.figures[side or self.side, metric]
 
     @property
+    def earlier_model(self) -> str | None:
+        return self.target.earlier_model(self.series.latest)
+
+    @property
     def up_to(self) -> WindowResult | None:
         """The `short` workload, if it gives an "up to" speed."""
         return next((one for one in self.others if is_up_to(one, self.main, self.side)), None)
@@ -83,7 +89,7 @@ def entries_of(
         others = [
             _read(queries, other, other.last, window)
             for _, other in sorted(workloads.items())
-            if other is not series
+            if other is not series and _same_model(other, series)
         ]
         side = choose_side(config.site, main.headline.coverage)
         due = _next_due(config, series, queries)
@@ -95,10 +101,16 @@ def entries_of(
     return entries
 
 
+def _same_model(one: Series, other: Series) -> bool:
+    return len({requested_model(one.latest), requested_model(other.latest)} - {None}) < 2
+
+
 def _read(queries: Queries, series: Series, end: datetime, window: timedelta) -> WindowResult:
     start = end - window
     excluded = sum(run.started > start for run in queries.excluded_from(series.trend))
-    found = headline(queries.window(series, start))
+    rows = queries.window(series, start)
+    usual = queries.earlier_reply_model(series, start) or usual_model(r["model"] for r in rows)
+    found = headline(rows).with_usual_model(usual)
     return WindowResult(series.latest, series.level, found, start, end, excluded, series)
 
 

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
+from tokenpace.analysis.models import requested_model
 from tokenpace.config.model import Config
 from tokenpace.config.providers import Target
 from tokenpace.history.queries import Queries, Series
@@ -21,9 +23,17 @@ class PublicTarget:
     secrets: frozenset[str]  # the names of secret headers and body fields, in lower case
     has_excluded_runs: bool
 
-    @property
+    @cached_property
     def name(self) -> str:
-        return self.declared.name or self.declared.model
+        """Without a declared name, it is the model measured last, which the figures are of."""
+        runs = sorted(_latest_runs(self.series, self.sweeps), key=lambda run: run.started)
+        measured = next(filter(None, map(requested_model, reversed(runs))), None)
+        return self.declared.name or measured or self.declared.model
+
+    def earlier_model(self, run: Run) -> str | None:
+        """The model that this run asked for, if the config has named another since."""
+        model = requested_model(run)
+        return None if model == self.declared.model else model
 
     @property
     def retired(self) -> bool:

@@ -31,7 +31,7 @@ class TrendData:
     ranges: dict[str, Bins]  # by name, from the shortest up to "all"
     hours: Bins  # by hour of the day
     notes: list[Note]
-    method_changes: list[tuple[Run, Run]]  # the runs before and after each change
+    changes: list[tuple[Run, Run]]  # the runs before and after each change of method or model
     exclusions: list[list[datetime]]  # for each correction, the starts of the runs that it took out
     shifts: list[FoundShift]
 
@@ -48,8 +48,12 @@ def trend_data_of(
     starts = {name: end - timedelta(days=days) for name, days in _RANGE_DAYS.items()}
     # A range that covers nearly the whole history would only repeat "all".
     starts = {name: at for name, at in starts.items() if (end - at) * 1.1 < end - begin}
-    ranges = {name: _bins(entry, at, queries, whole_days=True) for name, at in starts.items()}
-    ranges["all"] = _bins(entry, begin, queries, whole_days=False)
+    changes = queries.changes(trend)
+    splits = [new.started for old, new in changes if old.method == new.method]
+    ranges = {
+        name: _bins(entry, at, splits, queries, whole_days=name != "all")
+        for name, at in (starts | {"all": begin}).items()
+    }
     hours_start = max(end - timedelta(days=_DAYS_BY_HOUR), entry.series.first)
     exclusions: dict[str, list[datetime]] = {}
     for run in queries.excluded_from(trend):
@@ -58,18 +62,21 @@ def trend_data_of(
         ranges=ranges,
         hours=Bins(hours_start, 3_600, queries.hours(entry.series, hours_start)),
         notes=[note for note in notes if not note.targets or trend.target in note.targets],
-        method_changes=queries.method_changes(trend),
+        changes=changes,
         exclusions=list(exclusions.values()),
         shifts=_shifts_on_trend(entry, shifts),
     )
 
 
-def _bins(entry: Entry, start: datetime, queries: Queries, *, whole_days: bool) -> Bins:
+def _bins(
+    entry: Entry, start: datetime, splits: list[datetime], queries: Queries, *, whole_days: bool
+) -> Bins:
     seconds = (entry.series.last - start).total_seconds()
     size = next((size for size in _BINS_S if seconds / size <= _MAX_BINS), _BINS_S[-1])
     if size >= DAY_S and whole_days:  # otherwise the first bin would hold only part of its day
         start = start.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    return Bins(start, size, queries.bins(entry.series.trend, start, timedelta(seconds=size)))
+    rows = queries.bins(entry.series.trend, start, timedelta(seconds=size), splits)
+    return Bins(start, size, rows)
 
 
 def _shifts_on_trend(entry: Entry, shifts: list[FoundShift]) -> list[FoundShift]:

@@ -14,6 +14,7 @@ from typing import Protocol
 
 from markupsafe import Markup
 
+from tokenpace.analysis.failure_rule import finite
 from tokenpace.analysis.headline import Figure
 from tokenpace.analysis.json_values import Json
 from tokenpace.analysis.result import TargetResult
@@ -22,6 +23,7 @@ from tokenpace.metrics import METRICS
 SNAPSHOT_META = "tokenpace-snapshot"
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
 _DECIMAL_COMMA = {"de"}
+_COUNTS = ("attempts", "failed")  # these keys belong to the headline, not to one of its figures
 
 
 class Markable(Protocol):
@@ -30,9 +32,13 @@ class Markable(Protocol):
 
 
 def mark(item: Markable, *keys: str) -> Markup:
-    """The attributes that mark an element. For a Figure, keys other than `attempts` are its own."""
+    """The attributes that mark an element. A Figure's keys without a finite value are left out."""
     if isinstance(item, Figure):
-        keys = tuple(k if k == "attempts" else f"{item.side}.{item.metric}.{k}" for k in keys)
+        keys = tuple(
+            key if key in _COUNTS else f"{item.side}.{item.metric}.{key}"
+            for key in keys
+            if finite(getattr(item, key)) is not None
+        )
     return Markup(' data-of="{}" data-shows="{}"').format(item.key, " ".join(keys))
 
 
@@ -116,7 +122,9 @@ def _look_up(figures: Json | None, key: str) -> float | None:
 
 def _display_scale(key: str) -> float:
     """What a page multiplies a value by, to show it in seconds or in percent."""
-    if (found := re.search(r"\.(\w+)\.(p[0-9]+|low|high)$", key)) and found[1] in METRICS:
+    if (
+        found := re.search(r"\.(\w+)\.(p[0-9]+|client_p50|p50_of_successes|low|high)$", key)
+    ) and found[1] in METRICS:
         return METRICS[found[1]].display_scale
     return 100 if key == "error_rate" else 1
 

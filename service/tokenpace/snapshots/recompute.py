@@ -11,6 +11,7 @@ from tokenpace.analysis.formulas import Formula
 from tokenpace.analysis.headline import Headline, headline_key
 from tokenpace.analysis.json_values import Json
 from tokenpace.analysis.load import Level
+from tokenpace.analysis.models import requested_model
 from tokenpace.analysis.result import Result, SweepResult, TargetResult, WorkloadResult, sweep_key
 from tokenpace.analysis.sweeps import MeasuredSweep
 from tokenpace.records import Run
@@ -91,8 +92,11 @@ def differences(published: Result, expected: Result, recomputed: Recomputed) -> 
             yield f"{target.key} has no headline figure for {metric}"
         for one in target.workloads:
             key = target.key_of(one)
-            problems = _window_problems(one, recomputed.series[key].runs, published.window_seconds)
+            runs = recomputed.series[key].runs
+            problems = _window_problems(one, runs, published.window_seconds)
             yield from (f"{key}: {problem}" for problem in problems)
+            if recomputed.formula.one_model and len(set(map(requested_model, runs))) > 1:
+                yield f"{key}: its runs asked for different models"
     whole_site = {"measured_at", "simulated"}
     yield from _differences(
         "site", *(one.model_dump(mode="json", include=whole_site) for one in (published, expected))
@@ -102,9 +106,9 @@ def differences(published: Result, expected: Result, recomputed: Recomputed) -> 
 def _measured_target(target: TargetResult, result: Result, found: Recomputed) -> MeasuredTarget:
     def window(one: WorkloadResult) -> MeasuredWindow:
         series, times = found.series[target.key_of(one)], one.window
-        latest = series.runs[-1]
+        headline = series.headline.with_usual_model(one.usual_model)
         return MeasuredWindow(
-            latest, series.level, series.headline, times.start, times.end, one.excluded_runs
+            series.runs[-1], series.level, headline, times.start, times.end, one.excluded_runs
         )
 
     # A stale target is nobody's rival, so the claim needs a target that is a whole window ahead.

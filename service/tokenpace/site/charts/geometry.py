@@ -1,11 +1,12 @@
 """Chart geometry: from rows of quartiles to SVG paths in percent."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from tokenpace.analysis.failure_rule import failure_value, has_p50, most_failed
 from tokenpace.analysis.rows import Row
-from tokenpace.analysis.statistics import enough_valid
 from tokenpace.metrics import MetricName, Side, column
 from tokenpace.site.charts.axes import Axis, value_axis
 from tokenpace.site.text.language import Language
@@ -23,9 +24,19 @@ class Slot:
     row: Row
     joined: bool  # a line leads here from the slot before, as no gap or new method is between
 
+    @property
+    def failed(self) -> int:
+        return int(self.row["attempts"] - self.row["ok"])
+
+    @property
+    def most_failed(self) -> bool:
+        return most_failed(self.failed, self.row["attempts"])
+
 
 @dataclass(frozen=True)
 class Spread:
+    """The slow quartile is infinite if over a quarter of the requests failed."""
+
     low: float
     p50: float
     high: float
@@ -39,6 +50,7 @@ class Trace:
     line: str
     band: str
     dots: str
+    failures: str  # a path along the bottom, where most requests failed
 
 
 @dataclass(frozen=True)
@@ -61,20 +73,18 @@ class Chart:
 
     def table(self, language: Language) -> Iterator[tuple[Slot, list[tuple[str, str]]]]:
         """The exact values: for each slot and side, the p50, its quartiles and its sample count."""
-        metric, missing = self.metric, language("chart.too_few")
         for number, slot in enumerate(self.slots):
-            yield (
-                slot,
-                [
-                    (
-                        language.figure(metric, s.p50),
-                        f"{language.span(metric, s.low, s.high)} · n = {language.number(s.n)}",
-                    )
-                    if (s := trace.spreads[number])
-                    else ("–", missing)
-                    for trace in self.traces
-                ],
-            )
+            yield slot, [self._cell(slot, trace.spreads[number], language) for trace in self.traces]
+
+    def _cell(self, slot: Slot, spread: Spread | None, language: Language) -> tuple[str, str]:
+        failed = language("chart.failed", n=slot.failed, attempts=slot.row["attempts"])
+        if slot.most_failed:
+            return language("chart.most_failed"), failed
+        if spread is None:
+            return "–", language("chart.too_few")
+        span = language.span(self.metric, spread.low, spread.high)
+        count = failed if slot.failed else f"n = {language.number(spread.n)}"
+        return language.figure(self.metric, spread.p50), f"{span} · {count}"
 
 
 def chart(
@@ -89,10 +99,13 @@ def chart(
 ) -> Chart:
     spreads = {side: _spreads(slots, side, metric) for side in sides}
     spreads = {side: found for side, found in spreads.items() if any(found)}
-    edges = [v for found in spreads.values() for s in found if s for v in (s.low, s.high)]
-    if not edges:
+    values = (v for found in spreads.values() for s in found if s for v in (s.low, s.p50, s.high))
+    if edges := list(filter(math.isfinite, values)):
+        y_axis = value_axis(min(edges), max(edges), metric, language)
+    elif any(slot.most_failed for slot in slots):
+        y_axis, spreads = Axis(0, 1, []), {sides[0]: [None] * len(slots)}
+    else:
         return Chart(name, metric, caption, x_axis, None, slots, [])
-    y_axis = value_axis(min(edges), max(edges), metric, language)
     traces = [_trace(side, slots, found, y_axis) for side, found in spreads.items()]
     return Chart(name, metric, caption, x_axis, y_axis, slots, traces, marks)
 
@@ -100,8 +113,9 @@ def chart(
 def sparkline(source: Chart, side: Side) -> Trace | None:
     spreads = _spreads(source.slots, side, source.metric)
     levels = [spread.p50 for spread in spreads if spread]
-    if not levels:
+    if not (levels or any(slot.most_failed for slot in source.slots)):
         return None
+    levels = levels or [1]
     middle = (min(levels) + max(levels)) / 2
     reach = max(max(levels) - middle, middle * _SPARK_MIN_RANGE / 2)
     return _trace(side, source.slots, spreads, Axis(middle - reach, middle + reach, []), dots=6)
@@ -110,18 +124,24 @@ def sparkline(source: Chart, side: Side) -> Trace | None:
 def _spreads(slots: list[Slot], side: Side, metric: MetricName) -> list[Spread | None]:
     name = column(side, metric)
     return [
-        Spread(row[name][0], row[name][1], row[name][2], row[f"{name}_n"])
-        if enough_valid(row.get(f"{name}_n", 0), row["attempts"])
+        _spread(slot.row[name], slot.row[f"{name}_n"], metric)
+        if has_p50(slot.row.get(f"{name}_n", 0), slot.failed, slot.row["attempts"])
         else None
-        for row in (slot.row for slot in slots)
+        for slot in slots
     ]
+
+
+def _spread(quartiles: list[float], n: int, metric: MetricName) -> Spread:
+    # DuckDB gives NaN for a quantile that it interpolates between infinite values.
+    low, p50, high = (failure_value(metric) if math.isnan(v) else v for v in quartiles)
+    return Spread(low, p50, high, n)
 
 
 def _trace(
     side: Side, slots: list[Slot], spreads: list[Spread | None], y: Axis, dots: int = _MAX_DOTS
 ) -> Trace:
     def point(x: float, value: float) -> str:
-        return f"{x:g} {100 - y.at(value):.1f}"
+        return f"{x:g} {100 - y.at(min(max(value, y.low), y.high)):.1f}"
 
     segment, points = 0, []
     for slot, spread in zip(slots, spreads, strict=True):
@@ -137,4 +157,15 @@ def _trace(
         bands.append(f"M{' '.join(edge)}Z")
         if len(run) == 1 or len(points) <= dots:
             lone += middle
-    return Trace(side, spreads, "".join(lines), "".join(bands), "".join(f"M{p}h0" for p in lone))
+    dotted = "".join(f"M{p}h0" for p in lone)
+    return Trace(side, spreads, "".join(lines), "".join(bands), dotted, _failures(slots))
+
+
+def _failures(slots: list[Slot]) -> str:
+    """Neighbouring slots in which most requests failed make one stroke."""
+    path, drawing = [], False
+    for slot in slots:
+        if slot.most_failed:
+            path.append(f"H{slot.x:g}" if drawing and slot.joined else f"M{slot.x:g} 100h0")
+        drawing = slot.most_failed
+    return "".join(path)

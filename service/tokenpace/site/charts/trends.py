@@ -1,11 +1,13 @@
 """Draws the charts of one entry over time, with their gaps and the marks of events."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal
 
+from tokenpace.analysis.models import requested_model
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.run_medians import DAY_S
 from tokenpace.analysis.statistics import median
@@ -65,8 +67,8 @@ def trends_of(entry: Entry, data: TrendData, language: Language) -> Trends:
 def _events(entry: Entry, data: TrendData, language: Language) -> list[Event]:
     events = [Event(note.time, note.text) for note in data.notes]
     events += [
-        Event(new.started, _change(old, new, entry, language), "break")
-        for old, new in data.method_changes
+        Event(new.started, " ".join(_changes(old, new, entry, language)), "break")
+        for old, new in data.changes
     ]
     events += [
         Event(times[0], language("corrections.event", n=len(times))) for times in data.exclusions
@@ -78,12 +80,17 @@ def _events(entry: Entry, data: TrendData, language: Language) -> list[Event]:
     return sorted(events, key=lambda event: event.time)
 
 
-def _change(old: Run, new: Run, entry: Entry, language: Language) -> str:
-    if any(reveals_secret(run.method, entry.target.secrets) for run in (old, new)):
-        return language("method.changed_secret")
+def _changes(old: Run, new: Run, entry: Entry, language: Language) -> Iterator[str]:
+    before, after = requested_model(old), requested_model(new)
+    if before and after and before != after:
+        yield language("method.changed_model", old=before, new=after)
     if old.method == new.method:
-        return language("method.measured_since")
-    return describe_change(old.method, new.method, language)
+        if old.origin != new.origin:
+            yield language("method.measured_since")
+    elif any(reveals_secret(run.method, entry.target.secrets) for run in (old, new)):
+        yield language("method.changed_secret")
+    else:
+        yield describe_change(old.method, new.method, language)
 
 
 def _sides(entry: Entry) -> list[Side]:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from tokenpace.analysis.failure_rule import finite
 from tokenpace.analysis.json_values import Json, iso, rounded
 from tokenpace.analysis.result import Result, SweepResult
 from tokenpace.config.site import SiteConfig
@@ -21,6 +22,7 @@ from tokenpace.text import FORMULA_START
 def latest_csv(result: Result) -> str:
     about = ["id", "name", "provider", "vantage", "workload", "origin", "side", "measured_at"]
     parts = ["p50", "low", "high", "n", "withheld"]
+    more_parts, counts = ["p50_of_successes", "client_p50"], ["failed", "left_out"]
     header = ["target", *about[1:], "stale", "method", "attempts", "metric", *parts]
     rows = []
     for target in result.targets:
@@ -28,8 +30,9 @@ def latest_csv(result: Result) -> str:
         cells = [re.sub(FORMULA_START, r"'\g<0>", texts[key]) for key in about]
         cells += [str(target.stale).lower(), target.method["hash"], str(target.attempts)]
         for metric, figure in target.headline.items():
-            rows.append([*cells, metric, *(getattr(figure, part) for part in parts)])
-    return _csv(header, rows)
+            values = [getattr(figure, part) for part in (*parts, *more_parts)]
+            rows.append([*cells, metric, *values, *(getattr(target, key) for key in counts)])
+    return _csv([*header, *more_parts, *counts], rows)
 
 
 def chart_csv(chart: Chart, entry: Entry) -> str:
@@ -44,9 +47,10 @@ def chart_csv(chart: Chart, entry: Entry) -> str:
         about = [*times, run.target, run.workload, run.vantage, row["method"], row["origin"]]
         for trace in chart.traces:
             s = trace.spreads[number]
-            values = (rounded(s.p50), rounded(s.low), rounded(s.high), s.n) if s else (None,) * 4
-            rows.append([*about, trace.side, chart.metric, *values, row["attempts"]])
-    return _csv([*header, "p50", "p25", "p75", "n", "attempts"], rows)
+            quartiles = [rounded(finite(v)) for v in (s.p50, s.low, s.high)] if s else [None] * 3
+            counts = [s and s.n, row["attempts"], slot.failed]
+            rows.append([*about, trace.side, chart.metric, *quartiles, *counts])
+    return _csv([*header, "p50", "p25", "p75", "n", "attempts", "failed"], rows)
 
 
 def sweep_csv(sweep: SweepResult) -> str:
@@ -61,8 +65,12 @@ def sweep_csv(sweep: SweepResult) -> str:
 def availability_csv(availability: Availability, entry: Entry) -> str:
     run = entry.series.latest
     about = [run.target, run.workload, run.vantage, run.origin]
-    rows = ([day.day.isoformat(), *about, day.ok, day.attempts] for day in availability.measured)
-    return _csv(["day", "target", "workload", "vantage", "origin", "ok", "attempts"], rows)
+    rows = (
+        [day.day.isoformat(), *about, day.ok, day.attempts, day.left_out]
+        for day in availability.measured
+    )
+    header = ["day", "target", "workload", "vantage", "origin", "ok", "attempts", "left_out"]
+    return _csv(header, rows)
 
 
 def dataset(site: SiteConfig, description: str, boards: list[Board], names: list[str]) -> Json:

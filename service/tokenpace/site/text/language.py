@@ -98,6 +98,11 @@ class Language:
         return f"{self.amount(metric, value)}{NBSP}{self.unit(metric)}"
 
     def span(self, metric: str, low: float, high: float) -> str:
+        """An infinite end falls among failed requests, which have no value to show."""
+        if math.isinf(high):
+            return self("figure.at_least", value=self.amount(metric, low))
+        if math.isinf(low):
+            return self("figure.at_most", value=self.amount(metric, high))
         return f"{self.amount(metric, low)}–{self.amount(metric, high)}"
 
     def percent(self, share: float) -> str:

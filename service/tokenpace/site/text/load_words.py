@@ -83,6 +83,8 @@ def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
 
 
 def caveats(view: SweepView, language: Language) -> Iterator[str]:
+    if model := view.target.earlier_model(view.run):
+        yield language("status.earlier_model", model=model)
     if view.sweep.interrupted:
         yield language("load.interrupted")
     if excluded := sorted(set(view.sweep.excluded_levels)):

@@ -117,9 +117,8 @@ def _leader(leader: Leader, language: Language) -> tuple[BoundValue, BoundValue]
 
 def _figure(figure: Figure, headline: Headline, language: Language) -> BoundValue:
     provenance = wording.provenance(figure, headline, language)
-    return BoundValue(
-        wording.value(figure, language), provenance, mark(figure, "p50") if figure.p50 else ""
-    )
+    marked = mark(figure, "p50", "client_p50") if figure.p50 else ""
+    return BoundValue(wording.value(figure, language), provenance, marked)
 
 
 def _target(entry: Entry, language: Language) -> dict[str, BoundValue]:
@@ -136,5 +135,6 @@ def _target(entry: Entry, language: Language) -> dict[str, BoundValue]:
     fields["date"] = BoundValue(language.date(headline.last))
     if headline.error_rate is not None:
         rate = language.percent(headline.error_rate)
-        fields["error_rate"] = BoundValue(rate, dates, mark(headline, "error_rate"))
+        about = " · ".join([dates, *wording.notes(headline, language)])
+        fields["error_rate"] = BoundValue(rate, about, mark(headline, "error_rate"))
     return fields

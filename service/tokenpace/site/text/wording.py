@@ -1,8 +1,10 @@
 """Sentences about figures, shared by the pages, badges and placeholders."""
 
+import math
 from collections.abc import Iterator
 
 from tokenpace.analysis.headline import Figure, Headline
+from tokenpace.metrics import MetricName
 from tokenpace.records import Method
 from tokenpace.site.text.language import Language
 
@@ -43,15 +45,26 @@ def _more(method: Method, language: Language) -> Iterator[str]:
 
 
 def value(figure: Figure, language: Language) -> str:
+    """A server's figure is never quoted without the client's, if that is much worse."""
     if figure.p50 is None:
-        return language("figure.none")
-    return language.figure(figure.metric, figure.p50)
+        return language("figure.most_failed" if figure.withheld == "most_failed" else "figure.none")
+    own = language.figure(figure.metric, figure.p50)
+    return f"{own} ({by_client(figure, language)})" if figure.client_p50 else own
+
+
+def by_client(figure: Figure, language: Language) -> str:
+    assert figure.client_p50
+    return language("figure.by_client", value=language.figure(figure.metric, figure.client_p50))
 
 
 def interval(figure: Figure, language: Language) -> str:
     if figure.low is None or figure.high is None:
         return language("figure.no_interval")
     return language("figure.interval", span=language.span(figure.metric, figure.low, figure.high))
+
+
+def tail(metric: MetricName, value: float, language: Language) -> str:
+    return language("figure.tail_failed") if math.isinf(value) else language.figure(metric, value)
 
 
 def count(figure: Figure, language: Language) -> str:
@@ -63,9 +76,19 @@ def caveats(figure: Figure, language: Language) -> list[str]:
 
 
 def withheld(figure: Figure, language: Language) -> str:
-    reason = language(f"withheld.{figure.withheld}", valid=figure.n, attempts=figure.attempts)
+    counts = {"valid": figure.n, "failed": figure.failed, "attempts": figure.attempts}
+    reason = language(f"withheld.{figure.withheld}", **counts)
     causes = "; ".join(language.known("cause", cause) for cause in figure.causes)
     return f"{reason} ({causes})." if causes else f"{reason}."
+
+
+def notes(headline: Headline, language: Language) -> Iterator[str]:
+    """What a reader of any of these figures should know about the requests behind them."""
+    if others := headline.other_models:
+        names = language.list(others[:3])
+        yield language("status.other_model", names=names, usual=headline.usual_model)
+    if headline.left_out:
+        yield language("target.left_out", n=headline.left_out)
 
 
 def provenance(figure: Figure, headline: Headline, language: Language) -> str:
