@@ -86,6 +86,11 @@ def test_the_project_opens_with_the_same_figures_urls_and_keys(old, recorded):
     assert missing(recorded["surface"], surface) == []
 
 
+def test_an_imported_figure_that_a_flag_spoils_is_withheld(old):
+    rows = [row for row in observe.exported_rows(old) if row["target"] == FLAGGED_TARGET]
+    assert {row[name] for row in rows if row["flags"] for name in SPOILED} == {None}
+
+
 def test_every_command_and_flag_is_offered(old, recorded):
     assert missing(recorded["commands"], observe.command_surface(old)) == []
 

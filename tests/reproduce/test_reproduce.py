@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shlex
+from datetime import timedelta
 from html import unescape
 
 import pytest
@@ -169,6 +170,19 @@ def test_a_customer_in_sydney_gets_a_fair_answer(project, yours, side, verdict):
     assert [figure["side"] for figure in result["figures"] if figure["verdict"]] == [side] * 3
     assert [result[party]["round_trip_ms"] for party in ("published", "yours")] == [10, 280]
     assert result["yours"]["outside_server_ms"] == (580 if side == "server" else None)
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(0, "consistent"), (10, "inconclusive")])
+def test_successes_are_compared_with_successes(project, failed, verdict):
+    project.configure("", TO_FOLDER)
+    for minutes, tps in enumerate((700, 713, 720)):
+        project.add(at=NOW - timedelta(minutes=minutes), tps=tps, ok=3, errors=["timeout"] * 2)
+    project.publish()
+    assert project.latest()["a"]["headline"]["output_tps"]["p50"] == 700
+    yours = [make_run(errors=["overloaded"] * failed) for _ in range(4)]
+    result = compare(plan_of(project), yours, 0.1)
+    assert (result["verdict"], result["figures"][0]["published"]["p50"]) == (verdict, 713)
+    assert "and 6 of the 15 published ones" in " ".join(result["notes"])
 
 
 def test_the_report_is_one_accessible_file_with_the_raw_samples(project, browser):

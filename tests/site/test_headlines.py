@@ -66,24 +66,6 @@ def test_series_are_never_pooled(project, other):
     assert "simulated" not in project.page("targets/a/index.html")
 
 
-@pytest.mark.parametrize(
-    ("ok", "errors", "shown", "error_rate"),
-    [
-        (8, ["timeout"] * 2, True, 0.2),
-        (7, ["timeout"] * 2, False, 0.222222),
-        (5, ["rate_limit", "network", "auth"] * 5, True, 0),
-    ],
-)
-def test_under_80_percent_valid_a_figure_is_withheld(project, ok, errors, shown, error_rate):
-    project.add(ok=ok, errors=errors)
-    project.build()
-    entry = project.latest()["a"]
-    assert (p50(entry) is not None, entry["error_rate"]) == (shown, error_rate)
-    assert ("Withheld: only 7 of 9 samples were valid (timeout)." in project.page()) != shown
-    assert (">713<" in project.page()) == shown
-    assert ("713 tok/s" in project.page("targets/a/index.html")) == shown
-
-
 def test_a_flag_withholds_one_figure_with_its_reason(project):
     project.add(edit={"usage": Usage(input=10_000, output=1_000, cached=9_000)})
     project.build()

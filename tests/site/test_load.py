@@ -10,7 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from jsonschema import validate
 
 from tests.support.command_line import tokenpace
-from tests.support.history import NOW, Project
+from tests.support.history import NOW, Project, text_of
 from tests.support.sweeps import add_sweep, make_level
 from tokenpace.analysis.estimate import estimate
 from tokenpace.cli import app
@@ -20,10 +20,6 @@ from tokenpace.site.text.methods import measure_command, sweep_command
 
 HARDWARE = Hardware(gpus=4, hourly_price=7.2, watts=800, bandwidth_gbs=500, params_b=1)
 LEVELS = {1: 1_000, 4: 1_000, 5: 2_500}
-
-
-def text_of(page):
-    return " ".join(re.sub(r"<[^>]+>", " ", page).split())
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """A project folder with a config and a history of known figures."""
 
 import json
+import re
 import tempfile
 from datetime import UTC, datetime, timedelta
 
@@ -22,7 +23,8 @@ def make_run(target="a", at=NOW, ttft=388, tps=713, ok=10, errors=(), method=Non
     """`ttft` and `tps` are the server's. `edit` changes each good sample."""
     edit, thinking = fields.pop("edit", {}), fields.pop("thinking", 0)
     shape = {"api": "openai-chat", "prompts": "prose-1", "input_tokens": 10_000}
-    setup = {"model": f"{target}-model", "requests": ok + len(errors), "warmup": 1}
+    model = fields.pop("model", f"{target}-model")
+    setup = {"model": model, "requests": ok + len(errors), "warmup": 1}
     run = Run(
         **{"workload": "standard", "vantage": "default", "origin": "measured"} | fields,
         id=new_id(at),
@@ -39,6 +41,10 @@ def make_run(target="a", at=NOW, ttft=388, tps=713, ok=10, errors=(), method=Non
         Sample(time=at, error=failure(*e) if type(e) is tuple else failure(e, e)) for e in errors
     ]
     return run.model_copy(update={"samples": [warmup, *[good] * ok, *failed]})
+
+
+def text_of(page):
+    return " ".join(re.sub(r"<[^>]+>", " ", page).split())
 
 
 class Project:

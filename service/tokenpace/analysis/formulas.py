@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tokenpace.analysis.goodput import Goodput, goodput_of
 from tokenpace.analysis.headline import Figure, Headline
-from tokenpace.analysis.load import Level, level_of
+from tokenpace.analysis.load import Level, level_of, published_level
 from tokenpace.analysis.ranks import rank
 from tokenpace.analysis.rows import Row, measured_rows
 from tokenpace.analysis.statistics import scaled_window_interval
@@ -21,7 +21,7 @@ class Formula:
     version: int
     rows: Callable[[list[Run]], list[Row]] = measured_rows
     headline: Callable[[Sequence[Row]], Headline] = headline
-    level: Callable[[Run], Level] = level_of
+    level: Callable[[Run], Level] = published_level
     goodput: Callable[[Sequence[Level], Sequence[float]], Goodput] = goodput_of
     rank: Callable[[Figure, Sequence[Figure]], int | None] = rank
     # Every headline of this version has these. A later release may add others.
@@ -42,7 +42,7 @@ def _headline_of_successes(samples: Sequence[Row]) -> Headline:
     return headline(samples, rules)
 
 
-_SECOND = Formula(2, headline=_headline_of_successes, one_model=False)
+_SECOND = Formula(2, headline=_headline_of_successes, level=level_of, one_model=False)
 # Add a version when the same samples give another figure or flag. The history then recomputes.
 _VERSIONS = (
     replace(_SECOND, version=1, rows=_rows_with_ollama_queue_included),

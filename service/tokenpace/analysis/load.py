@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from tokenpace.analysis.cut_offs import cut_off_in
+from tokenpace.analysis.failure_rule import finite, with_failures
 from tokenpace.analysis.figures import Figures, measured_figures
 from tokenpace.analysis.slo import Verdict, judge
 from tokenpace.analysis.statistics import enough_valid, median, percentile
@@ -48,15 +49,25 @@ class Level(Record):
     enough: bool = Field(False, description="Whether the SLO's percentile had enough requests.")
 
 
-def level_of(run: Run, figures: list[Figures] | None = None) -> Level:
+def published_level(run: Run) -> Level:
+    return level_of(run, failures_are_slowest=True)
+
+
+def level_of(
+    run: Run, figures: list[Figures] | None = None, *, failures_are_slowest: bool = False
+) -> Level:
     """Pass the `figures` of the measured requests if they are already computed."""
     samples, tail = run.measured, run.slo.percentile if run.slo else 99
     figures = figures or measured_figures(run)
     good = [one for sample, one in zip(samples, figures, strict=True) if not sample.error]
+    faults = [sample.error.fault for sample in samples if sample.error]
+    failed = faults.count("provider") if failures_are_slowest else 0
 
     def at(metric: MetricName, percent: float) -> float | None:
         values = [v for one in good if (v := one.value("client", metric)) is not None]
-        return percentile(values, percent) if enough_valid(len(values), len(good)) else None
+        if not enough_valid(len(values) + failed, len(good) + failed):
+            return None
+        return finite(percentile(with_failures(values, failed, metric), percent))
 
     throughput = throughput_of(run, good)
     judgement = asdict(judge(run, run.slo, figures)) if run.slo else {}
@@ -73,7 +84,7 @@ def level_of(run: Run, figures: list[Figures] | None = None) -> Level:
         flags=dict(sorted(Counter(flag for one in good for flag in one.flags).items())),
         **(asdict(throughput) if throughput else {}),
         per_user_tps=at("output_tps", 50),
-        duration_ms=median(took) if took else None,
+        duration_ms=finite(median(with_failures(took, failed, "e2e_ms"))) if took else None,
         ttft_p50_ms=at("ttft_ms", 50),
         tail=tail,
         ttft_tail_ms=at("ttft_ms", tail),

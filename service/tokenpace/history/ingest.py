@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 
 from tokenpace.analysis.formulas import FORMULA_VERSION
-from tokenpace.analysis.load import level_of
+from tokenpace.analysis.load import published_level
 from tokenpace.analysis.rows import Row, sample_rows, series_of
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, RunFiles
 from tokenpace.history.sql import Database, sql_text
@@ -73,6 +73,6 @@ def _run_row(run: Run) -> Row:
         "attempts": len(run.measured),
         "formula": FORMULA_VERSION,
         "sweep": run.sweep and run.sweep.id,
-        "level": level_of(run).model_dump_json() if run.load or run.sweep else None,
+        "level": published_level(run).model_dump_json() if run.load or run.sweep else None,
         "header": run.model_dump_json(exclude={"samples"}, exclude_none=True),
     }

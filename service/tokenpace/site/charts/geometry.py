@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from tokenpace.analysis.failure_rule import failure_value, has_p50, most_failed
+from tokenpace.analysis.failure_rule import has_p50, most_failed
 from tokenpace.analysis.rows import Row
 from tokenpace.metrics import MetricName, Side, column
 from tokenpace.site.charts.axes import Axis, value_axis
@@ -124,16 +124,15 @@ def sparkline(source: Chart, side: Side) -> Trace | None:
 def _spreads(slots: list[Slot], side: Side, metric: MetricName) -> list[Spread | None]:
     name = column(side, metric)
     return [
-        _spread(slot.row[name], slot.row[f"{name}_n"], metric)
+        _spread(slot.row[name], slot.row[f"{name}_n"])
         if has_p50(slot.row.get(f"{name}_n", 0), slot.failed, slot.row["attempts"])
         else None
         for slot in slots
     ]
 
 
-def _spread(quartiles: list[float], n: int, metric: MetricName) -> Spread:
-    # DuckDB gives NaN for a quantile that it interpolates between infinite values.
-    low, p50, high = (failure_value(metric) if math.isnan(v) else v for v in quartiles)
+def _spread(quartiles: list[float], n: int) -> Spread:
+    low, p50, high = quartiles
     return Spread(low, p50, high, n)
 
 

@@ -56,18 +56,18 @@ def _ttft_curve(
     levels: list[Level], best: Level | None, slo: Slo | None, language: Language
 ) -> Curve | None:
     """The tail of TTFT and its p50 against the load. Both axes are logarithmic."""
-    found = [(one, t, m) for one in levels if (t := one.ttft_tail_ms) and (m := one.ttft_p50_ms)]
+    found = [(one, one.ttft_tail_ms, p50) for one in levels if (p50 := one.ttft_p50_ms)]
     if not found:
         return None
     limit = slo.ttft_ms if slo else None
     x_axis = log_axis([one.level for one, _, _ in found], 2, language)
-    waits = [wait for _, tail, p50 in found for wait in (tail, p50, limit or p50)]
+    waits = [wait for _, tail, p50 in found for wait in (tail or p50, p50, limit or p50)]
     y_axis = log_axis(waits, 10, language)
 
     def place(level: Level, wait: float) -> tuple[float, float]:
         return x_axis.at(math.log(level.level)), _down(y_axis, math.log(wait))
 
-    points = _points([(one, *place(one, tail)) for one, tail, _ in found], best)
+    points = _points([(one, *place(one, tail)) for one, tail, _ in found if tail], best)
     limit_y = _down(y_axis, math.log(limit)) if limit else None
     medians = [place(one, p50) for one, _, p50 in found]
     return Curve("ttft", x_axis, y_axis, points, limit_y, limit, medians)

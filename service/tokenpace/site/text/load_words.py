@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from tokenpace.analysis.goodput import Goodput
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.slo import requests_needed
+from tokenpace.analysis.statistics import percentile
+from tokenpace.failures import KINDS
 from tokenpace.metrics import SLO_METRICS
 from tokenpace.records import Run, Slo
 from tokenpace.site.sweeps import SweepView
@@ -34,6 +36,13 @@ def _load(by: str, level: float, language: Language) -> str:
 
 def causes(level: Level, language: Language) -> str:
     return language.list(language.known("cause", cause) for cause in level.causes)
+
+
+def blank(level: Level, percent: float, language: Language) -> str:
+    """What stands in place of a missing percentile, counted from the fastest request."""
+    failed = sum(n for kind, n in level.errors.items() if KINDS[kind].fault == "provider")
+    reaches_failure = failed and percentile([0] * level.ok + [1] * failed, percent) > 0
+    return language("load.failed") if reaches_failure else "–"
 
 
 def goodput(found: Goodput, language: Language) -> str:

@@ -1,0 +1,86 @@
+"""Turning successes into failures never improves a figure, its interval or its rank."""
+
+import math
+from datetime import timedelta
+
+import duckdb
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.history import NOW, make_run
+from tests.support.sweeps import make_level
+from tokenpace.analysis.failure_rule import finite, with_failures
+from tokenpace.analysis.load import published_level
+from tokenpace.analysis.ranks import rank
+from tokenpace.analysis.rows import measured_rows
+from tokenpace.analysis.statistics import percentile
+from tokenpace.analysis.window import headline
+from tokenpace.failures import failure
+from tokenpace.history.sql import with_failures_sql
+from tokenpace.metrics import HEADLINE_METRICS, METRICS
+from tokenpace.records import Sample
+from tokenpace.simulator.demo.invented import invented_sample
+
+FAILED = Sample(time=NOW, error=failure("overloaded", "HTTP 503"))
+# Each request has a slowness, and a number that says whether it fails at first, later or never.
+REQUESTS = st.tuples(st.floats(1, 30), st.integers(0, 9))
+WINDOWS = st.lists(st.lists(REQUESTS, min_size=1, max_size=5), min_size=5, max_size=12)
+
+
+def headline_of(window, failing):
+    runs = []
+    for number, requests in enumerate(window):
+        run = make_run(at=NOW + timedelta(hours=number), ok=0)
+        samples = [
+            FAILED if luck < failing else invented_sample(run, NOW, 100 * slow, 900 / slow, 20)
+            for slow, luck in requests
+        ]
+        runs.append(run.model_copy(update={"samples": samples}))
+    return headline(measured_rows(runs))
+
+
+def badness(metric, value):
+    return math.inf if value is None else METRICS[metric].badness(value)
+
+
+@given(WINDOWS, st.integers(0, 2), st.integers(1, 3), st.lists(WINDOWS, max_size=2))
+def test_more_failures_never_improve_a_figure_or_its_rank(window, failing, more, others):
+    before, after = headline_of(window, failing), headline_of(window, failing + more)
+    rivals = [headline_of(other, 0) for other in others]
+    for which, old in before.figures.items():
+        new, metric = after.figures[which], old.metric
+        for name in ("p50", "low", "high", "worst_5", "worst_1"):
+            assert badness(metric, getattr(new, name)) >= badness(metric, getattr(old, name))
+        field = [rival.figures[which] for rival in rivals]
+        assert (rank(new, field) or math.inf) >= (rank(old, field) or math.inf)
+
+
+@given(st.lists(REQUESTS, min_size=1, max_size=20), st.integers(0, 2), st.integers(1, 3))
+def test_more_failures_never_improve_a_level_of_a_sweep(requests, failing, more):
+    def level(share):
+        run = make_level(requests=len(requests))
+        samples = [
+            FAILED if luck < share else invented_sample(run, NOW, 100 * slow, 900 / slow, 20)
+            for slow, luck in requests
+        ]
+        return published_level(run.model_copy(update={"samples": samples}))
+
+    before, after = level(failing), level(failing + more)
+    waits = ("ttft_p50_ms", "ttft_tail_ms", "tpot_tail_ms", "e2e_tail_ms", "duration_ms")
+    for name, metric in {"per_user_tps": "output_tps", **dict.fromkeys(waits, "e2e_ms")}.items():
+        assert badness(metric, getattr(after, name)) >= badness(metric, getattr(before, name))
+
+
+@given(st.lists(st.floats(1, 1e6), min_size=1, max_size=8), st.integers(0, 8))
+def test_python_and_sql_agree(values, failed):
+    rows = [{"v": value, "fault": None} for value in values]
+    rows += [{"v": None, "fault": "provider"}] * failed + [{"v": None, "fault": "account"}]
+    for metric in HEADLINE_METRICS:
+        query = f"""SELECT quantile_cont({with_failures_sql(metric)}, [0.25, 0.5, 0.75])
+            FROM (SELECT r.v AS {metric}, r.fault
+                FROM unnest(?::STRUCT(v DOUBLE, fault TEXT)[]) t(r))"""
+        [(found,)] = duckdb.execute(query, [rows]).fetchall()
+        expected = [percentile(with_failures(values, failed, metric), p) for p in (25, 50, 75)]
+        assert found == pytest.approx(expected)
+        assert (finite(found[1]) is not None) == (len(values) > failed)
