@@ -7,7 +7,7 @@ from itertools import groupby
 
 from tokenpace.analysis.failure_rule import has_p50, most_failed
 from tokenpace.analysis.rows import Row
-from tokenpace.metrics import MetricName, Side, column
+from tokenpace.metrics import METRICS, MetricName, Side, column
 from tokenpace.site.charts.axes import Axis, value_axis
 from tokenpace.site.text.language import Language
 
@@ -50,7 +50,7 @@ class Trace:
     line: str
     band: str
     dots: str
-    failures: str  # a path along the bottom, where most requests failed
+    failures: str  # a path along the slow edge of the plot, where most requests failed
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def chart(
         y_axis, spreads = Axis(0, 1, []), {sides[0]: [None] * len(slots)}
     else:
         return Chart(name, metric, caption, x_axis, None, slots, [])
-    traces = [_trace(side, slots, found, y_axis) for side, found in spreads.items()]
+    traces = [_trace(side, metric, slots, found, y_axis) for side, found in spreads.items()]
     return Chart(name, metric, caption, x_axis, y_axis, slots, traces, marks)
 
 
@@ -118,7 +118,8 @@ def sparkline(source: Chart, side: Side) -> Trace | None:
     levels = levels or [1]
     middle = (min(levels) + max(levels)) / 2
     reach = max(max(levels) - middle, middle * _SPARK_MIN_RANGE / 2)
-    return _trace(side, source.slots, spreads, Axis(middle - reach, middle + reach, []), dots=6)
+    y_axis = Axis(middle - reach, middle + reach, [])
+    return _trace(side, source.metric, source.slots, spreads, y_axis, dots=6)
 
 
 def _spreads(slots: list[Slot], side: Side, metric: MetricName) -> list[Spread | None]:
@@ -137,7 +138,12 @@ def _spread(quartiles: list[float], n: int) -> Spread:
 
 
 def _trace(
-    side: Side, slots: list[Slot], spreads: list[Spread | None], y: Axis, dots: int = _MAX_DOTS
+    side: Side,
+    metric: MetricName,
+    slots: list[Slot],
+    spreads: list[Spread | None],
+    y: Axis,
+    dots: int = _MAX_DOTS,
 ) -> Trace:
     def point(x: float, value: float) -> str:
         return f"{x:g} {100 - y.at(min(max(value, y.low), y.high)):.1f}"
@@ -157,14 +163,15 @@ def _trace(
         if len(run) == 1 or len(points) <= dots:
             lone += middle
     dotted = "".join(f"M{p}h0" for p in lone)
-    return Trace(side, spreads, "".join(lines), "".join(bands), dotted, _failures(slots))
+    return Trace(side, spreads, "".join(lines), "".join(bands), dotted, _failures(slots, metric))
 
 
-def _failures(slots: list[Slot]) -> str:
+def _failures(slots: list[Slot], metric: MetricName) -> str:
     """Neighbouring slots in which most requests failed make one stroke."""
     path, drawing = [], False
+    edge = 100 if METRICS[metric].higher_is_better else 0
     for slot in slots:
         if slot.most_failed:
-            path.append(f"H{slot.x:g}" if drawing and slot.joined else f"M{slot.x:g} 100h0")
+            path.append(f"H{slot.x:g}" if drawing and slot.joined else f"M{slot.x:g} {edge}h0")
         drawing = slot.most_failed
     return "".join(path)
