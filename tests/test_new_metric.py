@@ -20,7 +20,7 @@ def package_with_the_documented_row(folder):
     package = shutil.copytree(ROOT / "service" / "tokenpace", folder / "tokenpace")
     (package / "site_templates").symlink_to(ROOT / "site_templates")
     table = package / "metrics.py"
-    table.write_text(table.read_text().replace("\n)\n\nMETRICS =", f"\n{row})\n\nMETRICS ="))
+    table.write_text(table.read_text().replace("\n)\n\nMETRICS =", f"\n{row},)\n\nMETRICS ="))
     return folder
 
 

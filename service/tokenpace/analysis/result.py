@@ -6,7 +6,7 @@ A key that an earlier release did not write has a default, so that old snapshots
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PlainSerializer
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, PlainSerializer
 
 from tokenpace.analysis.headline import Withheld, headline_key
 from tokenpace.analysis.json_values import Json, iso
@@ -16,6 +16,13 @@ from tokenpace.config.providers import Price
 from tokenpace.metrics import MetricName, Side
 from tokenpace.records import Hardware, Origin, Slo
 
+
+def _with_defaults(record: BaseModel | None) -> BaseModel | None:
+    return record and type(record).model_validate(record.model_dump())
+
+
+# A record from the config is published whole, with the keys that the user left at their defaults.
+Whole = AfterValidator(_with_defaults)
 Time = Annotated[datetime, AwareDatetime, PlainSerializer(iso)]
 Ranks = dict[MetricName, int | None]
 
@@ -126,7 +133,9 @@ class DeclaredTarget(Published):
     provisional: bool | None = Field(
         description="It joined during the window, or has too few runs. Null on a vendor's site."
     )
-    price: Price | None = Field(description="The declared price of a million tokens.")
+    price: Annotated[Price | None, Whole] = Field(
+        description="The declared price of a million tokens."
+    )
 
 
 class TargetResult(WorkloadResult, DeclaredTarget):
@@ -193,9 +202,9 @@ class SweepResult(Published):
     interrupted: bool
     excluded_runs: int = Field(0, description="Its runs that a correction took out.")
     excluded_levels: list[float] = Field([], description="The levels of those runs.")
-    slo: Slo | None
+    slo: Annotated[Slo | None, Whole]
     goodput: GoodputResult
-    hardware: Hardware | None
+    hardware: Annotated[Hardware | None, Whole]
     derived: HardwareEfficiency
     levels: list[SweepLevelResult] = Field(description="The lowest load comes first.")
 

@@ -10,6 +10,8 @@ MIN_FOR_INTERVAL = 6
 MIN_VALID_SHARE = 0.8
 MIN_FOR_P95 = 20
 MIN_FOR_P99 = 100
+# A run's requests are correlated, so they count as at most this many independent values.
+_INDEPENDENT_PER_RUN = 3
 
 
 def percentile(values: Sequence[float], percent: float) -> float:
@@ -41,16 +43,18 @@ def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
 
 
 def window_interval(runs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
-    """The interval of a p50 over many runs. A run counts once, as its requests are correlated.
+    """The interval of a p50 over many runs.
 
     Both ends are order statistics, so a slower request can never move either toward faster.
     """
     of_runs = median_interval([median(run) for run in runs])
-    # With skewed timings the runs' medians centre a little off the p50, so cover both centres.
-    pooled = of_runs and median_interval([value for run in runs for value in run])
-    if not (of_runs and pooled):
+    if of_runs is None:
         return None
-    return min(of_runs[0], pooled[0]), max(of_runs[1], pooled[1])
+    # With skewed timings the runs' medians centre a little off the p50, so cover both centres.
+    pooled = sorted(value for run in runs for value in run)
+    independent = min(len(pooled), _INDEPENDENT_PER_RUN * len(runs))
+    dropped = _droppable(independent) * len(pooled) // independent
+    return min(of_runs[0], pooled[dropped]), max(of_runs[1], pooled[-1 - dropped])
 
 
 def scaled_window_interval(runs: Sequence[Sequence[float]]) -> tuple[float, float] | None:
