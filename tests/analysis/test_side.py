@@ -30,7 +30,7 @@ def test_the_side(site, coverages, shown, compared):
     assert choose_side_to_compare(settings, *coverages) == compared
 
 
-@pytest.mark.parametrize(("timed", "side", "ttft"), [(7, "client", 400), (8, "server", 380)])
+@pytest.mark.parametrize(("timed", "side", "ttft"), [(5, "client", 400), (7, "server", 380)])
 def test_the_headline_and_the_quarter_take_the_same_side(project, timed, side, ttft):
     cells = ["true,400,380"] * timed + ["true,400,"] * (8 - timed) + ["false,,"] * 2
     rows = "".join(f"{NOW:%Y-%m-%d}T01:00:0{n}Z,a,{row}\n" for n, row in enumerate(cells))

@@ -43,8 +43,8 @@ def test_the_interval_is_the_narrowest_with_95_percent(n):
 
 
 def test_a_window_needs_six_runs_however_many_requests():
-    assert window_interval(3, [1, 2, 3, 4, 5]) is None
-    assert window_interval(7, [1, 2, 3, 4, 5, 6]) == (1, 12)
+    assert window_interval([[run] * 100 for run in range(1, 6)]) is None
+    assert window_interval([[run] * 100 for run in range(1, 7)]) == (1, 6)
 
 
 @pytest.mark.parametrize("noise", NOISES)

@@ -22,6 +22,8 @@ VERSIONS = {"formula", "tool_version"}
 # An imported row of this target has a flag that spoils its figures. A release may withhold them.
 FLAGGED_TARGET = "flagged"
 SPOILED = {"output_tps", "tpot_ms"}
+# Formula 3 computes an interval in another way, which moves its ends a little.
+INTERVAL_TOLERANCE = 0.02
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.stem)
@@ -53,6 +55,9 @@ def differences(then, now, path=""):
     elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         for index, pair in enumerate(zip(then, now, strict=True)):
             yield from differences(*pair, f"{path}/{index}")
+    elif then and now and path.endswith(("/low", "/high")):
+        if float(now) != pytest.approx(float(then), rel=INTERVAL_TOLERANCE):
+            yield f"{path} was {then} and is {now}"
     elif not (is_sentence(then) and is_sentence(now)):
         same = now == pytest.approx(then, rel=1e-9) if isinstance(then, float) else now == then
         if not same:

@@ -97,7 +97,7 @@ def test_a_damaged_record_of_the_spend_stops_only_what_has_a_budget(project, bud
         one_pass(project)
     status = command_line.tokenpace("status", "--config", project.file)
     assert (len(server.seen), status.returncode) == (requests, 0)
-    assert "the spend is not known" in " ".join(status.stdout.split())
+    assert "is damaged. Restore it from a backup" in " ".join(status.stdout.split())
 
 
 def test_a_killed_run_stays_booked(project):

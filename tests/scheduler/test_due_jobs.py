@@ -43,7 +43,8 @@ def a_year_of(project, timing, down=(), zone="Europe/Berlin"):
             None,
             None,
         )
-        history.append(RunOutcome(*about, ok=10, failed=0, error=None, p50={}))
+        found = {"ok": 10, "failed": 0, "error": None, "p50": {}, "model": "m", "reply_model": None}
+        history.append(RunOutcome(*about, **found))
         now = since = now + timedelta(minutes=2)
 
 

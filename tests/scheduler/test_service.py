@@ -52,7 +52,7 @@ def test_one_failing_target_stops_no_other_and_is_shown(project, simulator):
     assert (page.count("Outage:"), page.count("may lie with us")) == (2, 1)
 
     assert "NOT_SET" in result.stderr
-    assert "boom Bearer [redacted]" in project.page("targets/leaky/index.html")
+    assert "boom" not in project.page("targets/leaky/index.html")
     texts = [result.stdout, result.stderr, *(run.model_dump_json() for run in stored(project))]
     texts += [one.stdout + one.stderr for one in others]
     texts += [request.raw.decode() for request in leaky.seen if request.path == "/hook"]

@@ -40,10 +40,15 @@ def test_only_like_is_ranked_with_like(project):
     project.add_runs("a")
     project.add_runs("stale", end=NOW - timedelta(days=4), tps=2001)
     project.add_runs("other", end=hour_ago, tps=2000, method={"input_tokens": 100})
-    project.add_runs("flaky", end=hour_ago, tps=2000, errors=["timeout"] * 3)
+    project.add_runs("flaky", end=hour_ago, tps=2000, errors=["timeout"] * 11)
     project.add_runs("fake", tps=2000, origin="simulated")
     assert ranks(project) == {"a": 1} | dict.fromkeys(("stale", "other", "flaky", "fake"))
-    for words in ("Stale: last measured on 26 Jun 2026", "Not ranked", "23.1%", "Withheld"):
+    for words in (
+        "Stale: last measured on 26 Jun 2026",
+        "Not ranked",
+        "52.4%",
+        "Most requests failed",
+    ):
         assert words in project.page()
     assert "2,001" not in project.page()
 

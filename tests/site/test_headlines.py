@@ -120,7 +120,7 @@ def test_a_failed_latest_run_is_said_in_words(project, kind, words):
     files = project.build()
     assert words in project.page()
     assert ("Outage" in project.page()) == (kind == "overloaded")
-    assert any(b"org-1234" in content for content in files.values()) == (kind == "overloaded")
+    assert not [path for path, content in files.items() if b"org-1234" in content]
 
 
 def test_the_next_measurement_is_stated_and_lateness_too(project):

@@ -76,7 +76,7 @@ def test_pauses_outages_and_method_changes_break_the_line(project):
         ("28 Jun 2026", "New GPUs"),
     ]
     assert project.page("method/index.html").count('id="method-') == 2
-    assert "96.8%</strong> of requests succeeded: 300 of 310" in page
+    assert "96.8%</strong> of counted requests succeeded: 300 of 310" in page
 
 
 @pytest.mark.parametrize(

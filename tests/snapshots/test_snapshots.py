@@ -145,8 +145,8 @@ def test_a_new_formula_corrects_the_site_and_leaves_old_snapshots_whole(tmp_path
     shutil.unpack_archive(Path(__file__).with_name("formula-1.zip"), project.folder)
     project.publish(NOW + HOUR)
     results = [verify(reader_of(project.public), name) for name in names(project)]
-    assert [(result.manifest.formula, result.problems) for result in results] == [(1, []), (2, [])]
-    old, new = (result.latest["targets"][0] for result in results)
+    assert [(result.manifest.formula, result.problems) for result in results] == [(1, []), (3, [])]
+    old, new = (result.result.to_json()["targets"][0] for result in results)
     assert (old["server_queue"], new["server_queue"]) == ("included", "excluded")
     assert old["server"]["ttft_ms"]["p50"] == new["server"]["ttft_ms"]["p50"] == 388
     assert "Without queue time" in project.page()

@@ -127,19 +127,19 @@ def test_with_the_hashes_redone_every_number_in_the_data_still_fails(site):
 @pytest.mark.parametrize(
     ("site", "old", "new"),
     [
-        ("vendor", ">713<", ">714<"),
-        ("vendor", 'value="713.0"', 'value="813.0"'),
-        ("vendor", ">1.789<", ">1.289<"),
-        ("vendor", ">1.789<", ">2<"),
-        ("vendor", ">713<", ">1 713<"),
+        ("vendor", ">712<", ">713<"),
+        ("vendor", 'value="711.574"', 'value="811.574"'),
+        ("vendor", ">1.791<", ">1.289<"),
+        ("vendor", ">1.791<", ">2<"),
+        ("vendor", ">712<", ">1 712<"),
         ("vendor", "<main", "<![x<main"),
         ("vendor", "60 of 66 samples", "66 of 66 samples"),
         ("vendor", "6 of 66 requests", "1 of 66 requests"),
         ("vendor", "interval 706", "interval 716"),
         ("vendor", "Up to 891", "Up to 991"),
         ("vendor", ">6 runs", ">60 runs"),
-        ("vendor", ">1.789\xa0s<", ">1.700\xa0s<"),
-        ("vendor", "only 1 of 4", "only 3 of 4"),
+        ("vendor", ">1.791\xa0s<", ">1.700\xa0s<"),
+        ("vendor", "3 of 4 failed", "1 of 4 failed"),
         ("board", ">1.500<", ">1,500<"),
         ("board", 'ranks.output_tps">2<', 'ranks.output_tps">1<'),
         ("board", ">9,1\xa0%", ">0,1\xa0%"),
@@ -207,7 +207,7 @@ def test_a_snapshot_dropped_from_the_list_is_noticed(site):
 
 @pytest.mark.parametrize("path", ["index.html", "data/latest.json"])
 def test_a_sites_live_figures_are_checked_too(site, path):
-    (site / path).write_text((site / path).read_text().replace("713", "813"))
+    (site / path).write_text((site / path).read_text().replace("711.574", "811.574"))
     assert {problem.partition(":")[0] for problem in problems(site)} == {path}
     assert problems(site, newest(site).name) == []
 
