@@ -7,7 +7,7 @@ from tests.support.command_line import tokenpace
 from tests.support.history import NOW, TO_FOLDER
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.publish.review import Approval
-from tokenpace.scheduler.background_tasks import release
+from tokenpace.scheduler.background_tasks import build_and_publish
 
 MANUAL = f'{TO_FOLDER}approval = "manual"\n'
 HOUR = timedelta(hours=1)
@@ -25,7 +25,7 @@ def public(project):
 def test_only_the_reviewed_bytes_are_published(project):
     project.configure("", MANUAL)
     project.add(at=NOW - HOUR, ok=1)
-    release(project.config)
+    build_and_publish(project.config)
     refused = publish(project)
     assert (refused.returncode, "--dry-run" in refused.stderr) == (2, True)
     assert "a, output_tps: not shown -> 713.0 (server)" in publish(project, "--dry-run").stdout
@@ -33,11 +33,11 @@ def test_only_the_reviewed_bytes_are_published(project):
     reviewed = project.files(project.data / "review")
 
     project.add(tps=555)
-    release(project.config)
+    build_and_publish(project.config)
     assert "555" in project.page()
     assert publish(project).returncode == 0
     assert public(project) == reviewed
-    release(project.config)
+    build_and_publish(project.config)
     assert "Uploaded 0 files" in publish(project).stdout
     assert public(project) == reviewed
     assert len(Approval.load_all(project.data)) == 1

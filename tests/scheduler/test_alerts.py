@@ -30,7 +30,7 @@ def hook(project):
         def new_alerts(now=NOW):
             """What a service that has just restarted sends."""
             before, config = len(server.seen), project.config
-            asyncio.run(AlertSender().send_news(config, status_of(config, now)))
+            asyncio.run(AlertSender().send_alerts(config, status_of(config, now)))
             return [request.body for request in server.seen[before:]]
 
         server.new_alerts = new_alerts

@@ -26,7 +26,7 @@ def configure(project, rest="", **targets):
 def one_pass(project):
     config = project.config
     store = SafeStore(config.data_dir)
-    run_until_stopped(lambda stop: JobQueue(store, stop).take_all(config, config.all_jobs()))
+    run_until_stopped(lambda stop: JobQueue(store, stop).run_all(config, config.all_jobs()))
 
 
 def stored(project):

@@ -33,7 +33,7 @@ def run(config: Config, config_file: Path, target: Ids | None, workload: Ids | N
         summaries.append({"target": run.target, "workload": run.workload, **summarise(run)})
 
     async def measure_jobs(stop: asyncio.Event) -> bool:
-        await JobQueue(store, stop, add_summary).take_all(config, jobs)
+        await JobQueue(store, stop, add_summary).run_all(config, jobs)
         return stop.is_set()
 
     try:
@@ -131,5 +131,5 @@ def _send_alerts(config: Config, storage_problem: str | None = None) -> Document
     from tokenpace.scheduler.status import status_of
 
     status = status_of(config, datetime.now(UTC))
-    run_untimed(AlertSender().send_news(config, status, storage_problem))
+    run_untimed(AlertSender().send_alerts(config, status, storage_problem))
     return status

@@ -76,7 +76,7 @@ class AlertSender:
         # While the disk is full the state stays in memory, so that alerts are not repeated.
         self._unsaved: SentAlerts | None = None
 
-    async def send_news(self, config: Config, status: Json, problem: str | None = None) -> None:
+    async def send_alerts(self, config: Config, status: Json, problem: str | None = None) -> None:
         """Sends the alerts that are new. If the webhook refuses one, the next call retries it."""
         if not (url := _url(config, "webhook")):
             return

@@ -22,7 +22,7 @@ from tokenpace.scheduler.task_runner import EXIT_FAILURE_LOGGED, FAILURE_EVENTS
 _SERVICE_LOCK_WAIT_S = 1.0
 
 
-def release(config: Config) -> None:
+def build_and_publish(config: Config) -> None:
     """Builds the site, and publishes it unless there is no destination or approval is manual."""
     # Only this task needs DuckDB and the templates, which are slow to import.
     from tokenpace.publish.pipeline import build_site, site_lock, upload_site
@@ -72,7 +72,7 @@ def run_task(config: Config, task: TaskName) -> bool:
     try:
         match task:
             case "publish":
-                release(config)
+                build_and_publish(config)
             case "inbox" if config.inbox:
                 _collect_inbox(config, config.inbox)
             case "upload" if config.probe:

@@ -75,7 +75,7 @@ class JobQueue:
             await asyncio.wait([task], timeout=left)
         return True
 
-    async def take_all(self, config: Config, jobs: list[Job]) -> None:
+    async def run_all(self, config: Config, jobs: list[Job]) -> None:
         """Runs every job once, and waits for all of them to end."""
         waiting = running_order(config, jobs)
         try:

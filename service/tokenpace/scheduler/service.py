@@ -137,7 +137,7 @@ class Service:
         self._status_server.problem = problem
         with suppress(TokenpaceError, OSError):  # already logged above
             await unless_stopped(
-                self._alerts.send_news(self._config, self._refresh_status(), problem), stop
+                self._alerts.send_alerts(self._config, self._refresh_status(), problem), stop
             )
         return datetime.now(UTC) + _ERROR_RETRY if problem else wake_at
 
