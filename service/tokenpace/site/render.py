@@ -10,8 +10,10 @@ from tokenpace.site.corrections import notices
 from tokenpace.site.pages import data_files, feed, workloads
 from tokenpace.site.pages.calculator import render_calculator
 from tokenpace.site.pages.index_page import index_values
-from tokenpace.site.pages.target_pages import entry_views, render_target
+from tokenpace.site.pages.target_files import TargetFiles
+from tokenpace.site.pages.target_pages import render_target
 from tokenpace.site.pages.try_page import render_try_page
+from tokenpace.site.pages.views import entry_views
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.text import drift_words, load_words
 from tokenpace.site.text.methods import used_methods
@@ -56,7 +58,7 @@ class SitePages:
         self._main_pages(frozen=None)
         for own in content.targets:
             name = own.target.id
-            render_target(own, self._views[name], sealed.by_target.get(name), out)
+            render_target(TargetFiles(own, self._views[name], sealed.by_target.get(name), out))
         self._archive(sealed.listing)
         self._drift_pages()
         self._data_files(sealed.current)

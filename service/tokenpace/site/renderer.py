@@ -127,6 +127,8 @@ class Renderer:
             "drift.css",
             "load.css",
             "try.css",
+            "evidence.css",
+            "embed.css",
             "print.css",
             "extra.css",
         )

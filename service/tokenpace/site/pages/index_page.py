@@ -9,7 +9,7 @@ from tokenpace.site.charts.scatter import scatter_of
 from tokenpace.site.collect import SiteContent
 from tokenpace.site.pages import data_files
 from tokenpace.site.pages.leaderboard import groups_of, standings_of
-from tokenpace.site.pages.target_pages import EntryView
+from tokenpace.site.pages.views import EntryView
 from tokenpace.site.text import wording
 from tokenpace.site.text.language import Language
 from tokenpace.site.text.placeholders import Placeholders

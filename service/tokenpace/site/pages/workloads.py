@@ -37,6 +37,13 @@ def kind_of(result: WindowResult) -> str | None:
     return next((kind for kind, applies in kinds.items() if applies), None)
 
 
+def has_page(entry: Entry) -> bool:
+    """Whether there is more to show than the headline."""
+    return bool(
+        entry.others or kind_of(entry.main) or prefixes_of(entry) or against_estimate(entry)
+    )
+
+
 def plain(entry: Entry) -> list[WindowResult]:
     """The workloads that need no section of their own."""
     others = [result for result in entry.others if not result.series.method.shared_prefix]

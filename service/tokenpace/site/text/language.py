@@ -21,9 +21,10 @@ NBSP = "\u00a0"
 
 
 def catalogue(code: str) -> dict[str, str]:
-    path = shipped("site_templates") / "languages" / f"{code}.toml"
-    tables = tomllib.loads(path.read_text(encoding="utf-8"))
-    own = {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}
+    folder, own = shipped("site_templates") / "languages", {}
+    for path in (folder / f"{code}.toml", *sorted(folder.glob(f"{code}.*.toml"))):
+        tables = tomllib.loads(path.read_text(encoding="utf-8"))
+        own |= {f"{name}.{key}": text for name, one in tables.items() for key, text in one.items()}
     return _metric_texts() | own
 
 

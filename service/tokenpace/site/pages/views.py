@@ -1,0 +1,41 @@
+"""An entry together with its charts, in one language."""
+
+from dataclasses import dataclass
+
+from tokenpace.metrics import HEADLINE_METRICS, MetricName
+from tokenpace.site.availability import Availability
+from tokenpace.site.charts.geometry import Trace, sparkline
+from tokenpace.site.charts.trends import Trends, trends_of
+from tokenpace.site.collect import TargetContent
+from tokenpace.site.entries import Entry
+from tokenpace.site.text.language import Language
+
+
+@dataclass(frozen=True)
+class Sparklines:
+    dates: str
+    traces: dict[MetricName, Trace | None]
+
+
+@dataclass(frozen=True)
+class EntryView:
+    entry: Entry
+    trends: Trends
+    availability: Availability
+    sparklines: Sparklines
+    folder: str  # where its files go, below the target's folder
+
+
+def entry_views(content: TargetContent, language: Language) -> list[EntryView]:
+    views = []
+    for number, own in enumerate(content.entries):
+        entry = own.entry
+        trends = trends_of(entry, own.trend_data, language)
+        opening = trends.opening
+        sparklines = Sparklines(
+            language.dates(opening.start, opening.end),
+            {metric: sparkline(opening.charts[metric], entry.side) for metric in HEADLINE_METRICS},
+        )
+        folder = f"from/{entry.vantage}/" if number else ""
+        views.append(EntryView(entry, trends, own.availability, sparklines, folder))
+    return views
