@@ -131,6 +131,8 @@ class Config(ConfigTable):
                         f"comparisons.{name}: {shown} is private, and comparisons are public. "
                         "Remove it, and use `tokenpace compare`"
                     )
+        for use in self.site.uses or []:
+            _require("site.uses", "workload", [use.workload] if use.workload else [], workloads)
         _require("site.providers", "provider", self.site.providers or [], self.providers)
         return self
 

@@ -10,10 +10,12 @@ from tokenpace.config.fields import (
     ConfigTable,
     Identifier,
     Line,
+    Markdown,
     Seconds,
     WebUrl,
     web_url,
 )
+from tokenpace.config.layout import IndexLayout
 
 
 def _colour(value: str) -> str:
@@ -28,7 +30,6 @@ def _link(value: str) -> str:
 
 
 Colour = Annotated[str, AfterValidator(_colour)]
-Markdown = Annotated[str, Field(min_length=1, max_length=100_000)]
 
 
 class LinkConfig(ConfigTable):
@@ -54,19 +55,7 @@ class QuestionConfig(ConfigTable):
     answer: Markdown
 
 
-class SectionConfig(ConfigTable):
-    title: Line
-    text: Markdown | None = None
-    file: ConfigPath | None = None
-
-    @model_validator(mode="after")
-    def _check_content(self) -> Self:
-        if (self.text is None) == (self.file is None):
-            raise ValueError("set one of text and file")
-        return self
-
-
-class SiteConfig(ConfigTable):
+class SiteConfig(IndexLayout):
     title: Line = "LLM API performance"
     url: WebUrl | None = None
     mode: Literal["vendor", "leaderboard"] = "vendor"
@@ -94,7 +83,6 @@ class SiteConfig(ConfigTable):
     facts: list[FactConfig] = Field([])
     sources: list[SourceConfig] = Field([])
     faq: list[QuestionConfig] = Field([])
-    sections: list[SectionConfig] = Field([])
 
     @model_validator(mode="after")
     def _check_side(self) -> Self:

@@ -1,25 +1,15 @@
-"""A board holds the entries of one vantage point, and finds the leaders among them."""
+"""A board holds the entries of one vantage point, and says which can be compared."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from tokenpace.analysis.headline import Figure
-from tokenpace.analysis.ranks import badness, rank, shape_of
-from tokenpace.analysis.side import choose_side
+from tokenpace.analysis.ranks import shape_of
 from tokenpace.config.model import Config
 from tokenpace.config.site import SiteConfig
-from tokenpace.metrics import HEADLINE_METRICS, MetricName, Side
+from tokenpace.metrics import HEADLINE_METRICS, MetricName
 from tokenpace.site.entries import Entry
-
-
-@dataclass(frozen=True)
-class Leader:
-    entry: Entry
-    figure: Figure
-    rivals: int
-    tied: list[Entry]  # the rivals whose intervals overlap its own
-    provisional: bool  # it or a rival has too few runs for an interval
+from tokenpace.site.leaders import Contender, Leader, leader_of
 
 
 @dataclass(frozen=True)
@@ -44,14 +34,8 @@ class Board:
         return list(filter(self.is_comparable, self.entries))
 
     @cached_property
-    def side(self) -> Side:
-        """The side that leaders are chosen by. An entry that shows no figure has no say."""
-        shown = [e.headline.coverage for e in self.comparable if e.headline.shows(e.side)]
-        return choose_side(self.site, *shown)
-
-    @cached_property
     def leaders(self) -> dict[MetricName, Leader | None]:
-        return {metric: self._leader(metric) for metric in HEADLINE_METRICS}
+        return {metric: self.leader(metric) for metric in HEADLINE_METRICS}
 
     def is_comparable(self, entry: Entry) -> bool:
         same_work = shape_of(entry.series.latest) == shape_of(self.reference.series.latest)
@@ -65,15 +49,19 @@ class Board:
         few_runs = any(figure.p50 and figure.low is None for figure in figures)
         return self.is_comparable(entry) and (is_new or few_runs)
 
-    def _leader(self, metric: MetricName) -> Leader | None:
-        pairs = [(entry, entry.figure(metric, self.side)) for entry in self.comparable]
-        pairs = sorted((pair for pair in pairs if pair[1].p50), key=lambda pair: badness(pair[1]))
-        if not pairs:
-            return None
-        figures = [figure for _, figure in pairs]
-        tied = [entry for entry, figure in pairs[1:] if rank(figure, figures[:1]) == 1]
-        unsure = len(pairs) > 1 and any(figure.low is None for figure in figures)
-        return Leader(*pairs[0], len(pairs) - 1, [] if unsure else tied, unsure)
+    def leader(self, metric: MetricName, workload: str | None = None) -> Leader | None:
+        """By the headline, unless another workload is named."""
+        if workload in (None, self.reference.series.latest.workload):
+            return leader_of([Contender(e, e.main) for e in self.comparable], metric, self.site)
+        current = [
+            Contender(entry, result)
+            for entry in self.comparable
+            for result in entry.others
+            if result.run.workload == workload and result.run.started > entry.main.window_start
+        ]
+        latest = max((one.result.run for one in current), key=lambda run: run.started, default=None)
+        alike = [one for one in current if latest and shape_of(one.result.run) == shape_of(latest)]
+        return leader_of(alike, metric, self.site)
 
 
 def boards_of(entries: list[Entry], config: Config) -> list[Board]:

@@ -12,8 +12,9 @@ from tokenpace.analysis.headline import Figure, Headline
 from tokenpace.config.fields import unknown
 from tokenpace.errors import UsageError
 from tokenpace.metrics import HEADLINE_METRICS
-from tokenpace.site.boards import Board, Leader
+from tokenpace.site.boards import Board
 from tokenpace.site.entries import Entry
+from tokenpace.site.leaders import Leader
 from tokenpace.site.targets import PublicTarget
 from tokenpace.site.text import wording
 from tokenpace.site.text.language import Language

@@ -8,6 +8,11 @@ from tokenpace.metrics import MetricName
 from tokenpace.records import Method
 from tokenpace.site.text.language import Language
 
+# These may change a reader's mind, so they stay in view. The other caveats are in the details.
+_GRAVE_CAVEATS = ("few_samples", "repetitive")
+# Failed requests stay in view from this share on.
+_NOTABLE_SHARE = 0.05
+
 
 def workload(method: Method, language: Language) -> str:
     return ", ".join(
@@ -75,6 +80,23 @@ def caveats(figure: Figure, language: Language) -> list[str]:
     return [language(f"caveat.{caveat}") for caveat in figure.caveats]
 
 
+def grave_caveats(figure: Figure, language: Language) -> list[str]:
+    return [language(f"caveat.{name}") for name in figure.caveats if name in _GRAVE_CAVEATS]
+
+
+def many_failed(headline: Headline) -> bool:
+    return (headline.error_rate or 0) >= _NOTABLE_SHARE
+
+
+def many_left_out(headline: Headline) -> bool:
+    return headline.left_out >= _NOTABLE_SHARE * (headline.attempts + headline.left_out) > 0
+
+
+def other_model(headline: Headline, language: Language) -> str:
+    names = language.list(headline.other_models[:3])
+    return language("status.other_model", names=names, usual=headline.usual_model)
+
+
 def withheld(figure: Figure, language: Language) -> str:
     counts = {"valid": figure.n, "failed": figure.failed, "attempts": figure.attempts}
     reason = language(f"withheld.{figure.withheld}", **counts)
@@ -84,9 +106,8 @@ def withheld(figure: Figure, language: Language) -> str:
 
 def notes(headline: Headline, language: Language) -> Iterator[str]:
     """What a reader of any of these figures should know about the requests behind them."""
-    if others := headline.other_models:
-        names = language.list(others[:3])
-        yield language("status.other_model", names=names, usual=headline.usual_model)
+    if headline.other_models:
+        yield other_model(headline, language)
     if headline.left_out:
         yield language("target.left_out", n=headline.left_out)
 
@@ -95,6 +116,6 @@ def provenance(figure: Figure, headline: Headline, language: Language) -> str:
     """The side, sample count, interval, caveats and dates of a figure, in one line."""
     if figure.p50 is None:
         return withheld(figure, language)
-    parts = [f"p50, {language(f'side.{figure.side}')}", count(figure, language)]
+    parts = [language(f"figure.basis_{figure.side}"), count(figure, language)]
     parts += [interval(figure, language), *caveats(figure, language)]
     return " · ".join([*parts, language.dates(headline.first, headline.last)])
