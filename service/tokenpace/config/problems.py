@@ -45,6 +45,11 @@ def _advice(detail: ErrorDetails, model: type[BaseModel]) -> str:
         return _unknown_key(location, detail["input"], model)
     if kind == "missing":
         return f"this key is required. Add {location[-1]} = ..."
+    return value_advice(detail)
+
+
+def value_advice(detail: ErrorDetails) -> str:
+    kind = detail["type"]
     if kind == "value_error":
         return detail["msg"].removeprefix("Value error, ")
     if kind.endswith("too_short"):
