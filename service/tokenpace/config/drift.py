@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from tokenpace.config.fields import ConfigTable, Identifier, Line
+from tokenpace.config.languages import Text
 
 
 def share(value: object) -> float:
@@ -24,8 +25,8 @@ class DriftConfig(ConfigTable):
 
 
 class ComparisonConfig(ConfigTable):
-    title: Line
-    text: Line | None = None
+    title: Text
+    text: Text | None = None
     baseline: Line
     candidates: list[Line] = Field(min_length=1, max_length=20)
     workload: Identifier | None = None

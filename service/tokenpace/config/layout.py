@@ -5,7 +5,8 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tokenpace.config.fields import ConfigPath, ConfigTable, Identifier, Line, Markdown, unknown
+from tokenpace.config.fields import ConfigPath, ConfigTable, Identifier, unknown
+from tokenpace.config.languages import ByLanguage, Markdown, Text
 from tokenpace.metrics import HEADLINE_METRICS
 
 # It stands for all the publisher's sections that the layout does not name by their id.
@@ -19,9 +20,9 @@ BUILT_IN_SECTIONS = tuple(name for name in DEFAULT_LAYOUT if name != OWN_SECTION
 
 class SectionConfig(ConfigTable):
     id: Identifier | None = None
-    title: Line
+    title: Text
     text: Markdown | None = None
-    file: ConfigPath | None = None
+    file: ByLanguage[ConfigPath] | None = None
 
     @model_validator(mode="after")
     def _check_content(self) -> Self:
@@ -32,8 +33,8 @@ class SectionConfig(ConfigTable):
 
 class UseConfig(ConfigTable):
     metric: str
-    title: Line | None = None
-    text: Line | None = None
+    title: Text | None = None
+    text: Text | None = None
     workload: Identifier | None = None
 
     @field_validator("metric")
@@ -46,7 +47,7 @@ class UseConfig(ConfigTable):
 
 class IndexLayout(ConfigTable):
     layout: list[str] = Field(list(DEFAULT_LAYOUT))
-    headings: dict[str, Line] = Field({})
+    headings: dict[str, Text] = Field({})
     sections: list[SectionConfig] = Field([])
     uses: list[UseConfig] | None = Field(None, max_length=12)
 

@@ -17,6 +17,7 @@ from tokenpace.config.fields import (
     unknown,
     web_url,
 )
+from tokenpace.config.languages import ByLanguage, Text
 from tokenpace.config.presets import PRESETS, Preset, preset_id
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.records import Hardware, Method
@@ -72,7 +73,7 @@ class RequestOptions(ConfigTable):
     ignore_eos: bool | None = None
     cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     stream_options: bool | None = None
-    deployment: dict[Line, Fact] = Field({})
+    deployment: dict[Line, ByLanguage[Fact]] = Field({})
 
     @model_validator(mode="after")
     def _refuse_secrets(self) -> Self:
@@ -106,7 +107,7 @@ class RequestOptions(ConfigTable):
 
 class Provider(RequestOptions):
     preset: Annotated[str, AfterValidator(preset_id)] | None = None
-    name: Line | None = None
+    name: Text | None = None
     base_url: WebUrl | None = None
     api: Annotated[str, AfterValidator(_api)] | None = None
     api_key_env: VariableName | None = None
@@ -152,11 +153,11 @@ class Price(ConfigTable):
 class Target(RequestOptions):
     provider: str
     model: Line
-    name: Line | None = None
-    tagline: Line | None = None
+    name: Text | None = None
+    tagline: Text | None = None
     context_window: StrictInt | None = Field(None, gt=0)
-    modalities: list[Line] = Field([])
-    group: Line | None = None
+    modalities: list[Text] = Field([])
+    group: Text | None = None
     price: Price | None = None
     hardware: Hardware | None = None
     private: bool = False

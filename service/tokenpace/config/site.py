@@ -10,11 +10,11 @@ from tokenpace.config.fields import (
     ConfigTable,
     Identifier,
     Line,
-    Markdown,
     Seconds,
     WebUrl,
     web_url,
 )
+from tokenpace.config.languages import ByLanguage, Markdown, Text
 from tokenpace.config.layout import IndexLayout
 
 
@@ -33,30 +33,30 @@ Colour = Annotated[str, AfterValidator(_colour)]
 
 
 class LinkConfig(ConfigTable):
-    label: Line
-    url: Annotated[str, AfterValidator(_link)]
+    label: Text
+    url: ByLanguage[Annotated[str, AfterValidator(_link)]]
 
 
 class FactConfig(ConfigTable):
-    label: Line
-    value: Line
-    source: Line | None = None
-    url: WebUrl | None = None
+    label: Text
+    value: Text
+    source: Text | None = None
+    url: ByLanguage[WebUrl] | None = None
 
 
 class SourceConfig(ConfigTable):
-    name: Line
-    url: WebUrl
-    text: Line | None = None
+    name: Text
+    url: ByLanguage[WebUrl]
+    text: Text | None = None
 
 
 class QuestionConfig(ConfigTable):
-    question: Line
+    question: Text
     answer: Markdown
 
 
 class SiteConfig(IndexLayout):
-    title: Line = "LLM API performance"
+    title: Text = "LLM API performance"
     url: WebUrl | None = None
     mode: Literal["vendor", "leaderboard"] = "vendor"
     side: Literal["server", "client"] | None = None
@@ -64,17 +64,17 @@ class SiteConfig(IndexLayout):
     window: Seconds = 72 * 3_600.0
     language: Literal["en", "de"] = "en"
     providers: list[str] | None = Field(None, min_length=1)
-    vantages: dict[Identifier, Line] = Field({})
-    publisher: Line | None = None
+    vantages: dict[Identifier, Text] = Field({})
+    publisher: Text | None = None
     intro: Markdown | None = None
-    notice: Line | None = None
+    notice: Text | None = None
     install: Line | None = None
     browser_test: bool = False
     calculator: bool = False
-    license: WebUrl | None = None
-    logo: ConfigPath | None = None
-    logo_dark: ConfigPath | None = None
-    image: ConfigPath | None = None
+    license: ByLanguage[WebUrl] | None = None
+    logo: ByLanguage[ConfigPath] | None = None
+    logo_dark: ByLanguage[ConfigPath] | None = None
+    image: ByLanguage[ConfigPath] | None = None
     accent: Colour = "#0b6e63"
     accent_dark: Colour | None = None
     templates: ConfigPath | None = None
