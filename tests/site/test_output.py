@@ -24,7 +24,8 @@ from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.notes import Note
 from tokenpace.records import Method
 from tokenpace.site.charts.axes import time_axis, value_axis
-from tokenpace.site.text.language import Language, catalogue
+from tokenpace.site.text.catalogue import catalogue
+from tokenpace.site.text.language import Language
 from tokenpace.site.text.methods import parameters
 
 DAY = timedelta(days=1)

@@ -4,6 +4,7 @@ A config is validated once for each language, so the rest of the package sees on
 """
 
 import re
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 from pydantic import (
@@ -17,18 +18,37 @@ from pydantic import (
 
 from tokenpace.config.fields import Line
 from tokenpace.config.problems import value_advice
+from tokenpace.files import shipped
 
 T = TypeVar("T")
 
 LANGUAGE_PATTERN = r"[a-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2}"
+MAX_LANGUAGES = 8
+
+
+def language_folder(code: str, first: str) -> str:
+    """The folder of a language's pages. The first language is at the site's root."""
+    return "" if code == first else f"{code.lower()}/"
 
 
 def base_language(code: str) -> str:
     return code.partition("-")[0]
 
 
+def language_files(code: str, templates: Path | None) -> tuple[Path | None, list[Path]]:
+    """The built-in file of a language and the publisher's own. Those of "de" serve "de-CH" too."""
+    names = [f"languages/{name}.toml" for name in dict.fromkeys((base_language(code), code))]
+    built_in = shipped("site_templates") / names[0]
+    own = [templates / name for name in names if templates and (templates / name).is_file()]
+    return built_in if built_in.is_file() else None, own
+
+
+def is_language_code(value: object) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(LANGUAGE_PATTERN, value))
+
+
 def _language_code(code: str) -> str:
-    if not re.fullmatch(LANGUAGE_PATTERN, code):
+    if not is_language_code(code):
         raise ValueError(f'{code[:30]!r} is not a language code. Write one like "de" or "pt-BR"')
     return code
 

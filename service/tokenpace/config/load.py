@@ -3,6 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -18,18 +19,22 @@ def load_config(path: Path) -> Config:
         raise UsageError(
             f"{path} does not exist. Write one with `tokenpace init`, or pass {argument('config')}."
         )
-    text = read_text(path)
-    try:
-        tables = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(
-            f"{path} is not valid TOML: {error}. {_syntax_hint(text, error)}"
-        ) from None
+    tables = read_toml(path)
     try:
         return Config.model_validate(tables, context={"folder": path.absolute().parent})
     except ValidationError as error:
         lines = [": ".join(filter(None, (str(path), *found))) for found in problems(error, Config)]
         raise UsageError("\n".join(lines)) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. {_syntax_hint(text, error)}"
+        ) from None
 
 
 def _syntax_hint(text: str, error: Exception) -> str:

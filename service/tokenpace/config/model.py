@@ -2,9 +2,17 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from tokenpace.config.drift import ComparisonConfig, DriftConfig
 from tokenpace.config.fields import (
@@ -13,7 +21,9 @@ from tokenpace.config.fields import (
     Identifier,
     unknown,
 )
+from tokenpace.config.languages import base_language
 from tokenpace.config.locations import BackupConfig, InboxConfig, Location, PublishConfig
+from tokenpace.config.problems import problems
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.schedules import Schedule
 from tokenpace.config.service import AlertsConfig, BudgetConfig, ServiceConfig
@@ -48,6 +58,52 @@ class Config(ConfigTable):
     backup: BackupConfig | None = None
     probe: Location | None = None
     inbox: InboxConfig | None = None
+
+    # What was validated, and in which context, so that it can be read again in another language.
+    _source: tuple[object, dict[str, Any]] = PrivateAttr(({}, {}))
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_source(
+        cls, tables: object, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        config = validate(tables)
+        config._source = tables, info.context or {}
+        return config
+
+    def in_language(self, code: str) -> Self:
+        """The config with this language's texts. A missing one is the first language's."""
+        read = self._read_again(languages=[code, base_language(code), *self.site.languages])
+        tables = {key: getattr(read, key) for key in ("providers", "targets", "comparisons")}
+        site = read.site.model_copy(update={"language": code})
+        return self.model_copy(update=tables | {"site": site})
+
+    def untranslated(self, code: str) -> list[str]:
+        """The keys whose table by language lacks this one."""
+        try:
+            self._read_again(languages=[code, base_language(code)], must_translate=True)
+        except ValidationError as error:
+            return [key for key, _ in problems(error, Config)]
+        return []
+
+    def translated_facts(self) -> dict[tuple[str, str], str]:
+        """This language's text for each deployment fact, by the name and text that runs store."""
+        stored = self._read_again()
+        pairs = zip(
+            (*stored.providers.values(), *stored.targets.values()),
+            (*self.providers.values(), *self.targets.values()),
+            strict=True,
+        )
+        return {
+            (name, text): shown.deployment[name]
+            for original, shown in pairs
+            for name, text in original.deployment.items()
+            if shown.deployment[name] != text
+        }
+
+    def _read_again(self, **choice: object) -> Self:
+        tables, context = self._source
+        return self.model_validate(tables, context=context | choice)
 
     @field_validator("workloads", mode="before")
     @classmethod

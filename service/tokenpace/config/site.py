@@ -14,7 +14,16 @@ from tokenpace.config.fields import (
     WebUrl,
     web_url,
 )
-from tokenpace.config.languages import ByLanguage, Markdown, Text
+from tokenpace.config.languages import (
+    MAX_LANGUAGES,
+    ByLanguage,
+    LanguageCode,
+    Markdown,
+    Text,
+    is_language_code,
+    language_files,
+    language_folder,
+)
 from tokenpace.config.layout import IndexLayout
 
 
@@ -62,7 +71,8 @@ class SiteConfig(IndexLayout):
     side: Literal["server", "client"] | None = None
     workload: Identifier | None = None
     window: Seconds = 72 * 3_600.0
-    language: Literal["en", "de"] = "en"
+    language: LanguageCode = "en"  # in `Config.in_language`, the one that the texts are in
+    languages: list[LanguageCode] = Field(["en"], min_length=1, max_length=MAX_LANGUAGES)
     providers: list[str] | None = Field(None, min_length=1)
     vantages: dict[Identifier, Text] = Field({})
     publisher: Text | None = None
@@ -78,11 +88,44 @@ class SiteConfig(IndexLayout):
     accent: Colour = "#0b6e63"
     accent_dark: Colour | None = None
     templates: ConfigPath | None = None
+    assets: ConfigPath | None = None
     header_links: list[LinkConfig] = Field([])
     footer_links: list[LinkConfig] = Field([])
     facts: list[FactConfig] = Field([])
     sources: list[SourceConfig] = Field([])
     faq: list[QuestionConfig] = Field([])
+
+    @property
+    def language_folder(self) -> str:
+        return language_folder(self.language, self.languages[0])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_either_language_key(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        one, several = table.get("language"), table.get("languages")
+        if one is not None and several is not None:
+            raise ValueError("set one of language and languages")
+        if isinstance(one, list):
+            raise ValueError("language names one language. For several, write languages = [...]")
+        if is_language_code(one):
+            return table | {"languages": [one]}
+        if isinstance(several, list) and several and is_language_code(several[0]):
+            return table | {"language": several[0]}
+        return table
+
+    @model_validator(mode="after")
+    def _check_languages(self) -> Self:
+        if len({code.lower() for code in self.languages}) < len(self.languages):
+            raise ValueError("languages names a language twice")
+        for code in self.languages:
+            if not any(language_files(code, self.templates)):
+                raise ValueError(
+                    f"the language {code!r} is not built in, as en and de are. To add it, write "
+                    f"languages/{code}.toml in the folder that templates names"
+                )
+        return self
 
     @model_validator(mode="after")
     def _check_side(self) -> Self:

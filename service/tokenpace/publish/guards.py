@@ -45,7 +45,8 @@ def require_nothing_private(config: Config, site: Path, new: list[SnapshotRef]) 
     """A target may have become private since a review, or since the `new` snapshots were made."""
     with open_history(config.data_dir) as database:
         private = private_targets(config, database)
-    if found := sorted(name for name in private if (site / "targets" / name).exists()):
+    shown = {path.name for folder in ("", "*/") for path in site.glob(f"{folder}targets/*")}
+    if found := sorted(private & shown):
         raise TokenpaceError(
             f"The reviewed site shows {found[0]}, which is private now. "
             "Review it again with `tokenpace publish --dry-run`."

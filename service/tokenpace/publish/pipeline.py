@@ -6,6 +6,7 @@ The caller holds `site_lock` throughout.
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -15,24 +16,43 @@ from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.garbage_collection import gc_paused
 from tokenpace.history.run_files import RunFiles
+from tokenpace.logs import log
 from tokenpace.publish.publisher import Publisher, PublishOutcome
-from tokenpace.site.collect import collect
 from tokenpace.site.output import write_site
-from tokenpace.site.render import SitePages
+from tokenpace.site.render import AllPages
+from tokenpace.site.translations import collect_translations
+from tokenpace.site.warnings import collecting_warnings
 from tokenpace.snapshots.archive import Archive
+from tokenpace.snapshots.formats import Files
 from tokenpace.snapshots.seal import next_id, seal
 
 _LOCK_WAIT_S = 120
 
 
-@gc_paused()  # garbage collection would take a tenth of the build, and free almost nothing
+class RenderedSite(NamedTuple):
+    files: Files
+    warnings: list[str]
+
+
 def build_site(config: Config, as_of: datetime) -> None:
     """The same history, config and time give the same bytes. A failed build writes nothing."""
+    rendered = render_site(config, as_of)
+    write_site(rendered.files, Archive(config.data_dir), config.site_dir)
+    for warning in rendered.warnings:
+        log.warning("the site needs attention", reason=warning)
+
+
+@gc_paused()  # garbage collection would take a tenth of the build, and free almost nothing
+def render_site(config: Config, as_of: datetime) -> RenderedSite:
+    """Makes every file of the site, and writes none."""
     archive, runs = Archive(config.data_dir), RunFiles(config.data_dir)
-    content = collect(config, as_of)
-    pages, name = SitePages(config, content), next_id(archive, as_of)
-    sealed = seal(name, pages.for_snapshot(name), content.result, content.evidence, archive, runs)
-    write_site(sealed.files | pages.live(sealed), archive, config.site_dir)
+    with collecting_warnings() as warnings:
+        translations = collect_translations(config, as_of)
+        content = translations[0].content
+        pages, name = AllPages(translations), next_id(archive, as_of)
+        frozen = pages.for_snapshot(name)
+        sealed = seal(name, frozen, content.result, content.evidence, archive, runs)
+        return RenderedSite(sealed.files | pages.live(sealed, archive), warnings)
 
 
 def upload_site(

@@ -1,11 +1,12 @@
 """Renders collected content into files. It reads nothing from the history."""
 
+from collections.abc import Callable
+from functools import cache
+
 from tokenpace.analysis.json_values import iso
 from tokenpace.analysis.result_schema import result_schema
-from tokenpace.config.model import Config
 from tokenpace.flags import FLAG_ADVICE
 from tokenpace.history.summary import HISTORY_SUMMARY
-from tokenpace.site.collect import SiteContent
 from tokenpace.site.corrections import notices
 from tokenpace.site.pages import data_files, feed, workloads
 from tokenpace.site.pages.calculator import render_calculator
@@ -17,19 +18,53 @@ from tokenpace.site.pages.views import entry_views
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.text import drift_words, load_words
 from tokenpace.site.text.methods import used_methods
+from tokenpace.site.translations import Translation
 from tokenpace.snapshots import formats
-from tokenpace.snapshots.formats import Files, Listing, SnapshotRef
+from tokenpace.snapshots.archive import Archive
+from tokenpace.snapshots.formats import Files, Listing, PageLanguage, PageLanguages, SnapshotRef
 from tokenpace.snapshots.seal import Sealed
 
 _RECENT_SNAPSHOTS = 50
 
 
-class SitePages:
+class AllPages:
     """The live pages cite the hash of the snapshot's pages, so the two are rendered apart."""
 
-    def __init__(self, config: Config, content: SiteContent) -> None:
+    def __init__(self, translations: list[Translation]) -> None:
+        self._languages = [one.language for one in translations]
+        # Where languages share a file, the first language's is merged last, and so is kept.
+        self._pages = [SitePages(one) for one in reversed(translations)]
+
+    def for_snapshot(self, name: str) -> Files:
+        """The pages that the snapshot `name` would hold, and the assets that they load."""
+        languages = [
+            PageLanguage(code=one.code, group_mark=one.group_mark, decimal_mark=one.decimal_mark)
+            for one in self._languages
+        ]
+        path = formats.folder_of(name) + formats.LANGUAGES
+        files = {path: formats.encode(PageLanguages(languages=languages))}
+        for pages in self._pages:
+            files |= pages.for_snapshot(name)
+        return files
+
+    def live(self, sealed: Sealed, archive: Archive) -> Files:
+        @cache
+        def is_in_snapshot(path: str) -> bool:
+            return path in sealed.files or (archive.root / path).exists()
+
+        files: Files = {}
+        for pages in self._pages:
+            files |= pages.live(sealed, is_in_snapshot)
+        return files
+
+
+class SitePages:
+    """The pages of one language."""
+
+    def __init__(self, translation: Translation) -> None:
+        config, language, content = translation
         self._config, self._content = config, content
-        self._out = out = Renderer(config, content.as_of)
+        self._out = out = Renderer(config, language, content.as_of)
         self._targets = [own.target for own in content.targets]
         self._views = {own.target.id: entry_views(own, out.language) for own in content.targets}
         views = [view for own in self._views.values() for view in own]
@@ -48,11 +83,10 @@ class SitePages:
         )
 
     def for_snapshot(self, name: str) -> Files:
-        """The pages that the snapshot `name` would hold, and the assets that they load."""
         self._main_pages(frozen=name)
-        return self._out.take_files()
+        return self._out.take_files(is_in_snapshot=lambda path: True)
 
-    def live(self, sealed: Sealed) -> Files:
+    def live(self, sealed: Sealed, is_in_snapshot: Callable[[str], bool]) -> Files:
         out, content, site = self._out, self._content, self._config.site
         out.share(snapshot=sealed.current)
         self._main_pages(frozen=None)
@@ -69,7 +103,7 @@ class SitePages:
         if site.url:  # a sitemap needs absolute URLs
             measured = iso(content.result.measured_at)
             out.page("sitemap.xml", "sitemap.xml", reports=content.reports, measured=measured)
-        return out.take_files()
+        return out.take_files(is_in_snapshot)
 
     def _main_pages(self, frozen: str | None) -> None:
         self._out.page("index.html", "index.html", frozen=frozen, **self._index)

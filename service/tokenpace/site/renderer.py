@@ -1,21 +1,25 @@
 """Renders templates, the publisher's overrides first, and collects the site's files."""
 
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from tokenpace import __version__
 from tokenpace.analysis.json_values import iso
+from tokenpace.config.languages import language_folder
 from tokenpace.config.model import Config
 from tokenpace.datadir import DataDir
 from tokenpace.errors import UsageError
-from tokenpace.files import read_text, sha256, shipped
+from tokenpace.files import read_text, shipped
 from tokenpace.metrics import HEADLINE_METRICS, METRICS
 from tokenpace.site import brand
+from tokenpace.site.assets import OwnAssets, hashed_path
+from tokenpace.site.links import Links, place
 from tokenpace.site.text import methods, wording
-from tokenpace.site.text.language import Language
+from tokenpace.site.text.language import Language, own_name
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import Files
 from tokenpace.snapshots.page_marks import SNAPSHOT_META, mark
@@ -26,6 +30,13 @@ def _bytecode_cache(data_dir: Path) -> jinja2.BytecodeCache:
     folder = DataDir(data_dir).cache / f"templates-{__version__}-{jinja2.__version__}"
     folder.mkdir(parents=True, exist_ok=True)
     return jinja2.FileSystemBytecodeCache(str(folder))
+
+
+class Alternate(NamedTuple):
+    code: str
+    name: str
+    link: str
+    url: str  # absolute if the site's address is known, as search engines want it
 
 
 class _Overrides(jinja2.FileSystemLoader):
@@ -39,10 +50,11 @@ class _Overrides(jinja2.FileSystemLoader):
 
 
 class Renderer:
-    def __init__(self, config: Config, as_of: datetime) -> None:
+    def __init__(self, config: Config, language: Language, as_of: datetime) -> None:
         self.files: Files = {}
-        self.language = Language(config.site.language)
+        self.language = language
         self._site = site = config.site
+        self._folders = {code: language_folder(code, site.languages[0]) for code in site.languages}
         built_in = jinja2.FileSystemLoader(shipped("site_templates"))
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"default": built_in}), built_in]
         if site.templates:
@@ -58,6 +70,10 @@ class Renderer:
             auto_reload=False,
             bytecode_cache=_bytecode_cache(config.data_dir),
         )
+        self._base_url = f"{site.url.rstrip('/')}/" if site.url else None
+        self._own_assets = OwnAssets(config)
+        self._links = Links(site.language_folder, self._base_url, self._own_assets)
+        self.files |= self._own_assets.files
         assets = self._assets()
         self._shared_assets = dict(self.files)
         self.share(
@@ -71,7 +87,9 @@ class Renderer:
             metrics=HEADLINE_METRICS,
             metric_table=METRICS,
             version=__version__,
-            base_url=f"{site.url.rstrip('/')}/" if site.url else None,
+            base_url=self._base_url,
+            language_folders=list(self._folders.values()),
+            translated_facts=config.translated_facts(),
             assets=assets,
             mark=mark,
             snapshot_meta=SNAPSHOT_META,
@@ -82,10 +100,10 @@ class Renderer:
         """Gives values to every template from now on."""
         self._environment.globals.update(values)
 
-    def take_files(self) -> Files:
+    def take_files(self, is_in_snapshot: Callable[[str], bool]) -> Files:
         """The files rendered since the last call, with the assets that every page loads."""
         files, self.files = self.files, dict(self._shared_assets)
-        return files
+        return self._links.placed(files, is_in_snapshot)
 
     def text(self, template: str, /, **values: Any) -> str:
         try:
@@ -109,7 +127,18 @@ class Renderer:
         whole = formats.folder_of(frozen) + path if frozen else path
         places = {"path": path, "url_path": whole}
         ways = {"root": "../" * whole.count("/"), "home": "../" * path.count("/")}
+        values["alternates"] = self._alternates(whole)
         self.add(whole, self.text(template, **places, **ways, **values))
+
+    def _alternates(self, path: str) -> list[Alternate]:
+        """The page in each of the site's languages, if it has several."""
+        if len(self._folders) == 1:
+            return []
+        own = self._site.language_folder
+        root = "../" * place(path, own).count("/")
+        root_url = self._base_url.removesuffix(own) if self._base_url else root
+        paths = {code: place(path, folder) for code, folder in self._folders.items()}
+        return [Alternate(c, own_name(c), root + to, root_url + to) for c, to in paths.items()]
 
     def add(self, path: str, text: str) -> None:
         self.files[path] = text.encode()
@@ -129,12 +158,13 @@ class Renderer:
             "try.css",
             "evidence.css",
             "embed.css",
+            "vendor.css",
             "print.css",
             "extra.css",
         )
         light, dark = brand.accents(self._site)
         style = f":root {{ --accent-light: {light}; --accent-dark: {dark}; }}\n"
-        style += "".join(map(self.source, sheets))
+        style += "".join(self._own_assets.linked_in(self.source(name), name) for name in sheets)
         icon = self.source("icon.svg").replace("currentColor", self._site.accent)
         assets: dict[str, str | None] = {
             "style": self.asset("style", ".css", style.encode()),
@@ -147,6 +177,6 @@ class Renderer:
         return assets
 
     def asset(self, name: str, suffix: str, content: bytes) -> str:
-        path = f"assets/{name}.{sha256(content)[:12]}{suffix}"
+        path = hashed_path(name, suffix, content)
         self.files[path] = content
         return path

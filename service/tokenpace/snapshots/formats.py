@@ -10,6 +10,7 @@ import orjson
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from tokenpace.analysis.result import Result
+from tokenpace.config.languages import MAX_LANGUAGES, LanguageCode, language_folder
 from tokenpace.errors import NewerFormatError, TokenpaceError
 from tokenpace.files import require_format, sha256
 from tokenpace.records import Id, Moment, Record, RecordId, Run
@@ -19,6 +20,7 @@ ID_PATTERN = r"[0-9]{8}T[0-9]{6}Z"
 LISTING = "data/snapshots.json"
 RUNS = "data/runs/"
 LATEST = "data/latest.json"
+LANGUAGES = "data/languages.json"
 MAX_FILES = 100_000
 
 # Every page of a snapshot loads notice.css, which is not hashed. A correction changes that file to
@@ -57,6 +59,13 @@ def folder_of(snapshot: str) -> str:
 
 def manifest_path(snapshot: str) -> str:
     return f"{folder_of(snapshot)}manifest.json"
+
+
+def page_path(snapshot: str, language_folder: str, page: str) -> str:
+    """A manifest allows one level of folders, so method/index.html becomes de/method.html."""
+    if language_folder and "/" in page:
+        page = page.replace("/index.html", ".html").replace("/", "-")
+    return folder_of(snapshot) + language_folder + page
 
 
 def snapshot_holding(path: str) -> str | None:
@@ -116,6 +125,22 @@ class Manifest(Record):
         for path in {own + "index.html", own + LATEST} - self.files.keys():
             raise ValueError(f"it has no hash for {path}")
         return self
+
+
+class PageLanguage(Record):
+    code: LanguageCode
+    # How its pages write a number. The rules for a locale change, and a snapshot does not.
+    group_mark: str = Field(pattern=r"^[^0-9]{1,2}$")
+    decimal_mark: str = Field(pattern=r"^[^0-9]{1,2}$")
+
+
+class PageLanguages(Record):
+    format: int = SNAPSHOT_FORMAT
+    languages: list[PageLanguage] = Field(min_length=1, max_length=MAX_LANGUAGES)
+
+    def by_folder(self) -> dict[str, PageLanguage]:
+        first = self.languages[0].code
+        return {language_folder(one.code, first): one for one in self.languages}
 
 
 class Notice(Record):

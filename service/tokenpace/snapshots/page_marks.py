@@ -19,9 +19,9 @@ from tokenpace.analysis.headline import Figure
 from tokenpace.analysis.json_values import Json
 from tokenpace.analysis.result import TargetResult
 from tokenpace.metrics import METRICS
+from tokenpace.snapshots.formats import PageLanguage
 
 SNAPSHOT_META = "tokenpace-snapshot"
-_NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
 _DECIMAL_COMMA = {"de"}
 _COUNTS = ("attempts", "failed")  # these keys belong to the headline, not to one of its figures
 
@@ -92,24 +92,29 @@ class Page(HTMLParser):
         figures = target.headline.items()
         return all(f"{target.side}.{m}.p50" in shown for m, f in figures if f.p50 is not None)
 
-    def differences(self, figures: dict[str, Json]) -> Iterator[str]:
+    def differences(
+        self, figures: dict[str, Json], language: PageLanguage | None = None
+    ) -> Iterator[str]:
+        """Without a `language`, the page is in plain English or German, as its lang says."""
+        group, decimal = (".", ",") if self._language in _DECIMAL_COMMA else (",", ".")
+        if language:
+            group, decimal = language.group_mark, language.decimal_mark
+        # Where the group mark is a space, it is part of a number only before three digits.
+        separator = rf"[.,]|{re.escape(decimal)}|{re.escape(group)}(?=[0-9]{{3}})"
+        pattern = re.compile(rf"[0-9]+(?:(?:{separator})[0-9]+)*")
         for one in self.marked:
             text = "".join(one.parts).strip()
-            found = _NUMBER.findall(text) if one.tag != "data" else [text]
+            found = pattern.findall(text) if one.tag != "data" else [text]
             numbers = [*[""] * len(one.shows), *found][-len(one.shows) :]
             for key, number in zip(one.shows, numbers, strict=False):
                 right = _look_up(figures.get(one.of), key)
                 if right is not None and one.value and not _reads_as(one.value, right, key):
                     yield f"{one.of} {key} has the value {one.value[:40]}, and not {right:g}"
                 right = right and right * _display_scale(key)
-                if right is None or not _reads_as(self._plain(number), right, key):
+                plain = number.replace(group, "").replace(decimal, ".")
+                if right is None or not _reads_as(plain, right, key):
                     gives = "nothing" if right is None else f"{right:g}"
                     yield f"{one.of} {key} is shown as {text[:60]!r}, but the samples give {gives}"
-
-    def _plain(self, number: str) -> str:
-        if self._language in _DECIMAL_COMMA:
-            return number.replace(".", "").replace(",", ".")
-        return number.replace(",", "")
 
 
 def _look_up(figures: Json | None, key: str) -> float | None:

@@ -14,7 +14,14 @@ from tokenpace.logs import log
 from tokenpace.records import Run
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
-from tokenpace.snapshots.formats import LATEST, BadFileError, Files, Manifest, SnapshotRef
+from tokenpace.snapshots.formats import (
+    LANGUAGES,
+    LATEST,
+    BadFileError,
+    Files,
+    Manifest,
+    SnapshotRef,
+)
 
 
 @dataclass(frozen=True)
@@ -43,14 +50,16 @@ def next_id(archive: Archive, as_of: datetime) -> str:
 def seal(
     name: str, pages: Files, result: Result, evidence: Evidence, archive: Archive, stored: RunFiles
 ) -> Sealed:
-    """`pages` were rendered for the snapshot `name`, and include the assets that they load."""
+    """`pages` were rendered for the snapshot `name`, and include their assets and languages."""
     listing = archive.listed()
     previous = listing[-1] if listing else None
     before = archive.manifest(previous) if previous else None
     places = _places_of_runs(result, evidence)
     same_runs = before and before.runs.keys() == places.keys()
     if before and same_runs and (files := _files_if_current(archive, listing[-1], result)):
-        return _sealed(listing, before, files)
+        languages = files.get(formats.folder_of(before.id) + LANGUAGES)
+        if languages == pages.get(formats.folder_of(name) + LANGUAGES):
+            return _sealed(listing, before, files)
     try:
         runs = {
             run: formats.public_run(evidence.imported.get(run) or stored.find(*places[run], run))

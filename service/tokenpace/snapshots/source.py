@@ -2,9 +2,10 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.request import url2pathname
 
@@ -12,9 +13,10 @@ import httpx
 
 from tokenpace import __version__
 from tokenpace.config.fields import web_url
+from tokenpace.config.languages import LANGUAGE_PATTERN
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.history.run_files import MAX_RUN_BYTES
-from tokenpace.snapshots.formats import ID_PATTERN, BadFileError, Read
+from tokenpace.snapshots.formats import ID_PATTERN, LISTING, BadFileError, Read
 
 MAX_FILE_BYTES = MAX_RUN_BYTES
 MAX_TOTAL_BYTES = 512 * 2**20
@@ -22,9 +24,11 @@ MAX_TOTAL_BYTES = 512 * 2**20
 _FILE_DEADLINE_S = 120
 _MIN_BYTES_PER_SECOND = 250_000
 _PAGE = re.compile(
-    r"/manifest\.json$|/data/latest\.json$|(/(targets/[^/]+|method|snapshots|try))?/index\.html$"
+    r"/manifest\.json$|/data/latest\.json$|/method\.html$|"
+    r"(/(targets/[^/]+(/(workloads|load|samples|embed))?|method|snapshots|try))?/index\.html$"
 )
-_BELOW_ROOT = re.compile(rf"/snapshots/({ID_PATTERN})$")
+_LANGUAGE_FOLDER = rf"/{LANGUAGE_PATTERN}"
+_BELOW_ROOT = re.compile(rf"/snapshots/({ID_PATTERN})({_LANGUAGE_FOLDER})?$")
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,7 @@ def open_site(address: str) -> Iterator[PublishedSite]:
         root, snapshot = _split(re.split(r"[?#]", address.strip())[0])
         headers = {"user-agent": f"tokenpace/{__version__}"}
         with httpx.Client(headers=headers, follow_redirects=True, timeout=30) as client:
-            yield PublishedSite(
-                root, snapshot, _bounded(lambda path: _download(client, root, path))
-            )
+            yield _site_at(root, snapshot, partial(_download, client))
         return
     local = re.match(r"file://[^/]*([^?#]+)", address)
     folder = Path(url2pathname(local[1]) if local else address)
@@ -58,7 +60,22 @@ def open_site(address: str) -> Iterator[PublishedSite]:
             f"{address} is a snapshot without its site. Snapshots share their samples, so it must "
             "stay in the site's snapshots folder, under its own name."
         )
-    yield PublishedSite(root, snapshot, _bounded(lambda path: _load(Path(root, path))))
+    yield _site_at(root, snapshot, lambda root, path: _load(Path(root, path)))
+
+
+def _site_at(
+    root: str, snapshot: str | None, fetch: Callable[[str, str], bytes | None]
+) -> PublishedSite:
+    """An address that ends in /de may be a site of its own, or the German pages of the one above."""
+
+    def has_snapshots(address: str) -> bool:
+        return (fetch(address, LISTING) or b"").startswith(b"{")
+
+    above = re.sub(rf"(?<!/){_LANGUAGE_FOLDER}$", "", root)
+    with suppress(TokenpaceError):  # the first read reports it
+        if not snapshot and above != root and not has_snapshots(root) and has_snapshots(above):
+            root = above
+    return PublishedSite(root, snapshot, _bounded(partial(fetch, root)))
 
 
 def _split(address: str) -> tuple[str, str | None]:

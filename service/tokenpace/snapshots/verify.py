@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,11 +13,14 @@ from tokenpace.files import sha256
 from tokenpace.records import RUN_FORMAT, Run
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import (
+    LANGUAGES,
     LATEST,
     LISTING,
     BadFileError,
     Manifest,
     Notice,
+    PageLanguage,
+    PageLanguages,
     Read,
     SnapshotRef,
 )
@@ -63,7 +66,9 @@ class Verification(Findings):
     recomputed: Recomputed = field(default_factory=lambda: recompute([], CURRENT_FORMULA))
     result: Result | None = None  # as published
     expected: Result | None = None  # as the samples give it
-    marks: int = 0  # the number of figures that were checked on the page
+    marks: int = 0  # the number of figures that were checked on the pages
+    # By the folder of their pages. A snapshot without languages.json has one, in English or German.
+    languages: Mapping[str, PageLanguage | None] = field(default_factory=lambda: {"": None})
     corrections: list[Notice.NoticeItem] = field(default_factory=list)
 
 
@@ -108,11 +113,16 @@ def verify_contents(read: Read, listed: SnapshotRef) -> Verification:
             checked.result = formats.decode_result(path, files[path])
             checked.expected = _check_result(checked, path, checked.result, checked.recomputed)
             checked.notes += _exclusion_notes(checked.result)
-    if not checked.problems:
-        with checked.about(path := folder + "index.html"):
+    if not checked.problems and (path := folder + LANGUAGES) in files:
+        with checked.about(path):
+            checked.languages = formats.decode(PageLanguages, path, files[path]).by_folder()
+    for within in () if checked.problems else checked.languages:
+        with checked.about(path := formats.page_path(listed.id, within, "index.html")):
+            if path not in files:
+                raise BadFileError(path, "the manifest has no hash for it")
             page = Page(files[path])
-            checked.marks = len(page.marked)
-            _check_page(checked, path, page, checked.expected, "page")
+            checked.marks += len(page.marked)
+            _check_page(checked, path, page, checked, within, "page")
     return checked
 
 
@@ -129,16 +139,22 @@ def _check_result(
 
 
 def _check_page(
-    findings: Findings, path: str, page: Page, expected: Result | None, name: str
+    findings: Findings, path: str, page: Page, basis: Verification, within: str, name: str
 ) -> None:
-    if expected is None:
+    """`within` is the folder of the page's language."""
+    if (expected := basis.expected) is None:
         return
-    findings.add(path, *page.differences(figures_by_key(expected)))
+    findings.add(path, *page.differences(figures_by_key(expected), basis.languages.get(within)))
     findings.notes += [
-        f"The {name} does not mark every figure of {target.id}. Compare those by eye."
+        f"The {_named(name, within)} does not mark every figure of {target.id}. "
+        "Compare those by eye."
         for target in expected.targets
         if not (target.stale or page.marks_headline_of(target))
     ]
+
+
+def _named(page: str, within: str) -> str:
+    return f"{page} in {within}" if within else page
 
 
 def _read_all(findings: Findings, read: Read, manifest: Manifest) -> dict[str, bytes]:
@@ -236,12 +252,14 @@ def _check_live(checked: Verification, read: Read, listing: list[SnapshotRef]) -
         elif of := basis(LATEST, (live := formats.decode_result(LATEST, content)).snapshot):
             # The live page is checked against this one, since a price may have changed meanwhile.
             of.expected = _check_result(checked, LATEST, live, of.recomputed) or of.expected
-    with checked.about("index.html"):
-        page = Page(read("index.html") or b"")
-        if not (page.snapshot and page.marked):
-            checked.notes.append("The live page marks no figures, so it was not checked.")
-        elif of := basis("index.html", page.snapshot):
-            _check_page(checked, "index.html", page, of.expected, "live page")
+    for within in checked.languages:
+        with checked.about(path := f"{within}index.html"):
+            page = Page(read(path) or b"")
+            if not (page.snapshot and page.marked):
+                name = _named("live page", within)
+                checked.notes.append(f"The {name} marks no figures, so it was not checked.")
+            elif of := basis(path, page.snapshot):
+                _check_page(checked, path, page, of, within, "live page")
 
 
 def _successor(read: Read, newest: SnapshotRef, snapshot: str) -> SnapshotRef | None:

@@ -26,6 +26,13 @@ _CONTENT_TYPES = {
     ".jpg": "image/jpeg",
     ".jpeg": "image/jpeg",
     ".webp": "image/webp",
+    ".avif": "image/avif",
+    ".gif": "image/gif",
+    ".ico": "image/vnd.microsoft.icon",
+    ".woff2": "font/woff2",
+    ".woff": "font/woff",
+    ".ttf": "font/ttf",
+    ".otf": "font/otf",
 }
 
 
@@ -70,7 +77,7 @@ def is_immutable(path: str) -> bool:
 
 
 def content_type(path: str) -> str:
-    if path == "feed.xml":
+    if PurePosixPath(path).name == "feed.xml":
         return "application/atom+xml; charset=utf-8"
     return _CONTENT_TYPES.get(PurePosixPath(path).suffix, "application/octet-stream")
 

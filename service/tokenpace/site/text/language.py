@@ -1,10 +1,10 @@
 """The site's words, numbers and dates in one language."""
 
 import math
-import tomllib
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from babel import Locale
@@ -13,47 +13,46 @@ from babel.lists import format_list
 from babel.numbers import format_currency, get_decimal_symbol, get_group_symbol
 from babel.units import format_unit
 
-from tokenpace.files import shipped
 from tokenpace.metrics import METRICS
+from tokenpace.site.text.catalogue import catalogue, singular_key, texts_of
 
 Day = date  # `Language.date` hides the name
 NBSP = "\u00a0"
 
 
-def catalogue(code: str) -> dict[str, str]:
-    folder, own = shipped("site_templates") / "languages", {}
-    for path in (folder / f"{code}.toml", *sorted(folder.glob(f"{code}.*.toml"))):
-        tables = tomllib.loads(path.read_text(encoding="utf-8"))
-        own |= {f"{name}.{key}": text for name, one in tables.items() for key, text in one.items()}
-    return _metric_texts() | own
-
-
-def _metric_texts() -> dict[str, str]:
-    """The English of the metrics table serves wherever a language file has no words of its own."""
-    texts = {}
-    for name, metric in METRICS.items():
-        texts[f"metric.{name}"], texts[f"badge.{name}"] = metric.label, metric.short_label
-        texts[f"unit.{name}"] = "s" if metric.shown_in_seconds else metric.unit
-    return texts
-
-
 class Language:
-    def __init__(self, code: str) -> None:
+    def __init__(self, code: str, templates: Path | None = None) -> None:
         self.code = code
-        self._texts = catalogue(code)
+        self._own = texts_of(code, templates)
+        # A text that falls back to English takes its plural forms along.
+        english = {k: v for k, v in catalogue("en").items() if singular_key(k) not in self._own}
+        self._texts = english | self._own
         self._locale = Locale.parse(self._texts["format.locale"])
-        marks = get_group_symbol(self._locale) + get_decimal_symbol(self._locale)
-        self._marks = None if marks == ",." else str.maketrans(",.", marks)
+        # British English would write US$ for the dollar.
+        self._money_locale = "en" if str(self._locale) == "en_GB" else self._locale
+        self.group_mark = get_group_symbol(self._locale)
+        self.decimal_mark = get_decimal_symbol(self._locale)
+        marks = {",": self.group_mark, ".": self.decimal_mark}
+        self._marks = None if marks == {",": ",", ".": "."} else str.maketrans(marks)
         # A build formats the same few hundred dates very many times.
         self._date = cache(lambda day, pattern: format_date(day, pattern, self._locale))
         self._dates = cache(lambda a, b: format_interval(a, b, "yMMMd", locale=self._locale))
+        self._plural_key = cache(self._find_plural_key)
 
     def __call__(self, key: str, **values: Any) -> str:
-        """Fills in a text. With n=1, this uses the text's `_one` form if there is one."""
-        if values.get("n") == 1 and f"{key}_one" in self._texts:
-            key = f"{key}_one"
+        """Fills in a text. With a number `n`, this uses the text's plural form if there is one."""
+        if isinstance(n := values.get("n"), int | float):
+            key = self._plural_key(key, n)
         shown = {k: self.number(v) if type(v) is int else v for k, v in values.items()}
         return self._texts[key].format(**shown)
+
+    def _find_plural_key(self, key: str, n: float) -> str:
+        if n == 1:
+            return f"{key}_one" if f"{key}_one" in self._texts else key
+        # French uses the form "one" for 0, and Russian for 21, where "1 run" would be wrong.
+        form = self._locale.plural_form(n)
+        text = self._own.get(f"{key}_{form}")
+        return f"{key}_{form}" if text and (form != "one" or "{n}" in text) else key
 
     def has(self, key: str) -> bool:
         return key in self._texts
@@ -123,7 +122,9 @@ class Language:
         """Rounds to the cent, or to `digits` significant digits if that is more precise."""
         decimals = max(digits - 1 - math.floor(math.log10(value)), 2) if value else 2
         rounded = round(value, decimals)
-        return format_currency(rounded, currency, locale=self.code, decimal_quantization=False)
+        return format_currency(
+            rounded, currency, locale=self._money_locale, decimal_quantization=False
+        )
 
     def date(self, moment: Day, form: str = "date") -> str:
         return self._date(_day(moment), self._texts[f"format.{form}"])
@@ -144,6 +145,13 @@ class Language:
 
     def list(self, items: Iterable[str]) -> str:
         return format_list(list(items), locale=self._locale)
+
+
+@cache
+def own_name(code: str) -> str:
+    """What a language calls itself."""
+    name = Locale.parse(code, sep="-").display_name or code
+    return name[0].upper() + name[1:]
 
 
 def _day(moment: Day) -> Day:

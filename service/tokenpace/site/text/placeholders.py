@@ -12,12 +12,14 @@ from tokenpace.analysis.headline import Figure, Headline
 from tokenpace.config.fields import unknown
 from tokenpace.errors import UsageError
 from tokenpace.metrics import HEADLINE_METRICS
+from tokenpace.site.assets import FOLDER, is_relative
 from tokenpace.site.boards import Board
 from tokenpace.site.entries import Entry
 from tokenpace.site.leaders import Leader
 from tokenpace.site.targets import PublicTarget
 from tokenpace.site.text import wording
 from tokenpace.site.text.language import Language
+from tokenpace.site.warnings import warn
 from tokenpace.snapshots.page_marks import mark
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
@@ -30,6 +32,7 @@ class BoundValue(NamedTuple):
     text: str
     provenance: str = ""
     mark: str = ""
+    missing: bool = False  # it reads "No figure", or gives the reason for that
 
 
 class Placeholders:
@@ -58,22 +61,37 @@ class Placeholders:
         source = _PLACEHOLDER.sub(stand_in, text)
         if "{{" in source:
             raise UsageError(f"{key}: a placeholder opens with {{{{ and never closes. Add }}}}.")
-        html = _render(source, lambda text: _STAND_IN.sub(lambda m: fill(m, marked=True), text))
+        html = _render(
+            source, key, lambda text: _STAND_IN.sub(lambda m: fill(m, marked=True), text)
+        )
         return Markup(_STAND_IN.sub(lambda match: fill(match, marked=False), html))
 
     def _look_up(self, name: str, key: str) -> BoundValue:
         if name not in self._values:
             raise UsageError(f"{key}: {unknown('placeholder', name, self._values)}")
+        if self._values[name].missing:
+            warn(f"{key}: {{{{ {name} }}}} has no figure, and the page says so in its place.")
         return self._values[name]
 
 
-def _render(source: str, fill: Callable[[str], str]) -> str:
+def _render(source: str, key: str, fill: Callable[[str], str]) -> str:
     def text(self: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
         return fill(str(escape(tokens[index].content)))
 
-    # No raw HTML and no images: the site makes no request to a third party.
-    parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+    def image(self: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
+        token = tokens[index]
+        url = str(token.attrs["src"])
+        if not is_relative(url):
+            warn(f"{key}: the image {url[:80]} is shown as a link. Put it in site.assets.")
+            words = self.renderInlineAsText(token.children, *rest) or url
+            return f'<a href="{escape(url)}">{escape(words)}</a>'
+        token.attrs |= {"src": f"{FOLDER}{url.removeprefix('../')}", "class": "picture"}
+        return str(self.image(tokens, index, *rest))
+
+    # No raw HTML, and only the publisher's own images: the site makes no request to a third party.
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     parser.add_render_rule("text", text)
+    parser.add_render_rule("image", image)
     tokens = parser.parse(source)
     levels = sorted({token.tag for token in tokens if token.type == "heading_open"})
     for token in tokens:
@@ -88,7 +106,7 @@ def _values(
     names = ["date", "input_tokens", "output_tokens"]
     names += [f"leaders.{m}{part}" for m in HEADLINE_METRICS for part in ("", ".value")]
     names += [f"targets.{s.id}.{field}" for s in targets for field in _TARGET_FIELDS]
-    values = dict.fromkeys(names, BoundValue(language("figure.none")))
+    values = dict.fromkeys(names, BoundValue(language("figure.none"), missing=True))
     values["window"] = BoundValue(language.duration(window_s))
     values |= {f"targets.{target.id}.name": BoundValue(target.name) for target in targets}
     if board is None:
@@ -119,7 +137,7 @@ def _leader(leader: Leader, language: Language) -> tuple[BoundValue, BoundValue]
 def _figure(figure: Figure, headline: Headline, language: Language) -> BoundValue:
     provenance = wording.provenance(figure, headline, language)
     marked = mark(figure, "p50", "client_p50") if figure.p50 else ""
-    return BoundValue(wording.value(figure, language), provenance, marked)
+    return BoundValue(wording.value(figure, language), provenance, marked, missing=not figure.p50)
 
 
 def _target(entry: Entry, language: Language) -> dict[str, BoundValue]:
