@@ -44,10 +44,9 @@ def has_page(entry: Entry) -> bool:
     )
 
 
-def plain(entry: Entry) -> list[WindowResult]:
-    """The workloads that need no section of their own."""
-    others = [result for result in entry.others if not result.series.method.shared_prefix]
-    return [result for result in (entry.main, *others) if not kind_of(result)]
+def other_sizes(entry: Entry) -> list[WindowResult]:
+    """The workloads beside the headline's that need no section of their own."""
+    return [one for one in entry.others if not (one.series.method.shared_prefix or kind_of(one))]
 
 
 def prefixes_of(entry: Entry) -> list[Prefixes]:
