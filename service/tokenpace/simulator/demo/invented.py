@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from tokenpace.failures import failure
-from tokenpace.records import Load, Read, Run, Sample, SweepStep, Text, Usage, new_id
+from tokenpace.records import Connection, Load, Read, Run, Sample, SweepStep, Text, Usage, new_id
 from tokenpace.simulator.behaviours import Behaviour
 
 _CHARS_PER_TOKEN = 5
@@ -31,6 +31,7 @@ def invented_sample(
     return Sample(
         time=time,
         http_status=200,
+        connection=Connection(tcp_ms=network_ms),
         first=read(0),
         first_answer=read(thinking),
         last=read(tokens - 1),
