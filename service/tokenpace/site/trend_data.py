@@ -30,6 +30,7 @@ class Bins:
 class TrendData:
     ranges: dict[str, Bins]  # by name, from the shortest up to "all"
     hours: Bins  # by hour of the day
+    days: list[Row]  # the whole history
     notes: list[Note]
     changes: list[tuple[Run, Run]]  # the runs before and after each change of method or model
     exclusions: list[list[datetime]]  # for each correction, the starts of the runs that it took out
@@ -61,6 +62,7 @@ def trend_data_of(
     return TrendData(
         ranges=ranges,
         hours=Bins(hours_start, 3_600, queries.hours(entry.series, hours_start)),
+        days=queries.bins(trend, begin, timedelta(days=1), splits),
         notes=[note for note in notes if not note.targets or trend.target in note.targets],
         changes=changes,
         exclusions=list(exclusions.values()),

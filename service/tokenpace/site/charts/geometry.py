@@ -83,7 +83,7 @@ class Chart:
         if spread is None:
             return "–", language("chart.too_few")
         span = language.span(self.metric, spread.low, spread.high)
-        count = failed if slot.failed else f"n = {language.number(spread.n)}"
+        count = failed if slot.failed else language("chart.samples", n=spread.n)
         return language.figure(self.metric, spread.p50), f"{span} · {count}"
 
 
@@ -123,18 +123,16 @@ def sparkline(source: Chart, side: Side) -> Trace | None:
 
 
 def _spreads(slots: list[Slot], side: Side, metric: MetricName) -> list[Spread | None]:
+    return [spread_of(slot, side, metric) for slot in slots]
+
+
+def spread_of(slot: Slot, side: Side, metric: MetricName) -> Spread | None:
     name = column(side, metric)
-    return [
-        _spread(slot.row[name], slot.row[f"{name}_n"])
-        if has_p50(slot.row.get(f"{name}_n", 0), slot.failed, slot.row["attempts"])
-        else None
-        for slot in slots
-    ]
-
-
-def _spread(quartiles: list[float], n: int) -> Spread:
-    low, p50, high = quartiles
-    return Spread(low, p50, high, n)
+    valid = slot.row.get(f"{name}_n", 0)
+    if not has_p50(valid, slot.failed, slot.row["attempts"]):
+        return None
+    low, p50, high = slot.row[name]
+    return Spread(low, p50, high, valid)
 
 
 def _trace(

@@ -12,6 +12,7 @@ from tokenpace.analysis.failure_rule import finite
 from tokenpace.analysis.json_values import Json, iso, rounded
 from tokenpace.analysis.result import Result, SweepResult
 from tokenpace.config.site import SiteConfig
+from tokenpace.metrics import METRICS
 from tokenpace.site.availability import Availability
 from tokenpace.site.boards import Board
 from tokenpace.site.charts.geometry import Chart
@@ -31,15 +32,16 @@ def latest_csv(result: Result) -> str:
         cells += [str(target.stale).lower(), target.method["hash"], str(target.attempts)]
         for metric, figure in target.headline.items():
             values = [getattr(figure, part) for part in (*parts, *more_parts)]
-            rows.append([*cells, metric, *values, *(getattr(target, key) for key in counts)])
-    return _csv([*header, *more_parts, *counts], rows)
+            values += [*(getattr(target, key) for key in counts), METRICS[metric].unit]
+            rows.append([*cells, metric, *values])
+    return csv_text([*header, *more_parts, *counts, "unit"], rows)
 
 
 def chart_csv(chart: Chart, entry: Entry) -> str:
     by_hour = bool(chart.slots) and "hour" in chart.slots[0].row
     when = ["hour_utc"] if by_hour else ["first_run", "last_run"]
     header = [*when, "target", "workload", "vantage", "method", "origin", "side", "metric"]
-    run, rows = entry.series.latest, []
+    run, unit, rows = entry.series.latest, METRICS[chart.metric].unit, []
     current: Json = {"method": run.method.hash, "origin": run.origin}
     for number, slot in enumerate(chart.slots):
         row = current | slot.row
@@ -49,8 +51,8 @@ def chart_csv(chart: Chart, entry: Entry) -> str:
             s = trace.spreads[number]
             quartiles = [rounded(finite(v)) for v in (s.p50, s.low, s.high)] if s else [None] * 3
             counts = [s and s.n, row["attempts"], slot.failed]
-            rows.append([*about, trace.side, chart.metric, *quartiles, *counts])
-    return _csv([*header, "p50", "p25", "p75", "n", "attempts", "failed"], rows)
+            rows.append([*about, trace.side, chart.metric, *quartiles, *counts, unit])
+    return csv_text([*header, "p50", "p25", "p75", "n", "attempts", "failed", "unit"], rows)
 
 
 def sweep_csv(sweep: SweepResult) -> str:
@@ -59,7 +61,7 @@ def sweep_csv(sweep: SweepResult) -> str:
     about = ["target", "workload", "vantage", "origin", "time"]
     columns = [name for name, value in levels[0].items() if not isinstance(value, dict | list)]
     rows = ([*map(result.get, about), *map(level.get, columns)] for level in levels)
-    return _csv([*about, *columns], rows)
+    return csv_text([*about, *columns], rows)
 
 
 def availability_csv(availability: Availability, entry: Entry) -> str:
@@ -70,7 +72,7 @@ def availability_csv(availability: Availability, entry: Entry) -> str:
         for day in availability.measured
     )
     header = ["day", "target", "workload", "vantage", "origin", "ok", "attempts", "left_out"]
-    return _csv(header, rows)
+    return csv_text(header, rows)
 
 
 def dataset(site: SiteConfig, description: str, boards: list[Board], names: list[str]) -> Json:
@@ -102,7 +104,7 @@ def _iso_epoch(seconds: float) -> str:
     return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
 
 
-def _csv(header: list[str], rows: Iterable[list[Any]]) -> str:
+def csv_text(header: list[str], rows: Iterable[list[Any]]) -> str:
     """Ids and numbers are safe as they are. The caller guards free text against formulas."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -1,6 +1,7 @@
-"""Writes the data of a target's charts."""
+"""Writes the data of a target's charts, and its figures for each day."""
 
 from tokenpace.site.pages import data_files
+from tokenpace.site.pages.days import render_days
 from tokenpace.site.pages.target_files import TargetFiles
 
 
@@ -11,3 +12,4 @@ def render_trend_files(files: TargetFiles) -> None:
             files.add(f"{folder}{chart.name}.csv", data_files.chart_csv(chart, entry))
         table = data_files.availability_csv(view.availability, entry)
         files.add(f"{folder}availability.csv", table)
+        render_days(files, view)

@@ -1,7 +1,9 @@
 """An entry together with its charts, in one language."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from tokenpace.analysis.rows import Row
 from tokenpace.metrics import HEADLINE_METRICS, MetricName
 from tokenpace.site.availability import Availability
 from tokenpace.site.charts.geometry import Trace, sparkline
@@ -24,6 +26,11 @@ class EntryView:
     availability: Availability
     sparklines: Sparklines
     folder: str  # where its files go, below the target's folder
+    days: list[Row]
+
+    @property
+    def last_year(self) -> int:
+        return datetime.fromtimestamp(self.days[-1]["first"], UTC).year
 
 
 def entry_views(content: TargetContent, language: Language) -> list[EntryView]:
@@ -37,5 +44,6 @@ def entry_views(content: TargetContent, language: Language) -> list[EntryView]:
             {metric: sparkline(opening.charts[metric], entry.side) for metric in HEADLINE_METRICS},
         )
         folder = f"from/{entry.vantage}/" if number else ""
-        views.append(EntryView(entry, trends, own.availability, sparklines, folder))
+        days = own.trend_data.days
+        views.append(EntryView(entry, trends, own.availability, sparklines, folder, days))
     return views
