@@ -40,6 +40,12 @@ def check(config: Config, config_file: Path, *, offline: bool, alert: bool) -> C
     for finding in checks.check_offline(config):
         add(finding)
     run_measurement(check_endpoints)
+    if not config.probe:
+        # This loads DuckDB, so it comes after the timed requests.
+        from tokenpace.scheduler.site_check import check_site
+
+        for finding in check_site(config):
+            add(finding)
     if not offline:
         for finding in checks.check_places(config):
             add(finding)

@@ -48,7 +48,7 @@ _COMMANDS = {
     "Start": (start.demo, start.init, check.check, start.simulate),
     "Measure now, with no config": (measure.measure, sweep.sweep, chat.chat, estimate.estimate),
     "Operate": (
-        *(run.run, run.serve, status.status, publish.build, publish.publish),
+        *(run.run, run.serve, status.status, publish.build, publish.preview, publish.publish),
         *(backup.backup, backup.restore),
     ),
     "History": (

@@ -14,6 +14,12 @@ R = TypeVar("R", bound="api.Report")
 DEFAULT_CONFIG = Path("tokenpace.toml")
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The config file.")]
+SitePort = Annotated[
+    int,
+    typer.Option(
+        min=0, max=65_535, help="The port to serve on. If it is taken, a free one is used."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 AsOf = Annotated[
     str | None,

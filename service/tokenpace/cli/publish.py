@@ -1,11 +1,20 @@
-"""`tokenpace build` and `tokenpace publish`."""
+"""`tokenpace build`, `tokenpace preview` and `tokenpace publish`."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
 
 from tokenpace import api
-from tokenpace.cli.options import DEFAULT_CONFIG, AsJson, AsOf, ConfigFile, finish, open_project
+from tokenpace.cli.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    AsOf,
+    ConfigFile,
+    SitePort,
+    finish,
+    open_project,
+)
 from tokenpace.cli.wording import number
 from tokenpace.text import printable
 
@@ -15,6 +24,24 @@ _LISTED_FILES = 20
 def build(config_file: ConfigFile = DEFAULT_CONFIG, as_of: AsOf = None) -> None:
     """Build the site from the history, into data_dir/site."""
     print(f"Built {open_project(config_file).build(as_of=as_of).site / 'index.html'}")
+
+
+def preview(config_file: ConfigFile = DEFAULT_CONFIG, port: SitePort = 8_000) -> None:
+    """Serve the site on loopback, and build it again when its config or files change."""
+    from tokenpace.logs import configure_logs
+    from tokenpace.publish.local_server import ServedSite, serve_site
+    from tokenpace.publish.watch import Watcher
+
+    def report_build(site: ServedSite) -> None:
+        for line in (site.error or "").splitlines():
+            print(f"Error: {printable(line)}", file=sys.stderr, flush=True)
+        if not site.error:
+            print(f"Built {site.folder / 'index.html'}", flush=True)
+
+    configure_logs()
+    watcher = Watcher(config_file, report_build)
+    watcher.keep_current()
+    serve_site(watcher.site, port, lambda line: print(line, flush=True), watcher.keep_current)
 
 
 def publish(

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from tokenpace.cli.options import DEFAULT_CONFIG, ConfigFile
+from tokenpace.cli.options import DEFAULT_CONFIG, ConfigFile, SitePort
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import shipped, write_whole
 
@@ -22,24 +22,19 @@ def demo(
     no_serve: Annotated[
         bool, typer.Option("--no-serve", help="Stop once the site is built.")
     ] = False,
-    port: Annotated[
-        int,
-        typer.Option(
-            min=0, max=65_535, help="The port to serve on. If it is taken, a free one is used."
-        ),
-    ] = 8_000,
+    port: SitePort = 8_000,
     mode: Annotated[
         Literal["vendor", "leaderboard"], typer.Option(help="The kind of site to build.")
     ] = "vendor",
 ) -> None:
     """Measure simulated models, add a simulated year, and serve the site. Needs no key."""
+    from tokenpace.publish.local_server import ServedSite, serve_site
     from tokenpace.simulator.demo.make import running_demo
-    from tokenpace.simulator.demo.preview import preview
 
     with running_demo(folder, mode, report=lambda line: print(line, file=sys.stderr)) as site:
         print(f"Built a site from simulated data: {site / 'index.html'}", flush=True)
         if not no_serve:
-            preview(site, port, report=lambda url: print(f"Open {url} (Ctrl-C stops)", flush=True))
+            serve_site(ServedSite(site), port, report=lambda line: print(line, flush=True))
 
 
 def init(

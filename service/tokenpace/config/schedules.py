@@ -14,6 +14,7 @@ from tokenpace.config.fields import ConfigTable, Seconds, unknown
 RUNS_PER_QUARTER = 8
 # At this interval eight runs take three days, and each falls at a different hour of the day.
 _QUARTERLY_GAP = timedelta(hours=9)
+QUARTERLY_SPAN = (RUNS_PER_QUARTER - 1) * _QUARTERLY_GAP  # from the first run to the last
 _QUARTERLY = "quarterly"
 _SHORTHANDS = {
     "hourly": "0 * * * *",
@@ -83,6 +84,10 @@ class Schedule(ConfigTable):
             return last + timedelta(seconds=self.every)
         if self.is_quarterly and not self.fills_quarter(last, done):
             return last + _QUARTERLY_GAP
+        return self._cron_after(last)
+
+    def next_quarter(self, last: datetime) -> datetime:
+        """Returns the first slot of a quarterly schedule's next quarter."""
         return self._cron_after(last)
 
     def fills_quarter(self, last: datetime, done: Sequence[datetime]) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from tokenpace.analysis.compute import MeasuredWindow, is_up_to
 from tokenpace.analysis.headline import Figure, Headline
@@ -9,6 +10,7 @@ from tokenpace.analysis.models import requested_model, usual_model
 from tokenpace.analysis.side import choose_side
 from tokenpace.analysis.window import headline
 from tokenpace.config.model import Config, Job
+from tokenpace.config.schedules import QUARTERLY_SPAN, Schedule
 from tokenpace.history.queries import Queries, Series
 from tokenpace.history.recent import RECENT_RUNS
 from tokenpace.metrics import MetricName, Side
@@ -16,6 +18,11 @@ from tokenpace.site.targets import PublicTarget
 
 _MIN_GRACE = timedelta(minutes=30)
 _MAX_GRACE = timedelta(days=1)
+
+
+class _Deadline(NamedTuple):
+    due: datetime
+    overdue_at: datetime
 
 
 @dataclass(frozen=True)
@@ -92,11 +99,12 @@ def entries_of(
             if other is not series and _same_model(other, series)
         ]
         side = choose_side(config.site, main.headline.coverage)
-        due = _next_due(config, series, queries)
-        # A run takes a while to measure and publish, so it is not late the moment it is due.
-        grace = min(max((due - series.last) / 2, _MIN_GRACE), _MAX_GRACE) if due else window
-        overdue_at = None if target.retired else (due or series.last) + grace
-        late = stale and not (due and due + grace > common_end)
+        schedules = config.schedules_of(Job(series.latest.target, series.latest.workload))
+        next_run = _next_run(schedules, series, queries)
+        late = stale and not (next_run and next_run.overdue_at > common_end)
+        deadline = _next_approval(config, schedules, series.last) or next_run
+        due, limit = deadline or (None, series.last + window)
+        overdue_at = None if target.retired else limit
         entries.append(Entry(target, main, others, side, stale, late, due, overdue_at))
     return entries
 
@@ -114,11 +122,26 @@ def _read(queries: Queries, series: Series, end: datetime, window: timedelta) ->
     return WindowResult(series.latest, series.level, found, start, end, excluded, series)
 
 
-def _next_due(config: Config, series: Series, queries: Queries) -> datetime | None:
-    job = Job(series.latest.target, series.latest.workload)
-    schedules = config.schedules_of(job)
+def _next_run(schedules: list[Schedule], series: Series, queries: Queries) -> _Deadline | None:
+    if not schedules:
+        return None
     counts = any(schedule.is_quarterly for schedule in schedules)
     done = queries.latest_starts(series.trend, RECENT_RUNS) if counts else []
-    dues = [(one, one.due_after(series.last, done)) for one in schedules]
     # The whole jitter is added, so that a run is never called late while it may still start.
-    return min((due + timedelta(seconds=one.jitter or 0) for one, due in dues), default=None)
+    due = min(one.due_after(series.last, done) + _jitter(one) for one in schedules)
+    # A run takes a while to measure and publish, so it is not late the moment it is due.
+    return _Deadline(due, due + min(max((due - series.last) / 2, _MIN_GRACE), _MAX_GRACE))
+
+
+def _next_approval(config: Config, schedules: list[Schedule], last: datetime) -> _Deadline | None:
+    """A quarterly page is approved once a quarter, however many of its runs are still to come."""
+    manual = config.publish and config.publish.approval == "manual"
+    if not (manual and schedules and all(schedule.is_quarterly for schedule in schedules)):
+        return None
+    due = min(one.next_quarter(last) + _jitter(one) for one in schedules)
+    # There is time to make all of the next quarter's runs, and then to approve them.
+    return _Deadline(due, due + QUARTERLY_SPAN + _MAX_GRACE)
+
+
+def _jitter(schedule: Schedule) -> timedelta:
+    return timedelta(seconds=schedule.jitter or 0)

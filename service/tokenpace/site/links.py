@@ -8,7 +8,9 @@ import html
 import posixpath
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
+from tokenpace.errors import UsageError
 from tokenpace.site.assets import FOLDER, OwnAssets, is_relative
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import Files
@@ -22,9 +24,7 @@ _RELATIVE_LINK = re.compile(
     r"""(?P<start>\s(?:href|src|srcset|poster|data-address)=|"contentUrl": )"""
     r"""(?P<quote>["'])(?P<urls>.*?)(?P=quote)"""
 )
-_PATH = re.compile(r"[^?#]*")
 _ASSET = re.compile(rf"(?:snapshots/{formats.ID_PATTERN}/)?{FOLDER}(.+)")
-_HASHED = re.compile(r"[^/]+\.[0-9a-f]{12}\.\w+")
 
 
 def place(path: str, folder: str) -> str:
@@ -49,7 +49,7 @@ class Links:
         """`is_in_snapshot` tells whether a snapshot has a page, as it may predate the language."""
 
         def destination(path: str, used_in: str) -> str:
-            if (asset := _ASSET.fullmatch(path)) and not _HASHED.fullmatch(asset[1]):
+            if (asset := _ASSET.fullmatch(path)) and path not in files:
                 return self._assets.path_of(asset[1], used_in)
             moved = place(path, self._folder)
             lacking = moved != path and formats.snapshot_holding(path) and not is_in_snapshot(moved)
@@ -71,7 +71,7 @@ class Links:
         def relative(url: str) -> str:
             if not is_relative(url):
                 return url
-            old = _PATH.findall(url)[0]
+            old = url.partition("#")[0].partition("?")[0]
             path = posixpath.normpath(posixpath.join(written_in, html.unescape(old)))
             moved = destination(path, page)
             if posixpath.normpath(posixpath.join(placed_in, html.unescape(old))) == moved:
@@ -89,7 +89,9 @@ class Links:
 
         def absolute(match: re.Match[str]) -> str:
             root = match[0].removesuffix(self._folder + match["path"])
-            return root + destination(match["path"], page)
+            with suppress(UsageError):  # the publisher may have other files at that address
+                return root + destination(match["path"], page)
+            return match[0]
 
         text = _RELATIVE_LINK.sub(attribute, text)
         return self._absolute_link.sub(absolute, text) if self._absolute_link else text

@@ -1,6 +1,7 @@
 """Renders templates, the publisher's overrides first, and collects the site's files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,6 +71,8 @@ class Renderer:
             auto_reload=False,
             bytecode_cache=_bytecode_cache(config.data_dir),
         )
+        if site.templates:
+            self._compile_overrides(site.templates, built_in.list_templates())
         self._base_url = f"{site.url.rstrip('/')}/" if site.url else None
         self._own_assets = OwnAssets(config)
         self._links = Links(site.language_folder, self._base_url, self._own_assets)
@@ -106,8 +109,21 @@ class Renderer:
         return self._links.placed(files, is_in_snapshot)
 
     def text(self, template: str, /, **values: Any) -> str:
-        try:
+        with self._blaming_overrides(template):
             return self._environment.get_template(template).render(values)
+
+    def _compile_overrides(self, folder: Path, built_in: list[str]) -> None:
+        """A mistake must show at once, and not only when there is data for that page."""
+        for name in built_in:
+            is_template = name.endswith((".html", ".xml", ".svg")) and name != "icon.svg"
+            if is_template and (folder / name).is_file():
+                with self._blaming_overrides(name):
+                    self._environment.get_template(name)
+
+    @contextmanager
+    def _blaming_overrides(self, template: str) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # an override is code, and can fail in any way
             if not self._site.templates or isinstance(error, UsageError):
                 raise

@@ -66,7 +66,7 @@ def open_site(address: str) -> Iterator[PublishedSite]:
 def _site_at(
     root: str, snapshot: str | None, fetch: Callable[[str, str], bytes | None]
 ) -> PublishedSite:
-    """An address that ends in /de may be a site of its own, or the German pages of the one above."""
+    """An address that ends in /de is a site of its own, or the German pages of the one above."""
 
     def has_snapshots(address: str) -> bool:
         return (fetch(address, LISTING) or b"").startswith(b"{")

@@ -1,5 +1,6 @@
 """Reads the language files: the built-in ones, and those in the publisher's templates folder."""
 
+import re
 import string
 from collections.abc import Iterator
 from functools import cache
@@ -7,7 +8,6 @@ from pathlib import Path
 from tomllib import loads
 
 from babel import Locale, UnknownLocaleError
-from babel.dates import parse_pattern
 
 from tokenpace.config.fields import unknown
 from tokenpace.config.languages import language_files
@@ -22,13 +22,15 @@ Texts = dict[str, str]  # by "table.key"
 PLURAL_FORMS = ("zero", "one", "two", "few", "many")
 # The config supplies the names in these tables, so any key is allowed there.
 _OPEN_TABLES = ("deployment", "modality")
+_DATE_FIELD = re.compile(r"d{1,2}|[MLyE]{1,4}")
 _DATE_SKELETONS = {"format.date": "yMMMd", "format.day": "MMMd", "format.month": "yMMM"}
 
 
 @cache
 def catalogue(code: str) -> Texts:
     """The built-in texts of a language."""
-    folder, own = shipped("site_templates") / "languages", {}
+    folder = shipped("site_templates") / "languages"
+    own: Texts = {}
     for path in (folder / f"{code}.toml", *sorted(folder.glob(f"{code}.*.toml"))):
         tables = loads(path.read_text(encoding="utf-8"))
         own |= {f"{name}.{key}": text for name, one in tables.items() for key, text in one.items()}
@@ -111,11 +113,8 @@ def _problems(key: str, text: object) -> Iterator[str]:
 
 def _is_date_pattern(text: str) -> bool:
     """Other letters stand for such things as minutes or the week's year, and give a wrong date."""
-    try:
-        fields = parse_pattern(text).format.split("%(")[1:]
-    except ValueError:
-        return False
-    return bool(fields) and all(field[0] in "dMLyEG" for field in fields)
+    letters = re.findall(r"(([A-Za-z])\2*)", re.sub(r"'[^']*'", " ", text))
+    return bool(letters) and all(_DATE_FIELD.fullmatch(field) for field, _ in letters)
 
 
 def _placeholder_problems(text: str, *originals: str) -> Iterator[str]:

@@ -70,7 +70,7 @@ class Placeholders:
         if name not in self._values:
             raise UsageError(f"{key}: {unknown('placeholder', name, self._values)}")
         if self._values[name].missing:
-            warn(f"{key}: {{{{ {name} }}}} has no figure, and the page says so in its place.")
+            warn(f"{key}: {{{{ {name} }}}} reads {self._values[name].text!r} on the page.")
         return self._values[name]
 
 
@@ -81,11 +81,11 @@ def _render(source: str, key: str, fill: Callable[[str], str]) -> str:
     def image(self: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
         token = tokens[index]
         url = str(token.attrs["src"])
-        if not is_relative(url):
+        if not is_relative(url) or ".." in url.split("/"):
             warn(f"{key}: the image {url[:80]} is shown as a link. Put it in site.assets.")
             words = self.renderInlineAsText(token.children, *rest) or url
             return f'<a href="{escape(url)}">{escape(words)}</a>'
-        token.attrs |= {"src": f"{FOLDER}{url.removeprefix('../')}", "class": "picture"}
+        token.attrs |= {"src": f"{FOLDER}{url}", "class": "picture"}
         return str(self.image(tokens, index, *rest))
 
     # No raw HTML, and only the publisher's own images: the site makes no request to a third party.
