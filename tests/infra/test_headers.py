@@ -40,7 +40,7 @@ def like_the_cdn(folder):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("site"))
-    project.configure("browser_test = true\ncalculator = true")
+    project.configure('browser_test = true\ncalculator = true\nlanguages = ["en", "de"]')
     project.add_runs(count=3)
     project.build()
     with like_the_cdn(project.site) as server:
@@ -71,16 +71,19 @@ def test_no_page_breaks_its_policy(site, page, path):
     assert page.evaluate("new Promise((done) => setTimeout(() => done(violations)))") == []
 
 
-def test_the_browser_test_reaches_its_provider_alone(site, page):
+@pytest.mark.parametrize("folder", ["", "de/"])
+def test_the_browser_test_reaches_its_provider_alone(site, page, folder):
     page.route("https://*.example/**", lambda route: route.fulfill(body=""))
     reaches = "(url) => fetch(url, { mode: 'no-cors' }).then(() => true, () => false)"
-    page.goto(f"{site}/try/")
+    page.goto(f"{site}/{folder}try/")
     assert page.evaluate(reaches, "https://api.acme.example/v1/chat/completions")
     assert not page.evaluate(reaches, "https://other.example/")
 
 
-def test_other_sites_can_frame_a_card_but_not_the_field_for_a_key(site, page):
-    frames = "".join(f'<iframe src="{site}/{p}"></iframe>' for p in ("targets/a/card.html", "try/"))
+@pytest.mark.parametrize("folder", ["", "de/"])
+def test_other_sites_can_frame_a_card_but_not_the_field_for_a_key(site, page, folder):
+    paths = f"{folder}targets/a/card.html", f"{folder}try/"
+    frames = "".join(f'<iframe src="{site}/{p}"></iframe>' for p in paths)
     with serving(lambda r: r.reply(200, frames.encode(), content_type="text/html")) as other:
         page.goto(other.origin)
         card, trial = page.main_frame.child_frames

@@ -78,3 +78,22 @@ def test_a_review_that_no_longer_holds_is_refused(project, happening, words):
     result = publish(project)
     assert (result.returncode, public(project)) == (1, before)
     assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("approval", "runs", "due", "overdue"),
+    [
+        ("manual", 1, "2026-07-02T00:00:00Z", "2026-07-05T15:00:00Z"),
+        ("manual", 8, "2026-07-02T00:00:00Z", "2026-07-05T15:00:00Z"),
+        ("auto", 1, "2026-04-05T21:00:00Z", "2026-04-06T01:30:00Z"),
+    ],
+)
+def test_an_approved_quarterly_page_is_current_for_its_quarter(
+    project, approval, runs, due, overdue
+):
+    project.configure("", f'{TO_FOLDER}approval = "{approval}"\n[schedules.q]\nevery = "quarterly"')
+    last = NOW.replace(month=4, day=5)
+    project.add_runs(count=runs, hours=9, end=last, ok=1)
+    project.build(last)
+    assert json.loads(project.page("data/latest.json"))["next_due"] == due
+    assert f'data-overdue="{overdue}" hidden' in project.page()
