@@ -23,7 +23,7 @@ FILES = {
     "own/extra.css": """/* url(gone.png) */ .a { background: url("data:image/gif;base64,AA") }
         @font-face { font-family: A; src: url( 'fonts/acme.woff2?v=2' ) }""",
     "own/base.html": """{% extends "default/base.html" %}{% block footer %}
-        <img alt="Own" src="{{ root }}assets/Rack Photo.SVG">{% endblock %}""",
+        <img alt="Own" width="90" src="{{ root }}assets/Rack Photo.SVG">{% endblock %}""",
 }
 SITE = 'assets = "brand"\ntemplates = "own"\n'
 

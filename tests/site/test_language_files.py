@@ -34,7 +34,7 @@ def test_a_file_adds_a_language_or_changes_its_wording(project):
     assert ">How we test<" in project.page()
     for words in ('lang="fr"', ">Résultats<", ">Method<", ">1\u202f388<", "30 juin 2026"):
         assert words in project.page("fr/index.html")
-    assert re.search(">Ergebnisse<.*>1['’]388<", project.page("de-ch/index.html"), re.DOTALL)
+    assert re.search(">Ergebnisse<.*>1(&#39;|’)388<", project.page("de-ch/index.html"), re.DOTALL)
     assert api.verify(project.public).problems == []
     live = project.public / "fr/index.html"
     live.write_text(live.read_text("utf-8").replace(">1\u202f388<", ">2\u202f388<"), "utf-8")

@@ -23,11 +23,15 @@ def links_of(path, content, url=None):
         yield posixpath.normpath(unquote(whole[1:].partition("?")[0])), fragment
 
 
+def _leads_somewhere(content, fragment):
+    return content is not None and (not fragment or f'id="{fragment}"'.encode() in content)
+
+
 def broken_links(files, url=None):
     return [
         f"{path} -> {target}#{fragment}"
         for path, content in files.items()
         if path.endswith((".html", ".xml", ".svg", ".css"))
         for target, fragment in links_of(path, content, url)
-        if target not in files or (fragment and f'id="{fragment}"'.encode() not in files[target])
+        if not _leads_somewhere(files.get(target) or files.get(f"{target}/index.html"), fragment)
     ]
