@@ -106,14 +106,14 @@ def test_a_lead_that_the_data_does_not_support_is_qualified(project):
     assert said(project, "{{ leaders.output_tps }}") == "<p>b-model (provisional)</p>"
     project.add_runs("b", tps=714)
     assert said(project, "{{ leaders.output_tps }}") == "<p>b-model and a-model</p>"
-    assert "Level with a-model" in project.page()
+    assert "Too close to call against a-model" in project.page()
 
 
 def test_leaders_compare_one_side_only(project):
     project.add_runs("a", ttft=388)  # 408 at the client
     project.add_runs("b", ttft=375, edit={"reported": {}}, spread=0)  # 395 at the client
     html = said(project, "{{ leaders.ttft_ms }} {{ leaders.ttft_ms.value }}")
-    assert re.fullmatch(r'<p>b-model <span .*title="p50, client-side.*>395 ms</span></p>', html)
+    assert re.fullmatch(r'<p>b-model <span .*title="Client-side median.*>395 ms</span></p>', html)
 
 
 def test_a_vendors_page_leaves_other_providers_out(project):

@@ -26,7 +26,12 @@ def test_the_headline_is_the_windows_p50_with_all_that_stands_behind_it(project)
         [388, 713, 1789.1], abs=0.1
     )
     assert (entry["side"], entry["runs"], entry["attempts"]) == ("server", 9, 90)
-    for words in (">1.789</data>", "Server-side p50", "90 of 90 samples", "95% interval 708–718"):
+    for words in (
+        ">1.789</data>",
+        "Server-side median",
+        "90 of 90 samples",
+        "95% interval 708–718",
+    ):
         assert words in project.page()
     assert "30 Jun 2026, 12:00 UTC" in project.page()
 
@@ -91,7 +96,7 @@ def test_sides_are_never_mixed(project, site, reported, side, ttft):
     project.add(edit={} if reported is None else {"reported": reported})
     project.build()
     assert (project.latest()["a"]["side"], p50(project.latest()["a"], "ttft_ms")) == (side, ttft)
-    assert f"{side.title()}-side p50" in project.page()
+    assert f"{side.title()}-side median" in project.page()
 
 
 @pytest.mark.parametrize(
@@ -141,7 +146,7 @@ def test_up_to_needs_a_current_and_faster_short_workload(project, tps, days_old,
     project.add(workload="short", at=NOW - days_old * DAY, tps=tps, method={"input_tokens": 1_000})
     project.build()
     assert ("Up to 900 tok/s on shorter prompts" in project.page()) == shown
-    assert ("it is the p50 with 1,000 tokens in" in project.page()) == shown
+    assert ("is the median with 1,000 tokens in" in project.page()) == shown
     assert project.latest()["a"]["up_to_tps"] == (900 if shown else None)
 
 

@@ -16,6 +16,7 @@ PAGES = ("index.html", "targets/a/index.html", "targets/a/card.html", "method/in
 # These look alike in both modes.
 MORE_PAGES = ("snapshots/index.html", "snapshots/20260630T110000Z/index.html")
 MORE_PAGES += ("corrections/index.html", "try/index.html", "comparisons/index.html")
+MORE_PAGES += ("targets/a/workloads/index.html", "targets/a/days/2026.html")
 MORE_PAGES += ("quarters/index.html", "quarters/2026-Q2/index.html")
 VENDOR = f"""
     title = "Speed"
@@ -126,12 +127,19 @@ def test_every_link_is_relative_and_leads_somewhere(sites):
 def test_it_is_complete_without_scripts(visit):
     page = visit("vendor", "targets/a/index.html", java_script_enabled=False)
     assert page.locator(".range:visible").get_attribute("data-range") == "all"
-    page.get_by_label("Week").check()
+    page.get_by_role("link", name="Week").click()
+    assert page.url.endswith("#trends-week")
+    page.reload()
     week = page.locator(".range:visible")
     assert week.get_attribute("data-range") == "week"
     week.locator("summary").first.click()
     assert "tok/s" in week.locator("tbody td:visible").first.inner_text()
+    page.go_back()
+    assert page.locator(".range:visible").get_attribute("data-range") == "all"
     board = visit("board", java_script_enabled=False)
+    assert "Intervall 7" not in board.locator(".ranking").inner_text()
+    board.get_by_label("Intervalle und Details zeigen").check()
+    assert "Intervall 7" in board.locator(".ranking").inner_text()
     assert board.locator(".ranking tbody tr:visible").count() == 5
     assert board.locator(".controls").is_hidden()
 
@@ -153,6 +161,29 @@ def test_exact_values_on_hover_and_focus(visit):
     assert values[-2].split("tok/s")[0] in tip.text_content()
 
 
+def test_on_a_phone_the_readout_does_not_cover_the_chart(visit):
+    page = visit("vendor", "targets/a/index.html", width=360)
+    plot = page.locator(".range:visible .plot").first
+    plot.focus()
+    chart, tip = plot.bounding_box(), plot.locator(".tip").bounding_box()
+    assert tip["y"] >= chart["y"] + chart["height"]
+    assert 0 <= tip["x"] < tip["x"] + tip["width"] <= 360
+
+
+def test_on_a_phone_the_answer_comes_first_and_the_evidence_is_one_key_away(visit):
+    page = visit("vendor", width=360, java_script_enabled=False)
+    uses = page.locator(".uses").bounding_box()
+    assert uses["y"] + uses["height"] < 1_200
+    assert "30 Jun 2026" in page.locator(".hero").inner_text()
+    for jargon in ("95% interval", "samples valid", "p50", "target", "vantage", "series"):
+        assert jargon not in page.locator("main").inner_text()
+    card = page.locator(".card[data-target=a]")
+    card.locator("summary").press("Enter")
+    assert "95% interval" in card.inner_text()
+    card.get_by_role("link", name="Raw samples").press("Enter")
+    page.wait_for_url("**/targets/a/samples/index.html")
+
+
 def test_nothing_relies_on_colour_alone(visit):
     page = visit("vendor", "targets/a/index.html")
 
@@ -163,8 +194,8 @@ def test_nothing_relies_on_colour_alone(visit):
     assert style(".lead .line", "strokeDasharray") != style(".second .line", "strokeDasharray")
     keys = [style(f".legend .{name}", "borderTopStyle", "::before") for name in ("lead", "second")]
     assert keys == ["solid", "dashed"]
-    assert style("label:has(:checked)", "fontWeight") != style(
-        "label:has(:not(:checked))", "fontWeight"
+    assert style(".choices [aria-current]", "fontWeight") != style(
+        ".choices :not([aria-current])", "fontWeight"
     )
     assert page.locator(".strip .failed").count() == 14
     letters = visit("board").locator(".dot .letter").all_text_contents()
@@ -201,6 +232,7 @@ def test_the_leaderboard_sorts_and_filters(visit):
 
 def test_the_copy_button_copies_the_command(visit):
     page = visit("vendor", permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_text("Run it yourself").click()
     page.get_by_role("button", name="Copy").first.click()
     page.get_by_role("button", name="Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == (

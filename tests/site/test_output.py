@@ -49,7 +49,7 @@ def test_a_chart_holds_the_quartiles_of_its_bins(project):
     last = [row for row in rows(project, "output_tps-all") if row["side"] == "server"][-1]
     assert [float(last[key]) for key in ("p25", "p50", "p75", "n")] == [200, 300, 400, 5]
     assert (last["first_run"], last["last_run"]) == ("2026-06-30T08:00:00Z", "2026-06-30T12:00:00Z")
-    assert "300 tok/s<small>200–400 · n = 5" in project.page("targets/a/index.html")
+    assert "300 tok/s<small>200–400 · 5 samples" in project.page("targets/a/index.html")
     by_hour = {row["hour_utc"]: row["p50"] for row in rows(project, "output_tps-hours")}
     assert float(by_hour["8"]) == 500
 
