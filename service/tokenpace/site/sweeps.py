@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from tokenpace.analysis.estimate import estimate_for
@@ -13,6 +14,9 @@ from tokenpace.history.sweeps import StoredSweep
 from tokenpace.records import Run
 from tokenpace.site.targets import PublicTarget
 
+_GRACE = timedelta(days=1)  # a sweep takes a while to measure and publish
+_UNSCHEDULED_LIFE = timedelta(days=30)
+
 
 @dataclass(frozen=True)
 class SweepView:
@@ -20,10 +24,20 @@ class SweepView:
     sweep: MeasuredSweep
     earlier: list[tuple[Run, Goodput]]  # sweeps of the same work and SLO, newest first
     later: StoredSweep | None  # a newer sweep that has no result
+    stale_at: datetime
 
     @property
     def run(self) -> Run:
         return self.sweep.runs[-1]
+
+    @property
+    def started(self) -> datetime:
+        return self.sweep.runs[0].started
+
+    def is_current(self, as_of: datetime) -> bool:
+        """Whether its verdicts still describe the model that a reader would get."""
+        superseded = self.target.retired or self.target.earlier_model(self.run)
+        return as_of < self.stale_at and not superseded
 
     @cached_property
     def result(self) -> SweepResult:
@@ -48,6 +62,11 @@ class SweepView:
     @property
     def table_path(self) -> str:
         return f"sweeps/{self.run.vantage}/{self.run.workload}.csv"
+
+    @property
+    def download_name(self) -> str:
+        run = self.run
+        return f"{run.target}-load-{run.workload}-{run.vantage}-{self.started:%Y-%m-%d}.csv"
 
     def estimated_tps(self, level: Level) -> float | None:
         found = estimate_for(self.run, level)
@@ -83,7 +102,17 @@ def _view(target: PublicTarget, sweeps: list[StoredSweep]) -> SweepView:
         for one in reversed(counted[: counted.index(shown)])
         if _conditions(one.latest) == _conditions(shown.latest)
     ]
-    return SweepView(target, shown.counted, earlier, None if shown is sweeps[-1] else sweeps[-1])
+    later = None if shown is sweeps[-1] else sweeps[-1]
+    return SweepView(target, shown.counted, earlier, later, _stale_at(target, shown, sweeps))
+
+
+def _stale_at(target: PublicTarget, shown: StoredSweep, sweeps: list[StoredSweep]) -> datetime:
+    last, done = shown.first.started, [one.first.started for one in sweeps]
+    dues = [
+        one.due_after(last, done) + timedelta(seconds=one.jitter or 0)
+        for one in target.sweep_schedules[shown.latest.workload]
+    ]
+    return min(dues) + _GRACE if dues else last + _UNSCHEDULED_LIFE
 
 
 def _goodput(sweep: MeasuredSweep) -> Goodput:

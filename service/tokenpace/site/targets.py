@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tokenpace.analysis.models import requested_model
-from tokenpace.config.model import Config
+from tokenpace.config.model import Config, Job
 from tokenpace.config.providers import Target
+from tokenpace.config.schedules import Schedule
 from tokenpace.history.queries import Queries, Series
 from tokenpace.history.sweeps import StoredSweep, recent_sweeps
 from tokenpace.history.visibility import private_targets
@@ -20,6 +21,7 @@ class PublicTarget:
     declared: Target
     series: list[Series]  # oldest first
     sweeps: list[StoredSweep]  # oldest first
+    sweep_schedules: dict[str, list[Schedule]]  # by workload
     secrets: frozenset[str]  # the names of secret headers and body fields, in lower case
     has_excluded_runs: bool
 
@@ -92,12 +94,14 @@ def _public_target(
         declared = Target(provider="", model=run.setup.model, name=run.name, retired=True)
         provider, marked = run.provider or "", ()
     secrets = frozenset(map(str.lower, marked))
+    swept = {one.latest.workload for one in sweeps}
     return PublicTarget(
         id=name,
         provider=provider,
         declared=declared,
         series=[one for one in series if not reveals_secret(one.method, secrets)],
         sweeps=[one for one in sweeps if not reveals_secret(one.latest.method, secrets)],
+        sweep_schedules={one: config.schedules_of(Job(name, one)) for one in swept},
         secrets=secrets,
         has_excluded_runs=corrected,
     )

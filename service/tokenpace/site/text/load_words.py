@@ -5,23 +5,40 @@ from collections.abc import Iterator, Sequence
 from tokenpace.analysis.goodput import Goodput
 from tokenpace.analysis.load import Level
 from tokenpace.analysis.slo import requests_needed
-from tokenpace.analysis.statistics import percentile
-from tokenpace.failures import KINDS
 from tokenpace.metrics import SLO_METRICS
 from tokenpace.records import Run, Slo
 from tokenpace.site.sweeps import SweepView
-from tokenpace.site.text.language import Language
+from tokenpace.site.text import verdict_words, wording
+from tokenpace.site.text.language import NBSP, Language
 
 
-def slo(limits: Slo, language: Language) -> str:
+def slo(given: Slo, language: Language) -> str:
     parts = [
         language(f"slo.{name}", ms=language.plain(limit))
         for name in SLO_METRICS
-        if (limit := getattr(limits, name))
+        if (limit := getattr(given, name))
     ]
     return language(
-        "slo.whole", tail=language.plain(limits.percentile), limits=language.list(parts)
+        "slo.whole", tail=language.plain(given.percentile), limits=language.list(parts)
     )
+
+
+def limits(given: Slo, language: Language) -> str:
+    """The SLO as a sentence for readers who do not know the term."""
+    parts = [
+        language(f"load.limit_{name}", ms=language.plain(limit))
+        for name in SLO_METRICS
+        if (limit := getattr(given, name))
+    ]
+    share = language("format.percent", value=language.plain(given.percentile))
+    return language("load.limits", n=len(parts), share=share, limits=language.list(parts))
+
+
+def conditions(view: SweepView, language: Language) -> str:
+    """The requests and the limits. Two sweeps compare only if these are the same."""
+    run = view.run
+    requests = language("load.each_request", requests=wording.requests(run.method, language))
+    return f"{limits(run.slo, language)} {requests}" if run.slo else requests
 
 
 def load(level: Level, language: Language) -> str:
@@ -30,50 +47,38 @@ def load(level: Level, language: Language) -> str:
 
 def _load(by: str, level: float, language: Language) -> str:
     if by == "rate":
-        return language("workload.constant", rate=language.plain(level))
-    return language("load.streams", n=round(level))
-
-
-def causes(level: Level, language: Language) -> str:
-    return language.list(language.known("cause", cause) for cause in level.causes)
-
-
-def blank(level: Level, percent: float, language: Language) -> str:
-    """What stands in place of a missing percentile, counted from the fastest request."""
-    failed = sum(n for kind, n in level.errors.items() if KINDS[kind].fault == "provider")
-    reaches_failure = failed and percentile([0] * level.ok + [1] * failed, percent) > 0
-    return language("load.failed") if reaches_failure else "–"
+        return language("load.per_second", n=level, rate=language.plain(level))
+    return language("load.at_once", n=round(level))
 
 
 def goodput(found: Goodput, language: Language) -> str:
     if found.total_tps is None:
         return language("figure.none")
-    return f"{'≥ ' * found.at_least}{language.figure('output_tps', found.total_tps)}"
+    amount = language.amount("output_tps", found.total_tps) if found.total_tps else "0"
+    return f"{'≥ ' * found.at_least}{amount}{NBSP}{language.unit('output_tps')}"
 
 
 def findings(view: SweepView, language: Language) -> Iterator[str]:
-    found, lowest = view.goodput, view.levels[0]
+    """The answer in one sentence, and then what happened at higher loads."""
+    found = view.goodput
     best, above = found.best, found.above
-    if best and best.total_tps:
-        total = language.figure("output_tps", best.total_tps)
-        yield language("load.held", load=load(best, language), total=total)
-        if best is not lowest and best.per_user_tps and lowest.per_user_tps:
-            speeds = [
-                language.figure("output_tps", v) for v in (best.per_user_tps, lowest.per_user_tps)
-            ]
-            yield language(
-                "load.each", now=speeds[0], before=speeds[1], load=load(lowest, language)
-            )
+    if best:
+        yield language("load.held", load=load(best, language))
+        highest = [one for one in view.levels if one.verdict == "met" and one.total_tps][-1]
+        if highest is not best:
+            yield language("load.also_held", load=load(highest, language))
     else:
         yield language("load.never" if found.total_tps == 0 else "load.unknown")
-    if above and above.causes:
+    if above and above.verdict:
         key = "load.missed" if above.by_provider else "load.held_back"
-        yield language(key, load=load(above, language), causes=causes(above, language))
+        yield language(key, load=load(above, language))
+        yield from verdict_words.reasons(above, view.run.slo, language)
     if best and found.skips_excluded:
         yield language("load.higher_excluded")
     elif best and not above:
         yield language("load.no_higher")
-    yield from dataset(view.sweep.runs, language)
+    elif found.at_least:
+        yield language("load.may_be_higher")
 
 
 def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
