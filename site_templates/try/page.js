@@ -11,6 +11,8 @@ const FATAL_FAILURES = ["auth", "quota", "bad_request", "rate_limit"];
 // nothing else: a browser can change a control without an event, as when it restores a form.
 let displayed = null;
 let conversation = [];
+// The test under way: its abort `controller`, how many requests it has `sent`, how many of those
+// were `warmups`, and the `results` of the others.
 let running = null;
 
 const table = () => document.querySelector(`table[data-target="${displayed.endpoint.id}"]`);
@@ -39,29 +41,38 @@ function describe({ kind, message }) {
   return [translate(`cause.${kind}`), safe.slice(0, 500)].filter(Boolean).join(": ");
 }
 
-function request(messages, asked, onRead) {
+function request(messages, asked, { onRead, isWarmup = false } = {}) {
   const key = byId("key").value.trim();
   if (!/^[ -~]*$/.test(key)) throw new Refusal("try.key_odd");
-  return send({ endpoint: displayed.endpoint, key, messages, asked, onRead, tables: DATA, signal: running.signal });
+  const { signal } = running.controller;
+  signal.throwIfAborted();
+  running.sent += 1;
+  running.warmups += isWarmup;
+  return send({ endpoint: displayed.endpoint, key, messages, asked, onRead, tables: DATA, signal });
+}
+
+function endIfFatal({ error }) {
+  if (FATAL_FAILURES.includes(error?.kind)) throw new Refusal("try.failed", { cause: describe(error) });
 }
 
 /** Opens the connection and does the CORS preflight, which would otherwise add to the first TTFT. */
 async function warmUp(messages, asked) {
   byId("status").textContent = translate("try.warming");
-  const result = await request(messages, asked);
-  if (FATAL_FAILURES.includes(result.error?.kind)) throw new Refusal("try.failed", { cause: describe(result.error) });
+  const result = await request(messages, asked, { isWarmup: true });
+  endIfFatal(result);
   return result;
 }
 
 async function measureAll(prompts, asked, remarks) {
-  const results = [];
+  const { results } = running;
   for (const messages of prompts) {
     byId("status").textContent = translate("try.progress", { n: results.length + 1, of: prompts.length });
     await new Promise((resolve) => setTimeout(resolve, 50)); // Let the browser finish painting first.
     results.push(await request(messages, asked));
     showResults(results, remarks);
-    if (FATAL_FAILURES.includes(results.at(-1).error?.kind)) break;
+    endIfFatal(results.at(-1));
   }
+  if (results.every(({ error }) => error)) throw new Refusal("try.failed", { cause: describe(results.at(-1).error) });
 }
 
 async function runSynthetic() {
@@ -83,7 +94,8 @@ async function runFile() {
   const [file] = byId("file").files;
   if (!file) throw new Refusal("try.file_none");
   if (file.size > MAX_FILE_BYTES) throw new Refusal("try.file_large");
-  const all = promptsIn(file.name, new Uint8Array(await file.arrayBuffer()));
+  const bytes = await file.arrayBuffer().catch(() => Promise.reject(new Refusal("try.file_unreadable")));
+  const all = promptsIn(file.name, new Uint8Array(bytes));
   const remarks = [translate("try.own_prompts")];
   if (all.length > MAX_FILE_PROMPTS) remarks.push(translate("try.file_cut", { n: MAX_FILE_PROMPTS, of: all.length }));
   await warmUp([{ role: "user", content: "Say hello." }], null);
@@ -91,25 +103,39 @@ async function runFile() {
 }
 
 async function runChat() {
-  const content = byId("message").value.trim();
-  if (!content) return;
+  const [box, list] = [byId("message"), byId("conversation")];
+  const content = box.value.trim();
+  if (!content) throw new Refusal("try.message_none");
   const messages = [...conversation, { role: "user", content }];
-  const [text, figures] = [element("p", ""), element("span", "evidence")];
+  const [text, figures] = [element("p", "", "…"), element("span", "evidence")];
   const answerOf = (reply) => markTaggedReasoning(reply.pieces).filter((p) => !p.reasoning).map((p) => p.text).join("").trim();
+  const showLatest = () => (list.scrollTop = list.scrollHeight);
   let drawn = 0;
   function draw(reply) {
     if (performance.now() - drawn < 100) return;
     drawn = performance.now();
     text.textContent = answerOf(reply) || "…";
+    showLatest();
   }
-  byId("conversation").append(element("li", "user", element("p", "", content)), element("li", "", text, figures));
-  const result = await request(messages, null, draw);
-  text.textContent = answerOf(result.reply);
-  figures.textContent = result.error ? describe(result.error) : chatFigures(result);
-  if (result.error) return;
-  showResults([result], [translate("try.own_prompts")]);
-  conversation = [...messages, { role: "assistant", content: text.textContent }];
-  byId("message").value = "";
+  list.append(element("li", "user", element("p", "", content)), element("li", "", text, figures));
+  list.hidden = false;
+  box.value = ""; // The visitor may type the next message while the reply arrives.
+  showLatest();
+  byId("status").textContent = translate("try.waiting");
+  try {
+    const result = await request(messages, null, { onRead: draw });
+    text.textContent = answerOf(result.reply);
+    if (result.error) throw new Refusal("try.failed", { cause: describe(result.error) });
+    figures.textContent = chatFigures(result);
+    showResults([result], [translate("try.own_prompts")]);
+    conversation = [...messages, { role: "assistant", content: text.textContent }];
+  } catch (error) {
+    figures.textContent = translate("try.not_in_chat");
+    box.value = [content, box.value].filter(Boolean).join("\n");
+    throw error;
+  } finally {
+    showLatest();
+  }
 }
 
 function chatFigures({ client, flags, reply, simulated }) {
@@ -130,7 +156,7 @@ function showResults(results, remarks) {
   for (const cell of table().querySelectorAll("[data-side]")) {
     const { side, metric } = cell.dataset;
     const values = results.map((result) => result[side][metric]).filter((value) => value !== null);
-    const counts = element("span", "evidence", translate("figure.count", { valid: values.length, attempts }));
+    const counts = element("span", "evidence", values.length < results.length ? translate("try.count", { valid: values.length, n: results.length }) : "");
     if (!values.length || values.length / attempts < 0.8) {
       cell.replaceChildren(element("span", "amount none", translate("figure.none")), counts);
       continue;
@@ -150,25 +176,49 @@ function clearResults() {
   byId("trouble").hidden = byId("instead").hidden = true;
 }
 
-function setRunning(controller) {
-  running = controller;
+function setRunning(test) {
+  // A button that is disabled or hidden would drop the keyboard's focus, so the other one takes it.
+  const [from, to] = (test ? ["start", "stop"] : ["stop", "start"]).map(byId);
+  const hadFocus = document.activeElement === from;
+  running = test;
   for (const control of document.querySelectorAll("#start, #target, #key, #file, [name=mode]")) control.disabled = Boolean(running);
   byId("stop").hidden = !running;
+  byId("progress").classList.toggle("running", Boolean(running));
+  if (hadFocus) to.focus({ preventScroll: true });
+}
+
+/** How a test that ran to its end went. */
+function describeEnd({ results }) {
+  const failed = results.filter(({ error }) => error).length;
+  return failed ? translate("try.partly_failed", { n: failed, of: results.length }) : translate("try.done");
+}
+
+function describeSent({ sent, warmups }) {
+  if (!sent) return [translate("try.sent_none")];
+  if (displayed.mode === "chat") return [];
+  return [translate("try.sent", { n: sent }), translate("try.sent_warmups", { n: warmups })];
 }
 
 async function start() {
   if (running) return;
   clearResults();
-  setRunning(new AbortController());
+  const test = { controller: new AbortController(), sent: 0, warmups: 0, results: [] };
+  const say = (...sentences) => (byId("status").textContent = sentences.join(" "));
+  setRunning(test);
   try {
     await { synthetic: runSynthetic, file: runFile, chat: runChat }[displayed.mode]();
-    byId("status").textContent = translate("try.done");
+    say(describeEnd(test), ...describeSent(test));
   } catch (error) {
-    byId("status").textContent = translate("try.stopped");
-    if (running.signal.aborted) return;
+    if (test.controller.signal.aborted) {
+      say(translate("try.stopped"), ...describeSent(test));
+      return;
+    }
     const text = error instanceof Refusal ? translate(error.message, error.values) : String(error);
     Object.assign(byId("trouble"), { textContent: text, hidden: false });
-    byId("instead").hidden = error.message !== "try.unreachable";
+    // A browser does not say whether a request without a readable answer left it, so none are counted.
+    const unreachable = error.message === "try.unreachable";
+    byId("instead").hidden = !unreachable;
+    say(...(test.sent ? [translate("try.ended_in_failure")] : []), ...(unreachable ? [] : describeSent(test)));
   } finally {
     setRunning(null);
   }
@@ -181,23 +231,26 @@ function showSettings() {
   if (endpoint === displayed?.endpoint && mode === displayed.mode) return;
   // A key that was entered for one provider must not be sent to another.
   if (displayed && displayed.endpoint.origin !== endpoint.origin) byId("key").value = "";
+  if (displayed?.endpoint !== endpoint) {
+    conversation = [];
+    byId("conversation").replaceChildren();
+    byId("conversation").hidden = true;
+  }
   displayed = { endpoint, mode };
   const { url, command, requests, inputTokens, outputTokens } = endpoint;
   byId("endpoint").textContent = url;
   byId("instead").querySelector("code").textContent = command;
-  const sent = requests + 2;
-  byId("cost").textContent = translate("try.cost", { n: requests, input: sent * inputTokens, output: sent * outputTokens });
+  const most = requests + MAX_WARMUPS;
+  byId("cost").textContent = translate("try.cost", { n: requests, warmups: MAX_WARMUPS, input: most * inputTokens, output: most * outputTokens });
   byId("start").textContent = translate(mode === "chat" ? "try.send" : "try.start");
   for (const part of document.querySelectorAll("[data-mode]")) part.hidden = part.dataset.mode !== mode;
   for (const other of document.querySelectorAll("table[data-target]")) other.hidden = other !== table();
-  conversation = [];
-  byId("conversation").replaceChildren();
   clearResults();
 }
 
 for (const control of document.querySelectorAll("#target, [name=mode]")) control.addEventListener("change", showSettings);
 byId("start").addEventListener("click", start);
-byId("stop").addEventListener("click", () => running.abort());
+byId("stop").addEventListener("click", () => running.controller.abort());
 byId("message").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();

@@ -55,26 +55,48 @@ function decodeFile(bytes) {
   throw new Refusal("try.file_encoding");
 }
 
+/** Returns the `value`, or the parser's `detail` on why there is none. */
+function readJson(text) {
+  try {
+    return { value: JSON.parse(text) };
+  } catch (error) {
+    return { detail: error.message };
+  }
+}
+
 /** Returns a list of messages for each prompt. A text file is one prompt, and JSON holds a list. */
 function promptsIn(name, bytes) {
+  if (/\.(csv|tsv|xlsx?|ods|parquet)$/i.test(name)) throw new Refusal("try.file_table");
   const text = decodeFile(bytes);
   if (!text.trim()) throw new Refusal("try.file_empty");
-  if (!/\.jsonl?$/i.test(name) && !/^\s*\{\s*"(prompt|messages)"/.test(text)) return [[{ role: "user", content: text }]];
-  const attempt = (json) => {
-    try {
-      return JSON.parse(json);
-    } catch {}
-  };
-  const whole = attempt(text);
-  const rows = whole === undefined
-    ? text.split("\n").map((line, i) => [i + 1, line]).filter(([, line]) => line.trim()).map(([n, line]) => [n, attempt(line)])
-    : [whole].flat().map((row, i) => [i + 1, row]);
+  const isJson = /\.(jsonl?|ndjson)$/i.test(name) || /^[\s[]*\{[^{]*"(prompt|messages)"\s*:/.test(text);
+  if (!isJson) return [[{ role: "user", content: text }]];
+  const rows = rowsIn(text);
   if (!rows.length) throw new Refusal("try.file_empty");
-  return rows.map(([row, value]) => {
-    const prompt = string(value) || string(mapping(value).prompt);
-    if (prompt.trim()) return [{ role: "user", content: prompt }];
-    const { messages } = mapping(value);
-    if (!mappings(messages).length || !messages.every((one) => string(one?.role))) throw new Refusal("try.file_row", { row });
-    return messages;
-  });
+  return rows.map(messagesOf);
+}
+
+/** The entries of one JSON document, or else the lines of JSONL, each with its `place` in the file. */
+function rowsIn(text) {
+  const whole = readJson(text);
+  if (!whole.detail) return [whole.value].flat().map((value, i) => ({ place: translate("try.file_entry", { row: i + 1 }), value }));
+  const lines = text.split("\n").flatMap((line, i) => (line.trim() ? [{ line, row: i + 1 }] : []));
+  // A document that spans lines is not JSONL, so the fault is not in its first line.
+  if (/^\s*(\[|\{\s*$)/.test(lines[0].line) && readJson(lines[0].line).detail) throw new Refusal("try.file_json", whole);
+  return lines.map(({ line, row }) => ({ place: translate("try.file_line", { row }), ...readJson(line) }));
+}
+
+function messagesOf({ place, value, detail }) {
+  if (detail) throw new Refusal("try.row_json", { place, detail });
+  const entry = typeof value === "string" ? { prompt: value } : mapping(value);
+  const { prompt, messages } = entry;
+  if (string(prompt).trim()) return [{ role: "user", content: prompt }];
+  if (messages != null) {
+    const isMessage = (one) => string(one?.role) && (one.content != null || one.tool_calls);
+    if (Array.isArray(messages) && messages.length && messages.every(isMessage)) return messages;
+    throw new Refusal("try.row_messages", { place });
+  }
+  if (prompt !== undefined) throw new Refusal("try.row_prompt", { place });
+  const fields = Object.keys(entry).slice(0, 8).join(", ").slice(0, 200);
+  throw new Refusal(fields ? "try.row_fields" : "try.row_kind", { place, fields });
 }

@@ -29,11 +29,8 @@ def estimate(
     """Estimates speed, latency and cost from a model's size and its hardware. Sends nothing."""
     declared = {name: value for name, value in locals().items() if name in Hardware.model_fields}
     hardware = validated(Hardware, **declared)
-    sizes = {
-        "batch": whole_number("batch", batch, 10**6),
-        "input_tokens": whole_number("input_tokens", input_tokens, 10**9),
-        "output_tokens": whole_number("output_tokens", output_tokens, 10**9),
-    }
+    sizes = {"batch": batch, "input_tokens": input_tokens, "output_tokens": output_tokens}
+    sizes = {key: whole_number(key, n, hardware_model.MAX_SIZES[key]) for key, n in sizes.items()}
     result = hardware_model.estimate(hardware, *sizes.values())
     if result is None:
         raise UsageError(

@@ -54,6 +54,7 @@ def _print_estimate(report: "api.EstimateReport") -> None:
         "Cost per request": f"{cost:.3g} {inputs['currency']}"
         if cost
         else f"{no_compute} and --hourly-price",
+        "Memory for weights": f"{document['weights_gb']:,g} GB",
     }
     print("An estimate, not a measurement")
     print("Batch {batch:,}, {input_tokens:,} tokens in, {output_tokens:,} out\n".format(**inputs))

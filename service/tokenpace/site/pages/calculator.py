@@ -1,8 +1,9 @@
 """The opt-in page on which a visitor estimates speed from a model's size and its hardware."""
 
 from dataclasses import asdict
+from typing import NamedTuple
 
-from tokenpace.analysis.estimate import estimate
+from tokenpace.analysis.estimate import MAX_SIZES, estimate
 from tokenpace.records import Hardware
 from tokenpace.site.renderer import Renderer
 
@@ -14,6 +15,15 @@ _GROUPS = {
     "requests": tuple(_SIZES),
     "assumptions": ("exponent", "utilization"),
 }
+_OPTIONAL = ("active_params_b", "tflops", "hourly_price")
+
+
+class NumberField(NamedTuple):
+    example: float | None
+    least: float
+    most: float
+    whole: bool
+    optional: bool = False
 
 
 def render_calculator(out: Renderer) -> None:
@@ -24,18 +34,20 @@ def render_calculator(out: Renderer) -> None:
         "estimate/index.html",
         "estimate.html",
         groups=_GROUPS,
-        given=_HARDWARE.model_dump() | _SIZES,
-        limits=_limits(),
+        fields=_fields(),
         example=asdict(example),
         script=out.asset("estimate", ".js", out.source("estimate.js").encode()),
         simulated=False,
     )
 
 
-def _limits() -> dict[str, tuple[float, float]]:
-    """The range of each input, as `tokenpace estimate` accepts it."""
-    found = dict.fromkeys(_SIZES, (1.0, 1e9))
-    for name, field in Hardware.model_json_schema()["properties"].items():
-        number = field.get("anyOf", [field])[0]
-        found[name] = number.get("minimum", 0), number.get("maximum", 0)
+def _fields() -> dict[str, NumberField]:
+    """Each input with the range that `tokenpace estimate` accepts."""
+    found = {name: NumberField(_SIZES[name], 1, most, True) for name, most in MAX_SIZES.items()}
+    for name, schema in Hardware.model_json_schema()["properties"].items():
+        number = schema.get("anyOf", [schema])[0]
+        if "maximum" in number:
+            limits = number.get("minimum", 0), number["maximum"]
+            whole, optional = number["type"] == "integer", name in _OPTIONAL
+            found[name] = NumberField(getattr(_HARDWARE, name), *limits, whole, optional)
     return found

@@ -63,7 +63,8 @@ def findings(view: SweepView, language: Language) -> Iterator[str]:
     found = view.goodput
     best, above = found.best, found.above
     if best:
-        yield language("load.held", load=load(best, language))
+        name = view.target.earlier_model(view.run) or view.target.name
+        yield language("load.held", name=name, load=load(best, language))
         highest = [one for one in view.levels if one.verdict == "met" and one.total_tps][-1]
         if highest is not best:
             yield language("load.also_held", load=load(highest, language))
