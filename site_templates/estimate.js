@@ -16,6 +16,8 @@ function estimate(given) {
   return { total_tps, per_user_tps, weights_gb, ...waits, cost_per_request };
 }
 
+const WHOLE = /^\d*$|^[1-9]\d{0,2}([.,\s'’])\d{3}(\1\d{3})*$/; // with or without thousands separators
+const digitsOf = (text) => text.replace(/\D/g, "");
 const form = document.querySelector(".calculator form");
 const inputs = [...form.querySelectorAll("input")];
 const locale = document.documentElement.lang;
@@ -25,26 +27,28 @@ const fill = (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[na
 /** The number that the text means if `mark` is its decimal mark, or NaN if it is then no number. */
 function numberWith(mark, text) {
   const [whole, fraction = "", ...rest] = text.split(mark);
-  const isWhole = /^\d*$|^[1-9]\d{0,2}([.,\s'’])\d{3}(\1\d{3})*$/.test(whole);
-  if (!isWhole || !/^\d*$/.test(fraction) || rest.length) return NaN;
-  return Number(`${whole.replace(/\D/g, "")}.${fraction}`);
+  if (!WHOLE.test(whole) || !/^\d*$/.test(fraction) || rest.length) return NaN;
+  return Number(`${digitsOf(whole)}.${fraction}`);
 }
 
-/** Returns the input's `value`, or the `problem` with it. A `note` confirms a doubtful reading. */
+/** Returns the input's `value` or the `problem` with it, and a `note` if it might be misread. */
 function read(input, hint) {
   const text = input.value.trim();
   if (!text && !input.required) return {};
-  const { min, max, whole } = input.dataset;
-  const fits = (n) => n >= Number(min) && n <= Number(max) && (whole === undefined || Number.isInteger(n));
+  const fits = (n) => n >= Number(input.dataset.min) && n <= Number(input.dataset.max);
+  if ("whole" in input.dataset) {
+    const value = text && WHOLE.test(text) ? Number(digitsOf(text)) : NaN;
+    return fits(value) ? { value } : { problem: hint.dataset.invalid };
+  }
   const [own, foreign] = [decimalMark, decimalMark === "," ? "." : ","].map((mark) => numberWith(mark, text));
-  // Only a text such as 3,350 or 3.350 has two readings, of which one is 1,000 times the other.
-  if (own < foreign && fits(own) && fits(foreign) && whole === undefined) {
+  // On an English page, 3,350 is how the page itself writes thousands, but 3.350 may mean either.
+  if (own < foreign && fits(own) && fits(foreign)) {
     return { problem: fill(form.dataset.ambiguous, { large: foreign, small: `${text}0` }) };
   }
-  const value = Number.isNaN(own) || (own < foreign && whole !== undefined) ? foreign : own;
+  const value = Number.isNaN(own) ? foreign : own;
   if (!fits(value)) return { problem: hint.dataset.invalid };
-  const doubtful = own > foreign && whole === undefined && text !== input.defaultValue;
-  return { value, note: doubtful && fill(form.dataset.read_as, { value }) };
+  const isPlain = /^\d*$/.test(text.replace(decimalMark, ""));
+  return { value, note: !isPlain && fill(form.dataset.read_as, { value: String(value).replace(".", decimalMark) }) };
 }
 
 function showEstimate() {
