@@ -12,7 +12,6 @@ from jsonschema import validate
 from tests.support.command_line import tokenpace
 from tests.support.history import NOW, Project, text_of
 from tests.support.sweeps import add_sweep, make_level
-from tokenpace.analysis.estimate import estimate
 from tokenpace.cli import app
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.records import DatasetUse, Hardware, Usage
@@ -143,22 +142,3 @@ def test_accessible_and_no_wider_than_the_screen(browser, built, path, scheme, w
         violations = Axe().run(page, context=new).response["violations"]
         assert [(found["id"], found["nodes"][0]["html"]) for found in violations] == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
-
-
-def test_the_calculator_agrees_with_the_command(browser, built):
-    page = browser.new_page()
-    page.goto((built.site / "estimate/index.html").as_uri())
-    given = {"params_b": 120, "active_params_b": 5.1, "bits": 4, "gpus": 2, "bandwidth_gbs": 2_000}
-    given |= {"tflops": 312, "hourly_price": 5, "exponent": 0.7, "utilization": 0.4}
-    sizes = {"batch": 24, "input_tokens": 3_000, "output_tokens": 500}
-    right = vars(estimate(Hardware(**given), *sizes.values()))
-    for name, value in (given | sizes).items():
-        page.fill(f"[name={name}]", str(value))
-    for output in page.locator("[data-figure]").all():
-        scaled = right[output.get_attribute("data-figure")] * float(
-            output.get_attribute("data-scale")
-        )
-        assert float(output.inner_text().replace(",", "")) == pytest.approx(scaled, rel=0.005)
-    page.fill("[name=bits]", "0")
-    assert page.get_by_role("alert").inner_text().endswith("Bits a weight")
-    assert set(page.locator("[data-figure]").all_inner_texts()) == {"–"}

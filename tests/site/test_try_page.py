@@ -3,9 +3,11 @@
 import json
 import re
 import statistics
+import threading
 import uuid
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.conftest import KEY
@@ -72,7 +74,8 @@ def visit(project, request):
 
 def run(page, button="Start"):
     page.get_by_role("button", name=button).click()
-    expect(page.locator("#status")).to_have_text(re.compile("Done|Stopped"), timeout=30_000)
+    expect(page.locator("#stop")).to_be_hidden(timeout=30_000)
+    return page.inner_text("#status")
 
 
 def allowing(respond):
@@ -207,8 +210,20 @@ def test_own_prompts(visit):
         ("a.jsonl", lines.encode("utf-16"), ["Größe", "two"]),
         ("a.json", json.dumps([str(n) for n in range(25)]).encode(), [str(n) for n in range(20)]),
         ("a.txt", b"one\r\n\r\nprompt", ["one\n\nprompt"]),
-        ("a.jsonl", b'{"prompt": "x"}\n\n{"text": "y"}', "Entry 3 of the file"),
-        ("a.txt", "Größe".encode("latin-1"), "Save it as UTF-8"),
+        (
+            "a.jsonl",
+            b'{"prompt": "x"}\n\n{"text": "y"}',
+            "Line 3 has no “prompt” or “messages”. It",
+        ),
+        ("a.jsonl", b'{"prompt": "x"}\n{"prompt": "y"', "Line 2 is not valid JSON"),
+        ("a.json", b'[\n{"prompt": "x"},\n]', "The file is not valid JSON"),
+        ("a.json", b'{"prompts": ["x"]}', "It has: prompts."),
+        ("a.json", b'["x", 5]', "Entry 2 is neither a text nor an object"),
+        ("a.json", b'[{"prompt": " "}]', "Entry 1 has a prompt that is empty"),
+        ("a.json", b'{"messages": [{"role": "user"}]}', "has a “role” and a “content”"),
+        ("a.txt", b'{"id": 1, "prompt": "x"}\n{"id": 2, "prompt": "y"}', ["x", "y"]),
+        ("a.csv", b"prompt\nx\ny", "cannot read tables"),
+        ("a.txt", "Größe".encode("latin-1"), "Save it as text in UTF-8"),
         ("a.txt", b" \n", "no prompt"),
         ("a.txt", b"x" * 1_000_001, "over 1 MB"),
     ]
@@ -220,11 +235,13 @@ def test_own_prompts(visit):
             page.set_input_files(
                 "#file", {"name": name, "mimeType": "text/plain", "buffer": content}
             )
-            run(page)
+            status = run(page)
             if isinstance(expected, str):
-                assert (expected in page.inner_text("#trouble"), server.seen) == (True, [])
+                assert expected in page.inner_text("#trouble")
+                assert (status, server.seen) == ("Nothing was sent.", [])
             else:
                 assert [request.prompt for request in posts(server)[1:]] == expected
+                assert status.startswith(f"Done. {len(posts(server))} requests were sent.")
 
 
 def test_chat_keeps_the_conversation_and_shows_replies_as_text(visit):
@@ -252,3 +269,71 @@ def test_chat_has_figures_under_each_reply_and_can_be_stopped(visit, simulator):
     page.keyboard.press("Enter")
     run(page, "Stop")
     assert page.inner_text("#status") == "Stopped."
+
+
+@pytest.mark.parametrize(
+    ("statuses", "outcome"),
+    [
+        ([200] * 7, "Done. 7 requests were sent. That includes 4 to warm up."),
+        ([500, 200, 500, 200], "1 of 3 measured requests failed. 4 requests were sent."),
+        ([500] * 4, "The test failed. 4 requests were sent. That includes 1 to warm up."),
+        ([500, 200, 429], "The test failed. 3 requests were sent."),
+    ],
+)
+def test_the_status_says_how_the_test_ended_and_what_it_sent(visit, statuses, outcome):
+    def respond(request):
+        # This prompt count never fits, so the page uses every warm-up that it may.
+        reply = delta(content="Hi") + ending(usage(1, input=600))
+        request.reply(statuses[len(posts(server)) - 1], reply, **CORS)
+
+    with serving(allowing(respond)) as server:
+        page = visit(server.url)
+        assert "3 requests, after 1 to 4 more" in page.inner_text("#cost")
+        assert run(page).startswith(outcome)
+    assert len(posts(server)) == len(statuses)
+    assert page.is_visible("#trouble") == outcome.startswith("The test failed")
+
+
+def test_stop_stays_in_view_and_typed_text_is_kept(visit):
+    finish = threading.Semaphore(0)
+
+    def respond(request):
+        request.reply(200, delta(content="A line.\n" * 200), **CORS)
+        finish.acquire(timeout=30)
+        request.wfile.write(ending(usage(1)))
+
+    with serving(allowing(respond)) as server:
+        page = visit(server.url)
+        page.set_viewport_size({"width": 360, "height": 640})
+        page.get_by_role("radio", name="Chat").check()
+        box = page.get_by_label("Your message")
+        box.press_sequentially("First\nSecond")
+        expect(page.locator("#conversation")).to_contain_text("A line.")
+        for place in (0, 10_000):
+            page.evaluate("y => scrollTo(0, y)", place)
+            expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
+        finish.release()
+        expect(page.locator("#status")).to_have_text("Done.")
+        assert box.input_value() == "Second"
+
+        page.get_by_role("button", name="Send").press("Enter")
+        wait_for(lambda: len(posts(server)) == 2)
+        page.keyboard.press("Enter")  # the focus has moved to Stop
+        expect(page.locator("#status")).to_have_text("Stopped.")
+        finish.release()
+    expect(page.get_by_role("button", name="Send")).to_be_focused()
+    for mode in ("Our test", "Chat"):
+        page.get_by_role("radio", name=mode).check()
+    assert (box.input_value(), page.locator("#conversation li").count()) == ("Second", 4)
+    assert Axe().run(page).response["violations"] == []
+
+
+def test_a_failed_or_empty_chat_message_is_not_done(visit):
+    with serving(allowing(lambda request: request.reply(503, **CORS))) as server:
+        page = visit(server.url)
+        page.get_by_role("radio", name="Chat").check()
+        assert run(page, "Send") == "Nothing was sent."
+        page.get_by_label("Your message").fill("Hello")
+        assert run(page, "Send") == "The test failed."
+    assert "server overloaded" in page.inner_text("#trouble")
+    assert page.get_by_label("Your message").input_value() == "Hello"

@@ -18,9 +18,7 @@ def slo(given: Slo, language: Language) -> str:
         for name in SLO_METRICS
         if (limit := getattr(given, name))
     ]
-    return language(
-        "slo.whole", tail=language.plain(given.percentile), limits=language.list(parts)
-    )
+    return language("slo.whole", tail=language.plain(given.percentile), limits=language.list(parts))
 
 
 def limits(given: Slo, language: Language) -> str:
