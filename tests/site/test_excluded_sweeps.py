@@ -52,8 +52,8 @@ def test_an_excluded_top_level_is_stated_beside_the_goodput(project):
     assert (sweep["interrupted"], sweep["goodput"]["at_least"]) == (False, True)
     for path in PAGES:
         page = text_of(project, path)
-        assert "A correction leaves out one run of this sweep (8 streams)." in page
-        assert not re.search("was interrupted|No higher load was tried", page)
+        assert "A correction leaves out one run of this load test (8 requests at once)." in page
+        assert not re.search("was interrupted|We tried no higher load", page)
     assert "left 1 run(s) of a out" in tokenpace("verify", project.public).stdout
 
 
@@ -68,7 +68,7 @@ def test_an_excluded_level_never_counts_against_the_provider(
     goodput = published_sweep(project)["goodput"]
     assert goodput["total_tps"] == (total_tps and pytest.approx(total_tps, rel=0.01))
     assert goodput["at_least"] == at_least
-    assert "No level of load kept the SLO" not in text_of(project, PAGES[1])
+    assert "did not keep up" not in text_of(project, PAGES[1])
 
 
 def test_a_target_whose_runs_are_all_excluded_is_not_called_unmeasured(project):
@@ -86,7 +86,7 @@ def test_a_wholly_excluded_sweep_is_mentioned_beside_a_headline(project):
     publish_and_exclude(project, ALL_MET, ALL_MET)
     project.build()
     for path in PAGES:
-        assert "leaves out the sweep of a-model from 30 Jun 2026" in text_of(project, path)
+        assert "leaves out the load test of a-model from 30 Jun 2026" in text_of(project, path)
 
 
 def test_an_earlier_sweep_that_stands_in_says_so(project):

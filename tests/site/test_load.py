@@ -18,6 +18,7 @@ from tokenpace.records import DatasetUse, Hardware, Usage
 from tokenpace.site.text.methods import measure_command, sweep_command
 
 HARDWARE = Hardware(gpus=4, hourly_price=7.2, watts=800, bandwidth_gbs=500, params_b=1)
+LOAD_PAGE = "targets/a/load/index.html"
 LEVELS = {1: 1_000, 4: 1_000, 5: 2_500}
 
 
@@ -37,29 +38,37 @@ def built(tmp_path_factory):
     return project
 
 
-def test_sentences_follow_from_the_measurements(built):
-    page = text_of(built.page("targets/a/index.html"))
+def test_the_load_page_leads_with_its_answer(built):
+    page = text_of(built.page(LOAD_PAGE))
     for words in (
-        "came at 4 streams: 400 tok/s from all streams together",
-        "At 5 streams the SLO was missed (TTFT).",
-        "Derived from the goodput and declared hardware",
-        "Output tok/s a GPU 99.9 4 GPUs",
-        "$5.00 $7.20 an hour",
-        "Output tokens a joule 0.500",
-        "Earlier sweeps UTC SLO goodput Load 23 Jun 2026, 12:00 UTC 100 tok/s 1 stream",
+        "a-model kept up with 4 requests at once. With 5 requests at once it fell behind. "
+        "Too many requests waited over 2,000 ms for the first token.",
+        "each for 99% of requests: the first token within 2,000 ms and at most 50 ms per further",
+        "Total output 400 tok/s",
+        "Output tok/s per GPU 99.9 4 GPUs",
+        "$5.00 $7.20 per hour",
+        "Output tokens per joule 0.500",
+        "23 Jun 2026, 12:00 UTC one request at a time 100 tok/s",
+        "Limit: 2,000 ms",
+    ):
+        assert words in page
+
+
+def test_other_workloads_are_described_from_their_measurements(built):
+    page = text_of(built.page("targets/a/workloads/index.html"))
+    for words in (
         "With 80% of the prompt shared, the first token came after 100 ms (server-side p50).",
         "reported 80% of those prompts as cached. With 0% shared, it took 400 ms.",
         "changed the wait by −75.0%.",
         "Not reported by the server",
         "The measured speed is 50% of the estimate.",
         "Estimate, not measured 1,000 tok/s",
-        "SLO: 2,000 ms",
     ):
         assert words in page
 
 
 def test_a_target_with_only_a_thin_interrupted_sweep_says_so(built):
-    for path in ("index.html", "targets/only/index.html"):
+    for path in ("index.html", "targets/only/load/index.html"):
         page = text_of(built.page(path))
         for words in ("≥ 210 tok/s", "was interrupted", "20 requests are too few for a p99"):
             assert words in page
@@ -99,16 +108,17 @@ def test_an_interrupted_sweep_does_not_displace_a_result(project):
     add_sweep(project, LEVELS, at=NOW - timedelta(days=2), requests=8)
     add_sweep(project, {1: 1_000}, requests=8, final=False)
     project.build()
-    page = text_of(project.page("targets/a/index.html"))
-    for words in ("came at 4 streams", "A later sweep, on 30 Jun 2026", "--levels 1,4,5"):
+    page = text_of(project.page(LOAD_PAGE))
+    for words in ("kept up with 4 requests", "A later load test, on 30 Jun 2026", "--levels 1,4,5"):
         assert words in page
 
 
 def test_every_row_of_a_dataset_is_accounted_for(project):
     use = DatasetUse(form="csv", rows=7, duplicates=2, dropped={"empty": 3}, sent=10, repeats=3)
+    project.add()
     project.add(workload="own", dataset=use, method={"prompts": "dataset-0123456789ab"})
     project.build()
-    page = text_of(project.page("targets/a/index.html"))
+    page = text_of(project.page("targets/a/workloads/index.html"))
     for words in ("7 usable", "3 other rows", "2 prompts equal", "sent 7 of", "3 further requests"):
         assert words in page
 
@@ -132,13 +142,13 @@ def test_published_commands_use_flags_that_exist(command):
     assert (given["arrivals"], given["input_stddev"], given["image_size"]) == ("poisson", 5, 64)
 
 
-@pytest.mark.parametrize("path", ["index.html", "targets/a/index.html", "estimate/index.html"])
+@pytest.mark.parametrize("path", ["index.html", LOAD_PAGE, "estimate/index.html"])
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
 def test_accessible_and_no_wider_than_the_screen(browser, built, path, scheme, width):
     with browser.new_context(viewport={"width": width, "height": 900}, color_scheme=scheme) as tab:
         page = tab.new_page()
         page.goto((built.site / path).as_uri())
-        new = ".sweep, .calculator, #load, section:has(.finding)"
+        new = ".sweep, .calculator, #load"
         violations = Axe().run(page, context=new).response["violations"]
         assert [(found["id"], found["nodes"][0]["html"]) for found in violations] == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
