@@ -62,7 +62,8 @@ def findings(view: SweepView, language: Language) -> Iterator[str]:
     best, above = found.best, found.above
     if best:
         name = view.target.earlier_model(view.run) or view.target.name
-        yield language("load.held", name=name, load=load(best, language))
+        key = "load.held_at_least" if found.at_least else "load.held"
+        yield language(key, name=name, load=load(best, language))
         highest = [one for one in view.levels if one.verdict == "met" and one.total_tps][-1]
         if highest is not best:
             yield language("load.also_held", load=load(highest, language))
@@ -76,8 +77,6 @@ def findings(view: SweepView, language: Language) -> Iterator[str]:
         yield language("load.higher_excluded")
     elif best and not above:
         yield language("load.no_higher")
-    elif found.at_least:
-        yield language("load.may_be_higher")
 
 
 def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
