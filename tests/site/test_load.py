@@ -57,7 +57,7 @@ def test_the_load_page_leads_with_its_answer(built):
 def test_other_workloads_are_described_from_their_measurements(built):
     page = text_of(built.page("targets/a/workloads/index.html"))
     for words in (
-        "With 80% of the prompt shared, the first token came after 100 ms (server-side p50).",
+        "80% of the prompt shared, the server-side median wait for the first token was 100 ms.",
         "reported 80% of those prompts as cached. With 0% shared, it took 400 ms.",
         "changed the wait by −75.0%.",
         "Not reported by the server",
