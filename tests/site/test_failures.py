@@ -83,5 +83,5 @@ def test_a_sweep_counts_failures_as_the_slowest(project):
     project.publish()
     [level] = json.loads(project.page("data/latest.json"))["sweeps"][0]["levels"]
     assert (level["ttft_p50_ms"], level["ttft_tail_ms"]) == (1_000, None)
-    assert "1,000 failed failed 20 / 2" in text_of(project.page("targets/a/index.html"))
+    assert "1,000 failed 20 / 2" in text_of(project.page("targets/a/load/index.html"))
     assert verify(reader_of(project.public), None).problems == []
