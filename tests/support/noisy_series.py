@@ -1,23 +1,25 @@
 """Seeded, simulated half-years of API timings, with every kind of noise that misleads a test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokenpace.analysis.run_medians import DAY_S, RunMedians
+from tokenpace.analysis.attempts import DAY_S, ERROR_RATE, Attempts
 
 FIRST_DAY = 20_454  # 1 January 2026
-DAYS, RUNS_A_DAY = 181, 4
+DAYS = 181
 
 
 @dataclass(frozen=True)
 class Noise:
+    runs_a_day: int = 4
     run: float = 0.03
     day: float = 0.02
     memory: float = 0.5  # the correlation of a day with the day before
     daily_cycle: float = 0.04
     weekend: float = 0.03
     tail: float = 0.03  # the share of runs that are far slower
+    tail_factor: float = 1  # by which they are slower at least
     spells: int = 3  # of one or two days, 15 to 50% slower
 
 
@@ -40,8 +42,28 @@ def series(seed, shift=0.0, noise=USUAL, ramp=0.0, days=DAYS, ramp_days=None):
         (np.arange(days) - days / 2) / (ramp_days or days), -0.5, 0.5
     )
 
-    time = FIRST_DAY * DAY_S + np.arange(days * RUNS_A_DAY) * (DAY_S // RUNS_A_DAY)
-    logs = np.repeat(of_day, RUNS_A_DAY) + rng.normal(0, noise.run, len(time))
+    time = FIRST_DAY * DAY_S + np.arange(days * noise.runs_a_day) * (DAY_S // noise.runs_a_day)
+    logs = np.repeat(of_day, noise.runs_a_day) + rng.normal(0, noise.run, len(time))
     logs += noise.daily_cycle * np.cos(2 * np.pi * (time % DAY_S / DAY_S - 0.6))
-    logs += (rng.random(len(time)) < noise.tail) * rng.exponential(0.3, len(time))
-    return RunMedians(time, 400 * np.exp(logs), np.full(len(time), 10)), FIRST_DAY + at
+    is_slow = rng.random(len(time)) < noise.tail
+    logs += is_slow * (np.log(noise.tail_factor) + rng.exponential(0.3, len(time)))
+    return single_requests(time, 400 * np.exp(logs)), FIRST_DAY + at
+
+
+def hourly(seed, scatter, failing, days=DAYS):
+    """A flat series as rough as a public API's: a request an hour, with failures and outages."""
+    rng, hours = np.random.default_rng(seed), 24 * days
+    mood = np.convolve(rng.normal(0, 0.35 * scatter, hours), 0.8 ** np.arange(40))[:hours]
+    values = 400 * np.exp(mood + rng.normal(0, 0.8 * scatter, hours))
+    values[rng.random(hours) < failing] = np.inf
+    for start in rng.integers(0, hours, 3):
+        values[start : start + rng.choice((2, 9, 40))] = np.inf
+    return single_requests(FIRST_DAY * DAY_S + 3_600 * np.arange(hours), values)
+
+
+def single_requests(time, values, metric="ttft_ms"):
+    return Attempts(metric, time, np.arange(len(time)), values)
+
+
+def errors_of(attempts):
+    return replace(attempts, metric=ERROR_RATE, values=np.isinf(attempts.values).astype(float))

@@ -1,35 +1,24 @@
-"""The change between two p50s, with a 95% interval from resampling whole blocks of time."""
+"""The change of a figure between two periods, with its 95% interval and verdict."""
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal, get_args
 
-import numpy as np
-
-from tokenpace.analysis.agreement import DAY_SPREAD
-from tokenpace.analysis.run_medians import DAY_S, Floats, Integers, RunMedians
-from tokenpace.analysis.statistics import MIN_FOR_INTERVAL
-from tokenpace.metrics import METRICS, MetricName
+from tokenpace.analysis.attempts import ERROR_RATE, is_improvement
+from tokenpace.analysis.failure_rule import finite
+from tokenpace.analysis.resampling import Basis, Estimate
+from tokenpace.metrics import MetricName
 
 Verdict = Literal["better", "worse", "steady", "inconclusive"]
-Basis = Literal["requests", "runs", "days", "weeks"]  # what was resampled, weakest evidence first
 
-MIN_DAYS = 3
-_RESAMPLES = 400
-_GRID = 256
-_Z = 1.96
-
-
-@dataclass(frozen=True)
-class MedianEstimate:
-    p50: float
-    margin: float | None = None  # half of its 95% interval, in logarithms
-    basis: Basis | None = None
+# Stands for the logarithm of a failure. It is far beyond that of any real value.
+_FAILED = 1e6
 
 
 @dataclass(frozen=True)
 class Change:
+    """A number is None if it is unknown, or if it rests on a p50 among the failures."""
+
     change: float | None = None
     low: float | None = None
     high: float | None = None
@@ -37,75 +26,43 @@ class Change:
     basis: Basis | None = None
 
 
-def over_days(p50: float, runs: RunMedians) -> MedianEstimate:
-    """An estimate for the whole period. It needs several days to have an interval."""
-    day = runs.time // DAY_S
-    days = len(np.unique(day))
-    if days < MIN_DAYS or len(day) < MIN_FOR_INTERVAL:
-        return MedianEstimate(p50)
-    week = (day - day[0]) // 7
-    if len(np.unique(week)) >= MIN_FOR_INTERVAL:
-        return MedianEstimate(p50, _margin(runs.p50, runs.n, week), "weeks")
-    # Neighbouring days are correlated, so they cannot show how much another week would differ.
-    unseen = _Z * DAY_SPREAD / math.sqrt(math.ceil(days / 7))
-    seen = _margin(runs.p50, runs.n, day)
-    return MedianEstimate(
-        p50, max(seen, math.hypot(seen * _Z / _student_975(days - 1), unseen)), "days"
-    )
+def change_of(metric: MetricName, old: float, new: float) -> float:
+    """The ratio minus one, or the difference of error rates. It is NaN if both are failures."""
+    if metric == ERROR_RATE or math.isinf(old) or math.isinf(new):
+        return new - old
+    return new / old - 1
 
 
-def over_runs(p50: float, runs: RunMedians) -> MedianEstimate:
-    """An estimate for these runs only. It says nothing about other days."""
-    if len(runs.p50) < MIN_FOR_INTERVAL:
-        return MedianEstimate(p50)
-    return MedianEstimate(p50, _margin(runs.p50, runs.n, np.arange(len(runs.n))), "runs")
-
-
-def over_requests(p50: float, values: Floats) -> MedianEstimate:
-    """An estimate for these requests only. It leaves out the variation between runs."""
-    if len(values) < MIN_FOR_INTERVAL:
-        return MedianEstimate(p50)
-    blocks = np.arange(len(values)) * min(len(values), 1_000) // len(values)
-    return MedianEstimate(p50, _margin(values, np.ones(len(values), np.int64), blocks), "requests")
-
-
-def change_between(
-    old: MedianEstimate, new: MedianEstimate, threshold: float, metric: MetricName
-) -> Change:
-    ratio = new.p50 / old.p50
-    if old.margin is None or new.margin is None:
-        return Change(ratio - 1)
+def change_between(old: Estimate, new: Estimate, threshold: float, metric: MetricName) -> Change:
+    change = change_of(metric, old.value, new.value)
+    if not (old.basis and new.basis) or math.isnan(change):
+        return Change(finite(change))
     basis: Basis = next(one for one in get_args(Basis) if one in (old.basis, new.basis))
-    reach = math.exp(math.hypot(old.margin, new.margin))
-    change, low, high = ratio - 1, ratio / reach - 1, ratio * reach - 1
+    low, high = _interval(old, new, metric)
     verdict: Verdict = "inconclusive"
     if basis != "requests" and abs(change) >= threshold and (low > 0 or high < 0):
-        verdict = "better" if METRICS[metric].is_improvement(change) else "worse"
+        verdict = "better" if is_improvement(metric, change) else "worse"
     elif basis != "requests" and -threshold < low and high < threshold:
         verdict = "steady"
-    return Change(change, low, high, verdict, basis)
+    return Change(finite(change), finite(low), finite(high), verdict, basis)
 
 
-def _margin(values: Floats, weights: Integers, block: Integers) -> float:
-    """Student's t times the spread of the weighted median over resamples of whole blocks."""
-    logs = np.log(values)
-    blocks, row = np.unique(block, return_inverse=True)
-    grid = np.sort(logs)[np.linspace(0, len(logs) - 1, min(len(logs), _GRID)).round().astype(int)]
-    cells = row * len(grid) + np.searchsorted(grid, logs)
-    weight_at = np.bincount(cells, weights, len(blocks) * len(grid)).reshape(len(blocks), -1)
-    below = _draws(len(blocks)) @ weight_at.cumsum(axis=1)
-    medians = grid[(below >= below[:, -1:] / 2).argmax(axis=1)]
-    freedom = len(blocks) - 1
-    return _student_975(freedom) * float(medians.std()) * math.sqrt(len(blocks) / freedom)
+def _interval(old: Estimate, new: Estimate, metric: MetricName) -> tuple[float, float]:
+    """Combines the two intervals by MOVER, the method of variance estimates recovery.
+
+    Neither end improves when the new figure, or an end of its interval, gets worse.
+    """
+    scale, back = (float, float) if metric == ERROR_RATE else (_logarithm, _change_from_logarithm)
+    old_low, before, old_high = map(scale, (old.low, old.value, old.high))
+    new_low, after, new_high = map(scale, (new.low, new.value, new.high))
+    below = math.hypot(after - new_low, old_high - before, old.unseen, new.unseen)
+    above = math.hypot(new_high - after, before - old_low, old.unseen, new.unseen)
+    return back(after - before - below), back(after - before + above)
 
 
-@lru_cache(64)
-def _draws(blocks: int) -> Floats:
-    """How often each resample takes each block. RandomState is stable across NumPy versions."""
-    counts = np.random.RandomState(blocks).multinomial(blocks, [1 / blocks] * blocks, _RESAMPLES)
-    return counts.astype(np.float64)
+def _logarithm(value: float) -> float:
+    return math.copysign(_FAILED, value) if math.isinf(value) else math.log(value)
 
 
-def _student_975(freedom: int) -> float:
-    """The 97.5th percentile of Student's t, within 1% for two or more degrees of freedom."""
-    return _Z + 2.37 / freedom + 2.82 / freedom**2 + 3.6 / freedom**3
+def _change_from_logarithm(log: float) -> float:
+    return math.expm1(log) if abs(log) < math.log(_FAILED**2) else math.copysign(math.inf, log)
