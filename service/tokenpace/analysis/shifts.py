@@ -63,7 +63,9 @@ def _shift(attempts: Attempts, days: Integers, step: Step) -> Shift | None:
     if not (change * step.size > 0 and abs(change) >= MIN_CHANGE):
         return None
     near = int(days[step.cut - MIN_DAYS]), int(days[step.cut + MIN_DAYS - 1])
-    return Shift(day, before, after, change, near, int(days[-1]) - day >= CONFIRMED_AFTER_DAYS, step)
+    return Shift(
+        day, before, after, change, near, int(days[-1]) - day >= CONFIRMED_AFTER_DAYS, step
+    )
 
 
 def _steps_of_error_rate(attempts: Attempts) -> tuple[Integers, list[Step]]:

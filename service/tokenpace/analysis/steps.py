@@ -12,12 +12,13 @@ from tokenpace.analysis.attempts import Floats, Integers
 MIN_DAYS = 7
 MIN_CHANGE = 0.04
 CLIP = 2.0  # standard deviations
+_FAR = 2.5  # a day this many standard deviations beyond both levels says nothing about the date
 _OUTLIER_DAYS = 4  # a change that lasts no longer than this is an outlier
 # In standard errors. It is high because the best of all dates is tested, again after every run.
 _CERTAIN = 4.5
 _CANDIDATE = 3.0
 _MAD_TO_SD = 1.4826
-_MIN_CORRELATION, _MAX_CORRELATION = 0.2, 0.8
+_MIN_CORRELATION, _USUAL_CORRELATION, _MAX_CORRELATION = 0.2, 0.3, 0.8
 _MIN_DEVIATION = 0.002
 _MARGIN_OVER_LINE = 3.0  # by how many variances a step must fit better than a straight line
 _RAMP_DAYS = (80, 112)  # a shorter ramp cannot be told from a step at the usual noise
@@ -39,6 +40,9 @@ def find_steps(days: Integers, daily: Floats, noise: float = _MIN_DEVIATION) -> 
     values = _without_outliers(daily, noise)
     steps = _steps(days, values, noise)
     edges = [0, *(step.cut for step in steps), len(days)]
+    for number in range(len(steps)):
+        edges[number + 1] = _likeliest_cut(daily, values, *edges[number : number + 3])
+    steps = [Step(*edges[n : n + 3], step.size, step.certainty) for n, step in enumerate(steps)]
     for start, end in pairwise(edges):
         steps += [
             step._replace(start=start + step.start, cut=start + step.cut, end=start + step.end)
@@ -80,6 +84,29 @@ def _step(values: Floats, start: int, cut: int, end: int, variance: float) -> St
     size = float(values[cut:end].mean() - values[start:cut].mean())
     error = math.sqrt(variance * (1 / (cut - start) + 1 / (end - cut)))
     return Step(start, cut, end, size, abs(size) / error)
+
+
+def _likeliest_cut(daily: Floats, values: Floats, start: int, cut: int, end: int) -> int:
+    """The day that is most likely to lie within three days of the true one.
+
+    Noise often makes several days fit almost equally well, and the best may be at their edge.
+    """
+    before, after = values[start:cut].mean(), values[cut:end].mean()
+    places = np.arange(start, end)
+    margin = _FAR * deviation(values[start:end] - np.where(places < cut, before, after))
+    usual = np.abs(daily[places] - (before + after) / 2) < abs(after - before) / 2 + margin
+    places = places[usual]
+    cuts = np.arange(start + MIN_DAYS, end - MIN_DAYS + 1)
+    cuts = cuts[np.abs(cuts - cut) <= 2 * MIN_DAYS]
+    if len(places) < MIN_DAYS or not len(cuts):
+        return cut
+    rest = daily[places] - np.where(places < cuts[:, None], before, after)
+    errors = ((rest[:, 1:] - _USUAL_CORRELATION * rest[:, :-1]) ** 2).sum(axis=1)
+    variance = max(errors.min() / len(places), _MIN_DEVIATION**2)
+    likelihood = np.exp((errors.min() - errors) / (2 * variance))
+    # The weights fall a little with distance, so that a clear step keeps its exact day.
+    distance = np.abs(cuts - cuts[:, None])
+    return int(cuts[np.argmax(np.where(distance <= 3, 1 - 0.04 * distance, 0) @ likelihood)])
 
 
 def _steps_on_a_slope(days: Integers, values: Floats, noise: float) -> list[Step]:
@@ -129,7 +156,11 @@ def _candidates(values: Floats, start: int, end: int, least_gain: float) -> list
         width = width // 2 if width >= 8 * MIN_DAYS else 0
     if best <= least_gain:
         return []
-    return [*_candidates(values, start, cut, least_gain), cut, *_candidates(values, cut, end, least_gain)]
+    return [
+        *_candidates(values, start, cut, least_gain),
+        cut,
+        *_candidates(values, cut, end, least_gain),
+    ]
 
 
 def _prune(days: Integers, values: Floats, cuts: list[int], noise: float) -> list[int]:
