@@ -78,6 +78,6 @@ def medians_by(group: Integers, values: Floats) -> Floats:
     return (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
 
 
-def renumbered(rising: Integers) -> Integers:
-    """Numbers the distinct values from 0. They must be in order."""
-    return np.cumsum(np.diff(rising, prepend=rising[:1]) != 0)
+def renumbered(keys: Integers) -> Integers:
+    """Numbers the distinct keys from 0. Equal keys must be neighbours."""
+    return np.cumsum(np.diff(keys, prepend=keys[:1]) != 0)

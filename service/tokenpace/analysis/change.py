@@ -25,6 +25,11 @@ class Change:
     verdict: Verdict = "inconclusive"
     basis: Basis | None = None
 
+    @property
+    def is_known(self) -> bool:
+        """It can have a verdict and no size, if most requests failed in one of the periods."""
+        return self.change is not None or self.basis is not None
+
 
 def change_of(metric: MetricName, old: float, new: float) -> float:
     """The ratio minus one, or the difference of error rates. It is NaN if both are failures."""

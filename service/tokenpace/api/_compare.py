@@ -9,6 +9,7 @@ from tokenpace.history.database import open_history
 from tokenpace.history.drift.comparison import ComparedFigure, ComparedSeries
 from tokenpace.history.drift.comparison import compare as compare_series
 from tokenpace.history.drift.selection import Selector
+from tokenpace.history.periods import PeriodFigure
 from tokenpace.history.queries import Queries
 from tokenpace.metrics import column
 from tokenpace.site.text.drift_words import warnings
@@ -48,12 +49,22 @@ def compare(
 
 
 def _figure_json(figure: ComparedFigure) -> Json:
-    both = zip("ab", figure.p50s, figure.counts, figure.caveats, strict=True)
     return {
         "metric": column(figure.side, figure.metric),
         "side": figure.side,
-        **{key: {"p50": p50, "n": n, "caveats": caveats} for key, p50, n, caveats in both},
+        "a": _period_json(figure.periods[0]),
+        "b": _period_json(figure.periods[1]),
         **vars(figure.change),
+    }
+
+
+def _period_json(figure: PeriodFigure) -> Json:
+    return {
+        "p50": figure.value,
+        "p50_of_successes": figure.p50_of_successes,
+        "withheld": figure.withheld,
+        "n": figure.n,
+        "caveats": figure.caveats,
     }
 
 
@@ -66,5 +77,6 @@ def _series_json(compared: ComparedSeries) -> Json:
         "runs": compared.totals["runs"],
         "attempts": compared.totals["attempts"],
         "error_rate": compared.error_rate,
+        "models": compared.models,
         "deployment": compared.facts,
     }

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from tokenpace.analysis.attempts import ERROR_RATE
+from tokenpace.analysis.failure_rule import finite
 from tokenpace.analysis.json_values import Json
 from tokenpace.api._arguments import Ids, Time, as_of_time, invalid, require_choice, require_known
 from tokenpace.api._config import change_threshold, known_targets
 from tokenpace.api._reports import DriftReport
+from tokenpace.config.drift import DriftConfig
 from tokenpace.config.model import Config
 from tokenpace.history.database import open_history
 from tokenpace.history.drift.quarters import Quarter, quarter_named, quarter_of
@@ -39,17 +42,19 @@ def drift(
     if quarter and not only_quarter:
         raise invalid("quarter", "write it like 2026-Q3.")
     targets = known_targets(config, target)
+    settings = config.drift.model_copy(update={"threshold": share})
     with open_history(config.data_dir) as database:
-        drifts = list(_drifts(Queries(database, as_of_time(as_of)), targets, workload, share))
+        drifts = list(_drifts(Queries(database, as_of_time(as_of)), targets, workload, settings))
     if only_quarter:
         drifts = [_within(only_quarter, one) for one in drifts]
 
     retired = {name for name, table in config.targets.items() if table.retired}
     worse = list(_worse_figures(drifts, ignored_targets=retired - set(targets)))
-    error = f"Worse by {100 * share:g}% or more: {'; '.join(worse)}." if fail_on and worse else None
+    error = f"Worse by the threshold or more: {'; '.join(worse)}." if fail_on and worse else None
     results = [result for one in drifts for result in one.quarters]
     document = {
         "threshold": share,
+        "error_threshold": settings.error_threshold,
         "shifts": [_shift_json(shift) for one in drifts for shift in one.shifts],
         "quarters": [_figure_json(result, f) for result in results for f in result.figures],
     }
@@ -57,14 +62,14 @@ def drift(
 
 
 def _drifts(
-    queries: Queries, targets: list[str], workload: str | None, threshold: float
+    queries: Queries, targets: list[str], workload: str | None, settings: DriftConfig
 ) -> Iterator[Drift]:
     chosen = [s for s in queries.all_series() if not targets or s.trend.target in targets]
     require_known("workload", [workload] if workload else [], {s.trend.workload for s in chosen})
     for series in sorted(chosen, key=lambda s: (s.trend.target, s.trend.workload, s.first)):
         if workload in (None, series.trend.workload):
             same_target = [other for other in chosen if other.trend.target == series.trend.target]
-            yield drift_of(queries, series, same_target, SIDES, threshold)
+            yield drift_of(queries, series, same_target, SIDES, settings)
 
 
 def _within(quarter: Quarter, whole: Drift) -> Drift:
@@ -104,10 +109,11 @@ def _shift_json(found: FoundShift) -> Json:
         "metric": column(found.side, found.metric),
         "side": found.side,
         "date": f"{found.time:%Y-%m-%d}",
-        "change": found.shift.change,
+        "confirmed": found.shift.confirmed,
+        "change": finite(found.shift.change),
         "verdict": "better" if found.is_better else "worse",
-        "before": found.shift.before,
-        "after": found.shift.after,
+        "before": finite(found.shift.before),
+        "after": finite(found.shift.after),
         **dict.fromkeys(("model", "fingerprint")) | renamed,
     }
 
@@ -119,12 +125,14 @@ def _figure_json(result: QuarterResult, figure: QuarterFigure) -> Json:
         "side": figure.side,
         "quarter": str(result.quarter),
         "partial": result.partial,
-        "p50": figure.p50,
+        "p50": None if figure.metric == ERROR_RATE else figure.own.value,
+        "p50_of_successes": figure.own.p50_of_successes,
         **vars(figure.change),
         "baseline": figure.baseline and str(figure.baseline),
         "reason": figure.reason,
-        "caveats": figure.caveats,
-        "n": figure.n,
+        "caveats": figure.own.caveats,
+        "models": figure.models,
+        "n": figure.own.n,
         "attempts": result.attempts,
         "runs": result.runs,
         "error_rate": result.error_rate,

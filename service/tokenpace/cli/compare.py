@@ -15,7 +15,6 @@ from tokenpace.cli.options import (
     finish,
     open_project,
 )
-from tokenpace.metrics import METRICS
 from tokenpace.text import printable
 
 
@@ -50,8 +49,9 @@ def compare(
 
 
 def _print_comparison(report: "api.CompareReport") -> None:
-    from tokenpace.cli.tables import change_cells, plain_console, plain_table
+    from tokenpace.cli.tables import plain_console, plain_table
     from tokenpace.cli.wording import english
+    from tokenpace.site.text import drift_words
 
     console, words, result = plain_console(), english(), report._comparison
     for letter, compared in (("A", result.baseline), ("B", result.other)):
@@ -66,16 +66,16 @@ def _print_comparison(report: "api.CompareReport") -> None:
         console.print(printable(f"{letter}: {', '.join(parts)}"))
     table = plain_table("p50", "A", "B", "Change", "95% interval", "Verdict")
     for figure in result.figures:
-        p50s = [words.figure(figure.metric, p50) if p50 else "none" for p50 in figure.p50s]
-        name = f"{figure.side} {METRICS[figure.metric].short_label}"
-        table.add_row(name, *p50s, *change_cells(figure.change, words))
+        table.add_row(
+            drift_words.row_name(figure.side, figure.metric),
+            *(drift_words.value_cell(figure.metric, one, words) for one in figure.periods),
+            *drift_words.change_cells(figure.metric, figure.change, words),
+        )
     console.print("", table, "", sep="")
-    for basis in dict.fromkeys(
-        f.change.basis for f in result.figures if f.change.change is not None
-    ):
+    for basis in dict.fromkeys(f.change.basis for f in result.figures if f.change.is_known):
         console.print(words(f"basis.{basis or 'none'}"), style="dim")
     for letter, n in (("A", 0), ("B", 1)):
-        for caveat in dict.fromkeys(c for f in result.figures if f.p50s[n] for c in f.caveats[n]):
+        for caveat in dict.fromkeys(c for f in result.figures for c in f.periods[n].caveats):
             side = ", server TTFT" * caveat.startswith("queue")
             console.print(f"{letter}{side}: {words(f'caveat.{caveat}')}.", style="dim")
     for warning in report.to_dict()["warnings"]:

@@ -15,7 +15,7 @@ from tokenpace.cli.options import (
     finish,
     open_project,
 )
-from tokenpace.metrics import METRICS
+from tokenpace.text import printable
 
 _SHOWN_QUARTERS = 4
 
@@ -46,41 +46,46 @@ def drift(
 
 
 def _print_drift(report: "api.DriftReport") -> None:
-    from tokenpace.cli.tables import change_cells, plain_console, plain_table
+    from tokenpace.cli.tables import plain_console, plain_table
     from tokenpace.cli.wording import english
     from tokenpace.site.text import drift_words
 
     console, words = plain_console(), english()
     drifts = [one for one in report._drifts if one.quarters]
     for one in drifts:
-        key, reasons = one.series.trend, dict[str, None]()
+        key, shown = one.series.trend, one.quarters[-_SHOWN_QUARTERS:]
         vantage = "" if key.vantage == "default" else f" from {key.vantage}"
         kind = f"{key.origin}, method {one.series.method.hash}"
         console.print(f"{key.target}, {key.workload}{vantage} ({kind})", style="bold")
-        table = plain_table("", "p50", "Change", "95% interval", "Verdict")
-        for result in one.quarters[-_SHOWN_QUARTERS:]:
-            rate = result.error_rate
-            errors = "" if rate is None else f"{words.percent(rate)} errors"
-            table.add_row(f"{result.quarter}{' (partial)' * result.partial}", errors, style="bold")
+        table = plain_table("", "p50 or rate", "Change", "95% interval", "Verdict")
+        for result in shown:
+            table.add_row(f"{result.quarter}{' (partial)' * result.partial}", style="bold")
             for figure in result.figures:
-                p50 = words.figure(figure.metric, figure.p50) if figure.p50 else "withheld"
-                name = f"  {figure.side} {METRICS[figure.metric].short_label}"
-                table.add_row(name, p50, *change_cells(figure.change, words))
-                if figure.reason:
-                    reasons[f"{result.quarter}: {words(f'reason.{figure.reason}')}"] = None
+                table.add_row(
+                    f"  {drift_words.row_name(figure.side, figure.metric)}",
+                    drift_words.value_cell(figure.metric, figure.own, words),
+                    *drift_words.change_cells(figure.metric, figure.change, words),
+                )
         console.print(table)
-        for reason in reasons:
-            console.print(reason, style="dim")
-        for shift in one.shifts:
-            console.print(
-                f"{shift.time:%Y-%m-%d}  {drift_words.shift(shift, words)}", soft_wrap=True
-            )
+        for result in shown:
+            for note in drift_words.notes(result.figures, words):
+                console.print(f"{result.quarter}: {note}", style="dim")
+            if notice := drift_words.model_notice(result.figures, words):
+                console.print(printable(f"{result.quarter}: {notice}"), style="yellow")
+        for found in one.shifts:
+            doubt = "" if found.shift.confirmed else " It is not confirmed yet."
+            text = f"{found.time:%Y-%m-%d}  {drift_words.shift(found, words)}{doubt}"
+            console.print(printable(text), soft_wrap=True)
         console.print("" if one.shifts else "No lasting shift was found.\n")
     if not drifts:
         console.print(
             "There are no runs to analyse. `tokenpace run` and `tokenpace import` add some."
         )
         return
-    console.print(f"The threshold is {words.percent(report.to_dict()['threshold'])}.", style="dim")
+    change, errors = (report.to_dict()[key] for key in ("threshold", "error_threshold"))
+    points = drift_words.points(errors, words)
+    console.print(
+        f"The threshold is {words.percent(change)}, and {points} for the error rate.", style="dim"
+    )
     if any(len(one.quarters) > _SHOWN_QUARTERS for one in drifts):
         console.print("--quarter and --json show earlier quarters.", style="dim")

@@ -21,6 +21,7 @@ def share(value: object) -> float:
 
 class DriftConfig(ConfigTable):
     threshold: Annotated[float, BeforeValidator(share)] = 0.05
+    error_threshold: Annotated[float, BeforeValidator(share)] = 0.01  # a difference of two rates
 
 
 class ComparisonConfig(ConfigTable):

@@ -1,20 +1,44 @@
 """Queries over one series in one period of time, for drift and comparisons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Self
 
 import numpy as np
 import orjson
 
+from tokenpace.analysis.attempts import ERROR_RATE, Attempts, NoFigure, renumbered
 from tokenpace.analysis.headline import caveats_of
+from tokenpace.analysis.models import REQUESTED_MODEL_SQL
 from tokenpace.analysis.rows import Row
-from tokenpace.analysis.run_medians import Floats, RunMedians
 from tokenpace.history.queries import ATTEMPTS, END_OF_TIME, MEASURED, SERIES, Queries, Series
-from tokenpace.history.sql import rows
-from tokenpace.metrics import MetricName, Side, column
+from tokenpace.history.sql import rows, with_failures_sql
+from tokenpace.metrics import COLUMNS, Side
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_QUARTER = "date_trunc('quarter', {}::TIMESTAMP)"
+
+
+@dataclass(frozen=True)
+class PeriodFigure:
+    """A p50 or the error rate in one period, or the reason why there is none."""
+
+    value: float | None
+    withheld: NoFigure | None
+    n: int  # the valid samples
+    p50_of_successes: float | None
+    caveats: tuple[str, ...]
+
+    @classmethod
+    def of(cls, attempts: Attempts, side: Side, totals: Row) -> Self:
+        metric, n, withheld = attempts.metric, attempts.valid, attempts.why_no_figure()
+        if withheld or metric == ERROR_RATE:
+            caveats: tuple[str, ...] = ()
+        else:
+            caveats = caveats_of(side, metric, set(totals["flags"].split()), totals["queue"], n)
+        value = None if withheld else attempts.figure()
+        return cls(value, withheld, n, attempts.p50_of_successes(), caveats)
 
 
 @dataclass(frozen=True)
@@ -27,35 +51,42 @@ class SeriesPeriod:
     end: datetime = END_OF_TIME
     run_id: str | None = None
 
-    def totals(self, columns: Sequence[str], *, by_quarter: bool = False) -> list[Row]:
-        """Counts, and each column's p50 and number of values. Oldest first."""
-        figures = "".join(f", median({c}) AS {c}, count({c}) AS {c}_n" for c in columns)
-        group = "date_trunc('quarter', run_started::TIMESTAMP)" if by_quarter else "method"
+    def totals(self, *, by_quarter: bool = False) -> list[Row]:
+        """The counts and flags of its requests. Oldest first."""
+        group = _QUARTER.format("run_started") if by_quarter else "method"
         return self._rows(
             f"""SELECT min(run_started) AS first, max(run_started) AS last, {ATTEMPTS},
                 count(*) - count(*) FILTER (ok) AS failures,
                 string_agg(DISTINCT flags, ' ') AS flags, max(server_queue) AS queue,
-                count(DISTINCT run_id) AS runs {figures}
+                count(DISTINCT run_id) AS runs
             FROM {self._samples} GROUP BY {group} ORDER BY first"""
         )
 
-    def run_medians(self, columns: Sequence[str]) -> dict[str, RunMedians]:
+    def attempts(self, columns: Iterable[str]) -> dict[str, Attempts]:
+        """Those of each column, and of the error rate."""
+        metrics = {name: COLUMNS[name][1].name for name in columns}
+        # A time of zero has no ratio to another, so it counts as missing.
         figures = "".join(
-            f", coalesce(median({c}), 0) AS {c}, count({c}) AS {c}_n" for c in columns
+            f", coalesce(nullif({with_failures_sql(name)}, 0), 'nan') AS {name}" for name in metrics
         )
-        query = f"""SELECT floor(epoch(run_started))::BIGINT AS time {figures}
-            FROM {self._samples} GROUP BY run_started, run_id ORDER BY run_started, run_id"""
+        query = f"""SELECT floor(epoch(run_started))::BIGINT AS time, hash(run_id) AS run,
+                (NOT ok)::DOUBLE AS {ERROR_RATE} {figures}
+            FROM {self._samples} AND (ok OR fault = 'provider')
+            ORDER BY run_started, run_id, seq"""
         found = self.queries.database.execute(query, self._parameters).fetchnumpy()
         table = {name: np.asarray(values) for name, values in found.items()}
-        valid = {c: table[c] > 0 for c in columns}
+        run = renumbered(table["run"])
         return {
-            c: RunMedians(table["time"][keep], table[c][keep], table[f"{c}_n"][keep])
-            for c, keep in valid.items()
+            name: Attempts(metric, table["time"], run, table[name])
+            for name, metric in (metrics | {ERROR_RATE: ERROR_RATE}).items()
         }
 
-    def values(self, name: str) -> Floats:
-        query = f"SELECT {name} FROM {self._samples} AND {name} > 0 ORDER BY run_id, seq"
-        return np.array([row[name] for row in self._rows(query)], np.float64)
+    def requested_models(self) -> list[tuple[datetime, str]]:
+        """Each model that its runs asked for, with its first run in each quarter. Oldest first."""
+        query = f"""SELECT min(started) AS first, {REQUESTED_MODEL_SQL} AS model FROM runs
+            WHERE {SERIES} AND id IN (SELECT run_id FROM {self._samples}) AND attempts > 0
+            GROUP BY model, {_QUARTER.format("started")} ORDER BY first, model"""
+        return [(row["first"], row["model"]) for row in self._rows(query) if row["model"]]
 
     def usual(self, name: str) -> str | None:
         """The value that over half of the successful requests have in this column, if any."""
@@ -85,6 +116,15 @@ class SeriesPeriod:
         return rows(self.queries.database, query, **self._parameters)
 
 
-def caveats_in(totals: Row, side: Side, metric: MetricName) -> tuple[str, ...]:
-    n = totals[f"{column(side, metric)}_n"]
-    return caveats_of(side, metric, set(totals["flags"].split()), totals["queue"], n)
+def reported_columns(*periods: Mapping[str, Attempts]) -> list[str]:
+    """The columns that have a value in any of the periods.
+
+    If none has one because requests failed, it gives the client's, so that the failures show.
+    """
+    names = [name for name in periods[0] if name != ERROR_RATE]
+    valid = [name for name in names if any(period[name].valid for period in periods)]
+    return valid or [
+        name
+        for name in names
+        if COLUMNS[name][0] == "client" and any(period[name].failed for period in periods)
+    ]

@@ -4,9 +4,17 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
+from tokenpace.analysis.attempts import ERROR_RATE
+from tokenpace.analysis.shifts import CONFIRMED_AFTER_DAYS
 from tokenpace.config.model import Config, Job
 from tokenpace.history.database import open_history
-from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult, drift_of, side_of
+from tokenpace.history.drift.series import (
+    Drift,
+    FoundShift,
+    QuarterFigure,
+    QuarterResult,
+    published_drift,
+)
 from tokenpace.history.queries import Queries, Series
 from tokenpace.history.recent import RECENT_RUNS
 from tokenpace.history.state import load_state, save_state
@@ -15,9 +23,7 @@ from tokenpace.scheduler.alerts import DriftAlert, DriftAlerts
 from tokenpace.site.text import drift_words
 from tokenpace.site.text.language import Language
 
-# A shift can be detected after 7 days, but most false detections have disappeared by day 14.
-CONFIRMED_AFTER = timedelta(days=14)
-_SAME_SHIFT_WITHIN = CONFIRMED_AFTER / 2
+_SAME_SHIFT_WITHIN = timedelta(days=CONFIRMED_AFTER_DAYS / 2)
 _MAX_AGE = timedelta(days=100)  # older drift causes no alert
 
 
@@ -27,8 +33,7 @@ def record_drift_alerts(config: Config, now: datetime) -> None:
     with open_history(config.data_dir) as database:
         queries = Queries(database, now)
         current = [one for one in queries.all_series() if _is_watched(one, config, now)]
-        threshold = config.drift.threshold
-        drifts = [drift_of(queries, one, [], [side_of(one, config)], threshold) for one in current]
+        drifts = [published_drift(queries, one, [], config) for one in current]
         found = [alert for drift in drifts for alert in _shift_alerts(drift, now, known, language)]
         for result in (result for drift in drifts for result in drift.quarters):
             if result.last > now - _MAX_AGE and _is_complete(result, config, queries):
@@ -46,28 +51,38 @@ def _is_watched(series: Series, config: Config, now: datetime) -> bool:
 def _shift_alerts(
     drift: Drift, now: datetime, known: list[DriftAlert], language: Language
 ) -> Iterator[DriftAlert]:
+    """The error rate has its own alerts, so that one about speed cannot stand in for them."""
+    name = _name_of(drift.series)
+    recent = [found for found in drift.shifts if found.time > now - _MAX_AGE]
+    of_errors = [found for found in recent if found.metric == ERROR_RATE]
+    of_timings = [found for found in recent if found.metric != ERROR_RATE]
+    yield from _new_shift_alerts(name, of_timings, known, language)
+    yield from _new_shift_alerts(f"{name}/{ERROR_RATE}", of_errors, known, language)
+
+
+def _new_shift_alerts(
+    name: str, shifts: list[FoundShift], known: list[DriftAlert], language: Language
+) -> Iterator[DriftAlert]:
     """Shifts of several metrics at about the same time share one alert."""
-    series, name = drift.series, _name_of(drift.series)
-    shifts = [s for s in drift.shifts if now - _MAX_AGE < s.time <= series.last - CONFIRMED_AFTER]
     reported = [alert.time for alert in known if (alert.kind, alert.series) == ("shift", name)]
     for first in shifts:
         if all(abs(first.time - time) > _SAME_SHIFT_WITHIN for time in reported):
             reported.append(first.time)
             together = [s for s in shifts if abs(s.time - first.time) <= _SAME_SHIFT_WITHIN]
             text = f"around {first.time:%Y-%m-%d}: {_shift_words(together, language)}"
-            yield _alert("shift", series, first.time, text)
+            yield _alert("shift", first.series, name, first.time, text)
 
 
 def _quarter_alerts(result: QuarterResult, language: Language) -> Iterator[DriftAlert]:
     if words := _quarter_words(result, language):
         text = f"in {result.quarter}: {words}"
-        yield _alert("quarter", result.series, result.quarter.start, text)
+        yield _alert("quarter", result.series, _name_of(result.series), result.quarter.start, text)
 
 
 def _alert(
-    kind: Literal["shift", "quarter"], series: Series, time: datetime, text: str
+    kind: Literal["shift", "quarter"], series: Series, name: str, time: datetime, text: str
 ) -> DriftAlert:
-    trend, name = series.trend, _name_of(series)
+    trend = series.trend
     labels = [trend.workload, trend.vantage, *["simulated"] * (trend.origin == "simulated")]
     return DriftAlert(
         key=f"{kind} {name} {time.isoformat()}",
@@ -99,15 +114,21 @@ def _is_complete(result: QuarterResult, config: Config, queries: Queries) -> boo
 
 
 def _shift_words(shifts: list[FoundShift], language: Language) -> str:
-    ordered = sorted(shifts, key=lambda found: HEADLINE_METRICS.index(found.metric))
+    ordered = sorted(shifts, key=lambda found: [*HEADLINE_METRICS, ERROR_RATE].index(found.metric))
     return " ".join(drift_words.shift(found, language) for found in ordered)
 
 
 def _quarter_words(result: QuarterResult, language: Language) -> str:
-    return " ".join(
-        f"{language(f'metric.{figure.metric}')} ({language(f'side.{figure.side}')}) is "
-        f"{figure.change.verdict}: {language.signed(figure.change.change or 0)} "
-        f"against {figure.baseline}."
-        for figure in result.figures
-        if figure.change.verdict in ("better", "worse")
-    )
+    changed = [one for one in result.figures if one.change.verdict in ("better", "worse")]
+    verdicts = [_verdict_words(figure, language) for figure in changed]
+    unsized = [figure for figure in changed if figure.change.change is None]
+    notes = [*drift_words.notes(unsized, language), drift_words.model_notice(changed, language)]
+    return " ".join([*verdicts, *notes]).strip()
+
+
+def _verdict_words(figure: QuarterFigure, language: Language) -> str:
+    name, change = drift_words.label_with_side(figure.side, figure.metric, language), figure.change
+    if change.change is None:
+        return f"{name} is {change.verdict} than in {figure.baseline}."
+    size = drift_words.signed(figure.metric, change.change, language)
+    return f"{name} is {change.verdict}: {size} against {figure.baseline}."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tokenpace.analysis.attempts import ERROR_RATE
 from tokenpace.analysis.side import choose_side_to_compare
 from tokenpace.config.drift import ComparisonConfig
 from tokenpace.config.model import Config
@@ -10,7 +11,7 @@ from tokenpace.errors import UsageError
 from tokenpace.history.drift.comparison import ComparedSeries, Comparison, compare
 from tokenpace.history.drift.quarters import Quarter, quarter_of
 from tokenpace.history.drift.selection import NoRunsError, Selector
-from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult, drift_of, side_of
+from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult, published_drift
 from tokenpace.history.queries import Queries
 from tokenpace.logs import log
 from tokenpace.metrics import Side
@@ -31,6 +32,12 @@ class QuarterReport:
     def simulated(self) -> bool:
         return any(target.simulated for target, _ in self.results)
 
+    @property
+    def error_threshold(self) -> float | None:
+        """None if the report has no error rate."""
+        figures = (figure for _, one in self.results for figure in one.figures)
+        return next((one.threshold for one in figures if one.metric == ERROR_RATE), None)
+
     def count(self, verdict: str) -> int:
         compared = [f for _, one in self.results for f in one.figures if f.baseline]
         return sum(figure.change.verdict == verdict for figure in compared)
@@ -45,10 +52,7 @@ class ComparisonView:
 
 
 def drifts_of(target: PublicTarget, config: Config, queries: Queries) -> list[Drift]:
-    return [
-        drift_of(queries, one, target.series, [side_of(one, config)], config.drift.threshold)
-        for one in target.series
-    ]
+    return [published_drift(queries, one, target.series, config) for one in target.series]
 
 
 def reports_of(targets: list[PublicTarget], drifts: dict[str, list[Drift]]) -> list[QuarterReport]:

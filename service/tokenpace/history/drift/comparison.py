@@ -4,18 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tokenpace.analysis.change import (
-    Change,
-    MedianEstimate,
-    change_between,
-    over_days,
-    over_requests,
-    over_runs,
-)
+from tokenpace.analysis.change import Change, change_between
 from tokenpace.analysis.headline import error_rate
+from tokenpace.analysis.resampling import over_any_blocks
 from tokenpace.analysis.side import Coverage
-from tokenpace.analysis.statistics import enough_valid
-from tokenpace.history.periods import SeriesPeriod, caveats_in
+from tokenpace.history.periods import PeriodFigure, SeriesPeriod, reported_columns
 from tokenpace.metrics import HEADLINE_COLUMNS, MetricName, Side
 from tokenpace.records import Method
 
@@ -23,7 +16,7 @@ from tokenpace.records import Method
 class Difference(NamedTuple):
     """A difference in how the two were measured, which may explain the result."""
 
-    what: str  # a field of the method, or workload, vantage, origin, server_source, several_…
+    what: str  # a field of the method, or workload, vantage, origin, server_source, model…
     baseline: object = None
     other: object = None
 
@@ -32,10 +25,11 @@ class ComparedSeries:
     def __init__(self, label: str, periods: list[SeriesPeriod]) -> None:
         self.label, self.period = label, periods[0]
         self.series, self.several_methods = self.period.series, len(periods) > 1
-        (self.totals,) = self.period.totals([*HEADLINE_COLUMNS])
+        (self.totals,) = self.period.totals()
         self.deployments = self.period.deployments()
         self.server_source = self.period.usual("server_source")
-        self._run_medians = self.period.run_medians([*HEADLINE_COLUMNS])
+        self.models = list(dict.fromkeys(name for _, name in self.period.requested_models()))
+        self.attempts = self.period.attempts(HEADLINE_COLUMNS)
 
     @property
     def facts(self) -> dict[str, str]:
@@ -43,8 +37,9 @@ class ComparedSeries:
 
     @property
     def coverage(self) -> Coverage:
-        valid = {name: self.totals[f"{name}_n"] for name in HEADLINE_COLUMNS}
-        return Coverage.of_counts(valid, self.totals["attempts"], self.server_source)
+        valid = {name: self.attempts[name].valid for name in HEADLINE_COLUMNS}
+        attempts, ok = self.totals["attempts"], self.totals["ok"]
+        return Coverage.of_counts(valid, attempts, self.server_source, failed=attempts - ok)
 
     @property
     def error_rate(self) -> float | None:
@@ -52,25 +47,13 @@ class ComparedSeries:
         imported = self.series.method.is_imported
         return error_rate(ok, attempts, imported=imported, any_failed=bool(failures))
 
-    def estimate(self, name: str) -> MedianEstimate | None:
-        """Resamples days if there are enough of them, or else runs, or else requests."""
-        p50 = self.totals[name]
-        if not (enough_valid(self.totals[f"{name}_n"], self.totals["attempts"]) and p50):
-            return None
-        for by_blocks in (over_days, over_runs):
-            if (estimate := by_blocks(p50, self._run_medians[name])).basis:
-                return estimate
-        return over_requests(p50, self.period.values(name))
-
 
 @dataclass(frozen=True)
 class ComparedFigure:
     side: Side
     metric: MetricName
-    p50s: tuple[float | None, float | None]
-    counts: tuple[int, int]
+    periods: tuple[PeriodFigure, PeriodFigure]
     change: Change
-    caveats: tuple[tuple[str, ...], tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -83,17 +66,12 @@ class Comparison:
 
 def compare(baseline: ComparedSeries, other: ComparedSeries, threshold: float) -> Comparison:
     figures = []
-    for name, (side, metric) in HEADLINE_COLUMNS.items():
-        old, new = baseline.estimate(name), other.estimate(name)
-        counts = baseline.totals[f"{name}_n"], other.totals[f"{name}_n"]
+    for name in reported_columns(baseline.attempts, other.attempts):
+        side, metric = HEADLINE_COLUMNS[name]
+        old, new = (over_any_blocks(one.attempts[name]) for one in (baseline, other))
         change = change_between(old, new, threshold, metric.name) if old and new else Change()
-        if any(counts):
-            p50s = old.p50 if old else None, new.p50 if new else None
-            caveats = (
-                caveats_in(baseline.totals, side, metric.name),
-                caveats_in(other.totals, side, metric.name),
-            )
-            figures.append(ComparedFigure(side, metric.name, p50s, counts, change, caveats))
+        a, b = (PeriodFigure.of(one.attempts[name], side, one.totals) for one in (baseline, other))
+        figures.append(ComparedFigure(side, metric.name, (a, b), change))
     return Comparison(baseline, other, figures, list(_differences(baseline, other)))
 
 
@@ -105,6 +83,12 @@ def _differences(baseline: ComparedSeries, other: ComparedSeries) -> Iterator[Di
     for name in ("workload", "vantage", "origin"):
         if getattr(one.trend, name) != getattr(two.trend, name):
             yield Difference(name, getattr(one.trend, name), getattr(two.trend, name))
+    # Two targets are expected to have different models, but one target is not.
+    replaced = one.trend.target == two.trend.target and baseline.models != other.models
+    if len(baseline.models) > 1 or len(other.models) > 1:
+        yield Difference("several_models", baseline.models, other.models)
+    elif replaced and baseline.models and other.models:
+        yield Difference("model", *baseline.models, *other.models)
     sources = baseline.server_source, other.server_source
     if all(sources) and sources[0] != sources[1]:
         yield Difference("server_source", *sources)

@@ -57,7 +57,7 @@ def _of_report(report: QuarterReport, language: Language) -> Iterator[FeedEntry]
         trend, way = found.series.trend, "better" if found.is_better else "worse"
         kind = "/".join([*vars(trend).values(), found.series.method.hash, found.metric, way])
         seen[kind] += 1
-        change = f"{language(f'metric.{found.metric}')} {language.signed(found.shift.change)}"
+        change = drift_words.shift_title(found, language)
         title = f"{target.name}: {change}{tag if target.simulated else ''}"
         if trend.origin == "imported":
             title += f" ({language('page.imported_tag')})"

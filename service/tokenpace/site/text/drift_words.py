@@ -1,36 +1,118 @@
 """Sentences about changes, shared by the site and the terminal."""
 
+import math
 from collections.abc import Iterator
 
+from tokenpace.analysis.attempts import ERROR_RATE
 from tokenpace.analysis.change import Change
 from tokenpace.history.drift.comparison import Comparison
-from tokenpace.history.drift.series import FoundShift
+from tokenpace.history.drift.series import FoundShift, QuarterFigure
+from tokenpace.history.periods import PeriodFigure
+from tokenpace.metrics import METRICS, MetricName, Side
 from tokenpace.records import Method
 from tokenpace.site.text.language import Language
 from tokenpace.site.text.methods import parameters
 
 
-def interval(change: Change, language: Language) -> str:
-    if change.low is None or change.high is None:
-        return ""
-    span = language(
-        "drift.span", low=language.signed(change.low), high=language.signed(change.high)
+def label(metric: MetricName, language: Language) -> str:
+    return language("drift.error_rate" if metric == ERROR_RATE else f"metric.{metric}")
+
+
+def label_with_side(side: Side, metric: MetricName, language: Language) -> str:
+    """The error rate needs no clock, so it names no side."""
+    name = label(metric, language)
+    return name if metric == ERROR_RATE else f"{name} ({language(f'side.{side}')})"
+
+
+def value(metric: MetricName, number: float, language: Language) -> str:
+    return language.percent(number) if metric == ERROR_RATE else language.figure(metric, number)
+
+
+def signed(metric: MetricName, change: float, language: Language) -> str:
+    """A change of the error rate is in percentage points, and any other in percent."""
+    if metric != ERROR_RATE:
+        return language.signed(change)
+    return language("drift.points", value=_signed_points(change, language))
+
+
+def _signed_points(change: float, language: Language) -> str:
+    points = round(100 * change, 1)
+    return ("+" if points > 0 else "−" if points < 0 else "") + language.number(abs(points), 1)
+
+
+def points(threshold: float, language: Language) -> str:
+    size = round(100 * threshold, 6)
+    return language("drift.threshold_points", n=size, value=language.plain(size))
+
+
+def span(metric: MetricName, change: Change, language: Language) -> str:
+    """An end that falls among the failed requests is open."""
+    low, high = (
+        None if end is None else signed(metric, end, language) for end in (change.low, change.high)
     )
-    return language("figure.interval", span=span)
+    if low and high:
+        if metric == ERROR_RATE and change.low is not None:  # the unit is said once
+            low = _signed_points(change.low, language)
+        return language("drift.span", low=low, high=high)
+    if low:
+        return language("figure.at_least", value=low)
+    return language("figure.at_most", value=high) if high else ""
+
+
+def interval(metric: MetricName, change: Change, language: Language) -> str:
+    ends = span(metric, change, language)
+    return ends and language("figure.interval", span=ends)
+
+
+def row_name(side: Side, metric: MetricName) -> str:
+    """For the terminal's tables, as are the next two."""
+    return "error rate" if metric == ERROR_RATE else f"{side} {METRICS[metric].short_label}"
+
+
+def value_cell(metric: MetricName, figure: PeriodFigure, language: Language) -> str:
+    if figure.value is not None:
+        return value(metric, figure.value, language)
+    return "most requests failed" if figure.withheld == "most_failed" else "withheld"
+
+
+def change_cells(metric: MetricName, change: Change, language: Language) -> tuple[str, str, str]:
+    if not change.is_known:
+        return "", "", ""
+    size = "" if change.change is None else signed(metric, change.change, language)
+    return size, span(metric, change, language), change.verdict
+
+
+def notes(figures: list[QuarterFigure], language: Language) -> list[str]:
+    """What a quarter's figures need said beside them, each thing once."""
+    reasons = [language(f"reason.{one.reason}") for one in figures if one.reason]
+    return list(dict.fromkeys(reasons))
+
+
+def model_notice(figures: list[QuarterFigure], language: Language) -> str:
+    names = dict.fromkeys(name for figure in figures for name in figure.models)
+    return language("drift.models", names=language.list(names)) if names else ""
+
+
+def shift_title(found: FoundShift, language: Language) -> str:
+    name, change = label(found.metric, language), found.shift.change
+    if math.isinf(change):
+        return language(
+            "drift.recovered_title" if found.is_better else "drift.failed_title", metric=name
+        )
+    return f"{name} {signed(found.metric, change, language)}"
 
 
 def shift(found: FoundShift, language: Language) -> str:
-    before, after = (
-        language.figure(found.metric, v) for v in (found.shift.before, found.shift.after)
-    )
-    text = language(
-        "drift.shift",
-        metric=language(f"metric.{found.metric}"),
-        side=language(f"side.{found.side}"),
-        change=language.signed(found.shift.change),
-        before=before,
-        after=after,
-    )
+    metric, step = found.metric, found.shift
+    name = label_with_side(found.side, metric, language)
+    if math.isinf(step.after):
+        text = language("drift.failed", metric=name, before=value(metric, step.before, language))
+    elif math.isinf(step.before):
+        text = language("drift.recovered", metric=name, after=value(metric, step.after, language))
+    else:
+        before, after = (value(metric, one, language) for one in (step.before, step.after))
+        change = signed(metric, step.change, language)
+        text = language("drift.shift", metric=name, change=change, before=before, after=after)
     renamed = [language(f"drift.{k}", old=old, new=new) for k, (old, new) in found.renamed.items()]
     return " ".join([text, *renamed])
 
@@ -44,6 +126,9 @@ def warnings(comparison: Comparison, language: Language) -> Iterator[str]:
             name = language(f"parameter.{what}")
             was, now = (of.get(name, language("method.none")) for of in (old, new))
             yield language("compare.method", name=name, old=was, new=now)
+        elif what == "several_models":
+            names = dict.fromkeys([*comparison.baseline.models, *comparison.other.models])
+            yield language("compare.several_models", names=language.list(names))
         elif what == "origin":
             was, now = (language(f"origin.{origin}") for origin in (baseline, other))
             yield language("compare.origin", old=was, new=now)
