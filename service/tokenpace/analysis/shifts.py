@@ -39,7 +39,6 @@ class Shift:
     change: float
     near: tuple[int, int]  # the first and last of the MIN_DAYS days on either side
     confirmed: bool
-    step: Step
 
 
 def find_shifts(attempts: Attempts) -> list[Shift]:
@@ -63,9 +62,8 @@ def _shift(attempts: Attempts, days: Integers, step: Step) -> Shift | None:
     if not (change * step.size > 0 and abs(change) >= MIN_CHANGE):
         return None
     near = int(days[step.cut - MIN_DAYS]), int(days[step.cut + MIN_DAYS - 1])
-    return Shift(
-        day, before, after, change, near, int(days[-1]) - day >= CONFIRMED_AFTER_DAYS, step
-    )
+    confirmed = step.strong and int(days[-1]) - day >= CONFIRMED_AFTER_DAYS
+    return Shift(day, before, after, change, near, confirmed)
 
 
 def _steps_of_error_rate(attempts: Attempts) -> tuple[Integers, list[Step]]:

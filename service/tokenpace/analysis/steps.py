@@ -17,6 +17,7 @@ _OUTLIER_DAYS = 4  # a change that lasts no longer than this is an outlier
 # In standard errors. It is high because the best of all dates is tested, again after every run.
 _CERTAIN = 4.5
 _CANDIDATE = 3.0
+_STRONG, _STRONG_OVER_DAYS = 4.0, 60.0
 _MAD_TO_SD = 1.4826
 _MIN_CORRELATION, _USUAL_CORRELATION, _MAX_CORRELATION = 0.2, 0.3, 0.8
 _MIN_DEVIATION = 0.002
@@ -33,6 +34,7 @@ class Step(NamedTuple):
     end: int
     size: float
     certainty: float  # its size in standard errors
+    strong: bool  # it is certain enough to publish
 
 
 def find_steps(days: Integers, daily: Floats, noise: float = _MIN_DEVIATION) -> list[Step]:
@@ -42,7 +44,10 @@ def find_steps(days: Integers, daily: Floats, noise: float = _MIN_DEVIATION) -> 
     edges = [0, *(step.cut for step in steps), len(days)]
     for number in range(len(steps)):
         edges[number + 1] = _likeliest_cut(daily, values, *edges[number : number + 3])
-    steps = [Step(*edges[n : n + 3], step.size, step.certainty) for n, step in enumerate(steps)]
+    steps = [
+        step._replace(start=start, cut=cut, end=end)
+        for step, start, cut, end in zip(steps, edges, edges[1:], edges[2:], strict=False)
+    ]
     for start, end in pairwise(edges):
         steps += [
             step._replace(start=start + step.start, cut=start + step.cut, end=start + step.end)
@@ -83,7 +88,9 @@ def _steps(days: Integers, values: Floats, noise: float) -> list[Step]:
 def _step(values: Floats, start: int, cut: int, end: int, variance: float) -> Step:
     size = float(values[cut:end].mean() - values[start:cut].mean())
     error = math.sqrt(variance * (1 / (cut - start) + 1 / (end - cut)))
-    return Step(start, cut, end, size, abs(size) / error)
+    # Most false steps have few days on one side, so such a step must stand out more.
+    needed = _STRONG + _STRONG_OVER_DAYS / min(cut - start, end - cut)
+    return Step(start, cut, end, size, abs(size) / error, abs(size) / error >= needed)
 
 
 def _likeliest_cut(daily: Floats, values: Floats, start: int, cut: int, end: int) -> int:
@@ -118,15 +125,15 @@ def _steps_on_a_slope(days: Integers, values: Floats, noise: float) -> list[Step
     if abs(slope) * (days[-1] - days[0]) < 2 * MIN_CHANGE:
         return []
     flat, found = values - slope * (days - days[0]), []
-    cuts = [step.cut for step in _steps(days, flat, noise)]
-    variance = _long_run_variance(flat, [0, *cuts, len(flat)], noise)
-    for cut in cuts:
+    steps = _steps(days, flat, noise)
+    variance = _long_run_variance(flat, [0, *(step.cut for step in steps), len(flat)], noise)
+    for whole in steps:
         # The slope may hold for a part only, so the step must also stand out among its own days.
-        places = max(cut - reach, 0), cut, min(cut + reach, len(values))
+        places = max(whole.cut - reach, 0), whole.cut, min(whole.cut + reach, len(values))
         both = (_step(series, *places, variance) for series in (flat, values))
         step = min(both, key=lambda one: one.certainty)
         if step.certainty > _CERTAIN:
-            found.append(step)
+            found.append(step._replace(strong=whole.strong))
     return found
 
 
