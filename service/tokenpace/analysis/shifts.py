@@ -28,6 +28,7 @@ from tokenpace.analysis.steps import (
 
 # A shift can be found after 7 days, but most false ones have disappeared after 14.
 CONFIRMED_AFTER_DAYS = 14
+_FAILURE_DEVIATIONS, _MIN_PENALTY = 3.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,16 @@ def _steps_of_error_rate(attempts: Attempts) -> tuple[Integers, list[Step]]:
 def _steps_of_p50(attempts: Attempts) -> tuple[Integers, list[Step]]:
     time, p50 = _run_medians(attempts)
     days, day = np.unique(time // DAY_S, return_inverse=True)
-    real = p50[np.isfinite(p50)]
-    if len(days) < 2 * MIN_DAYS or not len(real):
+    real = np.isfinite(p50)
+    real_days, real_day = np.unique(time[real] // DAY_S, return_inverse=True)
+    if len(days) < 2 * MIN_DAYS or not real.any():
         return days, []
-    # The search needs numbers, so a run that mostly failed is twice as slow as the slowest other.
-    logs = np.log(np.clip(p50, real.min() / 2, real.max() * 2))
-    return days, find_steps(days, _daily(time, days, day, logs))
+    logs = np.log(p50[real])
+    level = np.interp(days, real_days, _daily(time[real], real_days, real_day, logs))
+    # The search needs numbers, so a run that mostly failed counts as clearly slower than others.
+    penalty = max(_FAILURE_DEVIATIONS * deviation(np.diff(logs)) / math.sqrt(2), _MIN_PENALTY)
+    failed = np.bincount(day, np.where(real, 0, np.sign(p50))) / np.bincount(day)
+    return days, find_steps(days, level + penalty * failed)
 
 
 def _run_medians(attempts: Attempts) -> tuple[Integers, Floats]:

@@ -58,6 +58,7 @@ def find_steps(days: Integers, daily: Floats, noise: float = _MIN_DEVIATION) -> 
 
 def running_median(values: Floats, reach: int = _OUTLIER_DAYS) -> Floats:
     """A running median follows a step at once, and ignores up to `reach` unusual days."""
+    reach = min(reach, (len(values) - 1) // 2)
     middle = np.sort(sliding_window_view(values, 2 * reach + 1), axis=1)[:, reach]
     return middle[np.clip(np.arange(len(values)) - reach, 0, len(middle) - 1)]
 
