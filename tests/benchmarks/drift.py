@@ -1,19 +1,32 @@
 """The shift detector beside asv's, and the quarterly interval's coverage, on simulated series.
 
-asv is no dependency. Its column is filled where `import asv` works.
+asv is no dependency. Its column is filled where `import asv` works. Name parts to run only those:
+`python -m tests.benchmarks.drift confirmed failing`.
 """
 
 import statistics
+import sys
 from dataclasses import replace
 
 import numpy as np
 
-from tests.support.noisy_series import DAYS, FIRST_DAY, RUNS_A_DAY, USUAL, series
-from tokenpace.analysis.change import change_between, over_days
-from tokenpace.analysis.run_medians import DAY_S, RunMedians
+from tests.support.noisy_series import (
+    DAYS,
+    FIRST_DAY,
+    USUAL,
+    errors_of,
+    hourly,
+    series,
+    single_requests,
+    with_more_failures,
+)
+from tokenpace.analysis.attempts import DAY_S
+from tokenpace.analysis.change import change_between
+from tokenpace.analysis.resampling import over_days
 from tokenpace.analysis.shifts import find_shifts
-from tokenpace.scheduler.drift_alerts import CONFIRMED_AFTER
 
+RUNS_A_DAY = USUAL.runs_a_day
+FAR_SLOWER = replace(USUAL, tail=0.05, tail_factor=2)
 NOISES = {
     "Usual": USUAL,
     "Half the noise": replace(USUAL, run=0.015, day=0.01),
@@ -21,19 +34,30 @@ NOISES = {
     "4% between days": replace(USUAL, day=0.04),
     "Days correlate by 0.8": replace(USUAL, memory=0.8),
     "10 spells, 10% tails": replace(USUAL, spells=10, tail=0.1),
+    "5% of runs over twice as slow": FAR_SLOWER,
+    "The same, 2 runs a day": replace(FAR_SLOWER, runs_a_day=2),
+    "The same, 1 run a day": replace(FAR_SLOWER, runs_a_day=1),
+    "30% of runs fail": replace(USUAL, failing=0.3),
 }
+# The scatter of the logarithm, and the share of requests that fail outside an outage.
+ROUGH = {"steady": (0.08, 0.005), "busy": (0.35, 0.05), "rough": (0.8, 0.28)}
 
 
 def ours(levels):
     return [shift.day for shift in find_shifts(levels)]
 
 
+def shown(levels):
+    return [shift.day for shift in find_shifts(levels) if shift.confirmed]
+
+
 def asv(levels):
     from asv.step_detect import detect_steps
 
     # Given single runs, it takes far more bad spells for steps.
-    daily = np.median(levels.p50.reshape(-1, RUNS_A_DAY), axis=1)
-    return [FIRST_DAY + step[0] for step in detect_steps(daily.tolist())[1:]]
+    daily = np.median(levels.values.reshape(DAYS, -1), axis=1)
+    known = [float(day) if np.isfinite(day) else None for day in daily]
+    return [FIRST_DAY + step[0] for step in detect_steps(known)[1:]]
 
 
 def false_alarms(detect, trials, noise=USUAL, **ramp):
@@ -54,6 +78,30 @@ def first_alarm(levels, since_day, wanted=lambda day: True):
     return None
 
 
+def ever_shown(levels, builds_a_day=1):
+    """Whether any build of the site shows a shift while the series grows."""
+    ends = np.arange(FIRST_DAY * DAY_S, levels.time[-1] + DAY_S, DAY_S // builds_a_day)
+    return any(shown(levels.between(0, end)) for end in ends)
+
+
+def after_failures(seed):
+    """A series, and the same one with failures from some day on. Also gives its true change."""
+    rng = np.random.default_rng(seed)
+    size, noise = rng.choice((0, 0.07, 0.2)), replace(USUAL, runs_a_day=rng.choice((1, 4, 24)))
+    levels, at = series(seed, size, noise)
+    since = at if rng.random() < 0.5 else rng.integers(at, FIRST_DAY + DAYS)
+    share = rng.choice((0.02, 0.1, 0.3, 0.45, 0.7))
+    failing = with_more_failures(
+        levels, since, share, rng.choice(("slowest", "fastest", "any")), rng
+    )
+    return levels, failing, levels.values[-1] / series(seed, 0, noise)[0].values[-1] - 1
+
+
+def ways(levels):
+    """The directions of its confirmed shifts."""
+    return {"worse" if one.change > 0 else "better" for one in find_shifts(levels) if one.confirmed}
+
+
 def quarters(trials, noise=USUAL, kept=lambda time: time >= 0, change=0.0):
     """The share of intervals that hold the true change, and of each verdict."""
     results = []
@@ -62,8 +110,9 @@ def quarters(trials, noise=USUAL, kept=lambda time: time >= 0, change=0.0):
         for start, factor in ((0, 1), (91, 1 + change)):
             part = whole.between((FIRST_DAY + start) * DAY_S, (FIRST_DAY + start + 90) * DAY_S)
             keep = kept(part.time - part.time[0])
-            part = RunMedians(part.time[keep], factor * part.p50[keep], part.n[keep])
-            estimates.append(over_days(float(np.median(part.p50)), part))
+            estimates.append(
+                over_days(single_requests(part.time[keep], factor * part.values[keep]))
+            )
         results.append(change_between(*estimates, 0.05, "ttft_ms"))
     shares = {"covered": statistics.fmean(one.low <= change <= one.high for one in results)}
     verdicts = ("worse", "better", "steady")
@@ -99,17 +148,30 @@ def _after_every_run(trials=200):
 
 
 def _confirmed(trials=200):
-    """As the webhook does it, though once a day."""
+    print("| Noise | Flat series that ever show a shift | 10% shifts | 7% shifts |")
+    print("| --- | --: | --: | --: |")
+    for name, noise in NOISES.items():
+        flat = statistics.fmean(ever_shown(series(n, 0, noise)[0]) for n in range(trials))
+        cells = flat, *(dated(shown, size, 5 * trials, noise) for size in (0.1, 0.07))
+        print(f"| {name} | {' | '.join(f'{share:.1%}' for share in cells)} |", flush=True)
+    for name, roughness in ROUGH.items():
+        cases = (hourly(n, *roughness) for n in range(trials))
+        flat = statistics.fmean(ever_shown(one) or ever_shown(errors_of(one)) for one in cases)
+        print(f"| Hourly, {name} | {flat:.1%} | | |", flush=True)
+    flat = statistics.fmean(ever_shown(series(n)[0], RUNS_A_DAY) for n in range(trials))
+    print(f"Usual, built after every run: {flat:.1%}", flush=True)
 
-    def confirmed(levels):
-        ends = range(FIRST_DAY + 1, FIRST_DAY + DAYS + 1)
-        found = ((day, end) for end in ends for day in ours(levels.between(0, end * DAY_S)))
-        return (day for day, end in found if end - day > CONFIRMED_AFTER.days)
 
-    flat = statistics.fmean(any(confirmed(series(n)[0])) for n in range(trials))
-    cases = (series(10_000 + n, 0.1) for n in range(trials))
-    told = statistics.fmean(any(abs(day - at) <= 3 for day in confirmed(s)) for s, at in cases)
-    print(f"Confirmed for the webhook: {flat:.1%} of flat series, {told:.1%} of 10% shifts")
+def _failing(trials=2_000):
+    invented, hidden = [], []
+    for levels, failing, change in map(after_failures, range(trials)):
+        before, after = ways(levels), ways(failing)
+        if change >= 0 and "better" not in before:
+            invented.append("better" in after)
+        if change > 0 and "worse" in before:
+            hidden.append("worse" not in after | ways(errors_of(failing)))
+    print(f"Failures invent an improvement: {sum(invented)} of {len(invented)}")
+    print(f"Failures hide a slowdown, with no shift of errors: {sum(hidden)} of {len(hidden)}")
 
 
 def _quarters():
@@ -127,8 +189,14 @@ def _quarters():
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in cells)} |", flush=True)
 
 
+_PARTS = {
+    "detectors": _detectors,
+    "delay": _after_every_run,
+    "confirmed": _confirmed,
+    "failing": _failing,
+    "quarters": _quarters,
+}
+
 if __name__ == "__main__":
-    _detectors()
-    _after_every_run()
-    _confirmed()
-    _quarters()
+    for part in sys.argv[1:] or _PARTS:
+        _PARTS[part]()

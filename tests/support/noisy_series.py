@@ -21,6 +21,7 @@ class Noise:
     tail: float = 0.03  # the share of runs that are far slower
     tail_factor: float = 1  # by which they are slower at least
     spells: int = 3  # of one or two days, 15 to 50% slower
+    failing: float = 0  # the share of runs that fail
 
 
 USUAL = Noise()
@@ -47,6 +48,7 @@ def series(seed, shift=0.0, noise=USUAL, ramp=0.0, days=DAYS, ramp_days=None):
     logs += noise.daily_cycle * np.cos(2 * np.pi * (time % DAY_S / DAY_S - 0.6))
     is_slow = rng.random(len(time)) < noise.tail
     logs += is_slow * (np.log(noise.tail_factor) + rng.exponential(0.3, len(time)))
+    logs[rng.random(len(time)) < noise.failing] = np.inf
     return single_requests(time, 400 * np.exp(logs)), FIRST_DAY + at
 
 
@@ -59,6 +61,22 @@ def hourly(seed, scatter, failing, days=DAYS):
     for start in rng.integers(0, hours, 3):
         values[start : start + rng.choice((2, 9, 40))] = np.inf
     return single_requests(FIRST_DAY * DAY_S + 3_600 * np.arange(hours), values)
+
+
+def with_more_failures(attempts, since_day, share, chosen, rng):
+    """From that day on, this share of the requests fails: the slowest, the fastest or any."""
+    order = {"slowest": -attempts.values, "fastest": attempts.values}.get(
+        chosen, rng.random(len(attempts))
+    )
+    late = np.flatnonzero(attempts.time >= since_day * DAY_S)
+    values = attempts.values.copy()
+    values[late[np.argsort(order[late])][: int(share * len(late))]] = np.inf
+    return replace(attempts, values=values)
+
+
+def as_speeds(attempts):
+    speeds = np.where(np.isinf(attempts.values), -np.inf, 1e5 / attempts.values)
+    return replace(attempts, metric="output_tps", values=speeds)
 
 
 def single_requests(time, values, metric="ttft_ms"):
