@@ -17,7 +17,6 @@ from tokenpace.analysis.attempts import (
 from tokenpace.analysis.change import change_of
 from tokenpace.analysis.statistics import MIN_VALID_SHARE
 from tokenpace.analysis.steps import (
-    CLIP,
     MIN_CHANGE,
     MIN_DAYS,
     Step,
@@ -28,6 +27,7 @@ from tokenpace.analysis.steps import (
 
 # A shift can be found after 7 days, but most false ones have disappeared after 14.
 CONFIRMED_AFTER_DAYS = 14
+_FAR_RUN = 3.5  # standard deviations from the level of the days around it
 _FAILURE_DEVIATIONS, _MIN_PENALTY = 3.0, 0.1
 
 
@@ -51,8 +51,8 @@ def find_shifts(attempts: Attempts) -> list[Shift]:
 def _shift(attempts: Attempts, days: Integers, step: Step) -> Shift | None:
     """The plain figures on either side must show the step too.
 
-    The search sets outliers aside, and failures can look like outliers. The plain figures count
-    every failure, so failing can neither invent an improvement nor enlarge one.
+    The search sets outliers aside and only approximates a failure. The plain figures count every
+    failure in full, so failing cannot invent an improvement.
     """
     first, day, last = (int(days[place]) for place in (step.start, step.cut, step.end - 1))
     before = attempts.between(first * DAY_S, day * DAY_S).figure()
@@ -105,10 +105,10 @@ def _daily(time: Integers, days: Integers, day: Integers, values: Floats) -> Flo
     # Hours are compared with nearby days, so moving the schedule to another hour makes no shift.
     rest = values - running_median(medians_by(day, values))[day]
     values = values - _effects(time % DAY_S // 3_600, rest)
-    middle = medians_by(day, values)[day]
-    limit = CLIP * deviation((values - middle)[values != middle])
-    values = middle + np.clip(values - middle, -limit, limit)
-    daily = np.bincount(day, values) / np.bincount(day)
+    rest = values - running_median(medians_by(day, values))[day]
+    # A far run counts only on a day that has no other kind. Such a day is dealt with later.
+    weights = np.where(np.abs(rest) > _FAR_RUN * deviation(rest[rest != 0]), 1e-9, 1)
+    daily = np.bincount(day, weights * values) / np.bincount(day, weights)
     return daily - _effects(days % 7, daily - running_median(daily))
 
 

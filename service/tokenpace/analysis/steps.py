@@ -11,7 +11,7 @@ from tokenpace.analysis.attempts import Floats, Integers
 
 MIN_DAYS = 7
 MIN_CHANGE = 0.04
-CLIP = 2.0  # standard deviations
+_CLIP = 2.0  # standard deviations
 _FAR = 2.5  # a day this many standard deviations beyond both levels says nothing about the date
 _OUTLIER_DAYS = 4  # a change that lasts no longer than this is an outlier
 # In standard errors. It is high because the best of all dates is tested, again after every run.
@@ -70,7 +70,7 @@ def deviation(rest: Floats) -> float:
 def _without_outliers(daily: Floats, noise: float) -> Floats:
     """Replaces each day that is far from its neighbours by their median."""
     around = running_median(daily)
-    limit = CLIP * max(deviation(np.diff(daily)), 2 * noise)
+    limit = _CLIP * max(deviation(np.diff(daily)), 2 * noise)
     return np.where(np.abs(daily - around) > limit, around, daily)
 
 
