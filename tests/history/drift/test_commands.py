@@ -119,7 +119,9 @@ def test_a_shift_has_its_date_size_and_fingerprint(drift):
     [
         ("--target a", "2026-05-15", 1, "2026-Q2 (partial)"),
         ("--target a", "2026-03-31", 0, "no earlier quarter"),
-        ("--target a --threshold 30%", "2026-06-30", 0, "steady"),
+        ("--target a --threshold 30%", "2026-06-30", 1, "more: a error_rate in 2026-Q2."),
+        ("--target hush --threshold 60%", "2026-06-30", 1, "more: hush e2e_ms in 2026-Q2;"),
+        ("--target ramp --threshold 30%", "2026-06-30", 0, "steady"),
         ("--target ramp --quarter 2026-q2", "2026-06-30", 0, "better"),
         ("--threshold 5", "2026-06-30", 2, 'like 0.05 or "5%"'),
     ],
@@ -188,7 +190,11 @@ def test_the_site(history):
     files = history.build(NOW + DAY)
     assert not [path for path in files if b"hush" in files[path]]
     report = text_of(history.page("quarters/2026-Q2/index.html"))
-    for words in ("560 tok/s −20.0% worse against 2026-Q1", "error rate 20%", "from fp1 to fp2"):
+    for words in (
+        "560 tok/s −20.0% worse against 2026-Q1",
+        "Error rate 20% +20.0 points worse",
+        "from fp1 to fp2",
+    ):
         assert words in report
     assert "The method changed" in report
     assert "May leave out queue time" in report
@@ -217,7 +223,7 @@ def feed(project, as_of):
 
 def test_feed_entries_keep_their_ids_when_a_shifts_date_moves(project):
     fill(project, "a", range(70), lambda day: 700 if day < 40 else 600)
-    early, page = feed(project, NEW_YEAR + 55 * DAY), "quarters/2026-Q1/index.html"
+    early, page = feed(project, NEW_YEAR + 56 * DAY), "quarters/2026-Q1/index.html"
     assert ("10 Feb 2026" in project.page(page), "partial" in project.page(page)) == (True, True)
     Exclusion(time=NOW, reason="r", start=NEW_YEAR + 40 * DAY, end=NEW_YEAR + 41 * DAY).save(
         project.data

@@ -127,7 +127,8 @@ def warnings(comparison: Comparison, language: Language) -> Iterator[str]:
             was, now = (of.get(name, language("method.none")) for of in (old, new))
             yield language("compare.method", name=name, old=was, new=now)
         elif what == "several_models":
-            names = dict.fromkeys([*comparison.baseline.models, *comparison.other.models])
+            both = comparison.baseline.models, comparison.other.models
+            names = dict.fromkeys(name for models in both if len(models) > 1 for name in models)
             yield language("compare.several_models", names=language.list(names))
         elif what == "origin":
             was, now = (language(f"origin.{origin}") for origin in (baseline, other))
