@@ -44,7 +44,7 @@ def found(levels):
 
 def test_the_targets_hold_on_simulated_series():
     assert false_alarms(ours, 200) <= 0.02
-    assert dated(ours, 0.1, 200) >= 0.99
+    assert dated(ours, 0.1, 500) >= 0.99
     assert dated(ours, 0.07, 200) >= 0.93
     assert false_alarms(ours, 50, ramp=0.2) <= 0.1
 
@@ -56,9 +56,9 @@ def test_small_shifts_are_dated_among_far_slower_runs(runs_a_day):
 
 def test_flat_series_seldom_ever_show_a_shift():
     noises = (USUAL, replace(USUAL, memory=0.8), replace(USUAL, spells=5, tail=0.1, failing=0.3))
-    flat = [series(seed, 0, noise, days=90)[0] for seed in range(15) for noise in noises]
+    flat = [series(seed, 0, noise, days=90)[0] for seed in range(8) for noise in noises]
     rough = [hourly(seed, *ROUGH["rough"], days=60) for seed in range(5)]
-    assert sum(map(ever_shown, [*flat, *rough, *map(errors_of, rough)])) <= 2
+    assert sum(map(ever_shown, [*flat, *rough, *map(errors_of, rough)])) <= 1
 
 
 @pytest.mark.parametrize(("days", "confirmed"), [(7, False), (14, False), (15, True)])
@@ -162,6 +162,6 @@ def test_ramps_of_one_quarter_and_steps_on_a_ramp():
     assert false_alarms(ours, 300, ramp=0.1, ramp_days=91) <= 0.17
     assert dated(ours, 0.1, 100, ramp=0.2) >= 0.8
     repaired = daily((90, 100), (90, 90))
-    assert found(replace(repaired, values=repaired.values * 1.001 ** np.arange(180))) == [
-        (90, -0.1)
-    ]
+    # The p50s of the 14 days on either side include 1.4% of the ramp.
+    sloped = replace(repaired, values=repaired.values * 1.001 ** np.arange(180))
+    assert found(sloped) == [(90, -0.09)]

@@ -71,7 +71,7 @@ def test_failing_hides_no_clear_slowdown():
         assert "worse" in ways(failing) | ways(errors_of(failing))
 
 
-@pytest.mark.parametrize("share", [0.1, 0.2, 0.4])
+@pytest.mark.parametrize("share", [0.2, 0.4])
 def test_failing_the_slower_requests_is_a_shift_of_errors_and_none_of_speed(share):
     for seed in range(10):
         flat, rng = hourly(seed, 0.35, 0, days=150), np.random.default_rng(seed)

@@ -11,6 +11,7 @@ from tokenpace.analysis.attempts import (
     Attempts,
     Floats,
     Integers,
+    is_improvement,
     medians_by,
     renumbered,
 )
@@ -43,8 +44,50 @@ class Shift:
 
 
 def find_shifts(attempts: Attempts) -> list[Shift]:
-    search = _steps_of_error_rate if attempts.metric == ERROR_RATE else _steps_of_p50
-    days, steps = search(attempts)
+    search = _of_error_rate if attempts.metric == ERROR_RATE else _of_p50
+    return sorted(search(attempts), key=lambda shift: shift.day)
+
+
+def _of_error_rate(attempts: Attempts) -> list[Shift]:
+    if not attempts.values.any():
+        return []
+    days, day, counts = np.unique(attempts.time // DAY_S, return_inverse=True, return_counts=True)
+    # On this scale, the noise of chance failures depends on the number of attempts alone.
+    daily = np.arcsin(np.sqrt(np.bincount(day, attempts.values) / counts))
+    return _shifts(attempts, days, find_steps(days, daily, 0.5 * math.sqrt(np.mean(1 / counts))))
+
+
+def _of_p50(attempts: Attempts) -> list[Shift]:
+    time, p50 = _run_medians(attempts)
+    days, day = np.unique(time // DAY_S, return_inverse=True)
+    good = np.isfinite(p50)
+    if len(days) < 2 * MIN_DAYS or not good.any():
+        return []
+    good_days, good_day = np.unique(time[good] // DAY_S, return_inverse=True)
+    logs = np.log(p50[good])
+    level = _daily(time[good], good_days, good_day, logs)
+    of_good_runs = _shifts(attempts, good_days, find_steps(good_days, level))
+    if good.all():
+        return of_good_runs
+    # The search needs numbers, so a run that mostly failed counts as clearly slower than others.
+    penalty = max(_FAILURE_DEVIATIONS * deviation(np.diff(logs)) / math.sqrt(2), _MIN_PENALTY)
+    failed = np.bincount(day, np.where(good, 0, np.sign(p50))) / np.bincount(day)
+    daily = np.interp(days, good_days, level) + penalty * failed
+    found = _shifts(attempts, days, find_steps(days, daily))
+    # Failures add noise, which must not hide a slowdown that the other runs show.
+    slower = [one for one in of_good_runs if not is_improvement(attempts.metric, one.change)]
+    for shift in slower:
+        same = [one for one in found if _coincide(one, shift)]
+        if not same or (shift.confirmed and not any(one.confirmed for one in same)):
+            found = [shift, *(one for one in found if one not in same)]
+    return found
+
+
+def _coincide(one: Shift, other: Shift) -> bool:
+    return one.change * other.change > 0 and abs(one.day - other.day) <= CONFIRMED_AFTER_DAYS
+
+
+def _shifts(attempts: Attempts, days: Integers, steps: list[Step]) -> list[Shift]:
     return [shift for step in steps if (shift := _shift(attempts, days, step))]
 
 
@@ -65,30 +108,6 @@ def _shift(attempts: Attempts, days: Integers, step: Step) -> Shift | None:
     near = int(days[step.cut - MIN_DAYS]), int(days[step.cut + MIN_DAYS - 1])
     confirmed = step.strong and int(days[-1]) - day >= CONFIRMED_AFTER_DAYS
     return Shift(day, before, after, change, near, confirmed)
-
-
-def _steps_of_error_rate(attempts: Attempts) -> tuple[Integers, list[Step]]:
-    days, day, counts = np.unique(attempts.time // DAY_S, return_inverse=True, return_counts=True)
-    if len(days) < 2 * MIN_DAYS or not attempts.values.any():
-        return days, []
-    # On this scale, the noise of chance failures depends on the number of attempts alone.
-    daily = np.arcsin(np.sqrt(np.bincount(day, attempts.values) / counts))
-    return days, find_steps(days, daily, noise=0.5 * math.sqrt(np.mean(1 / counts)))
-
-
-def _steps_of_p50(attempts: Attempts) -> tuple[Integers, list[Step]]:
-    time, p50 = _run_medians(attempts)
-    days, day = np.unique(time // DAY_S, return_inverse=True)
-    real = np.isfinite(p50)
-    real_days, real_day = np.unique(time[real] // DAY_S, return_inverse=True)
-    if len(days) < 2 * MIN_DAYS or not real.any():
-        return days, []
-    logs = np.log(p50[real])
-    level = np.interp(days, real_days, _daily(time[real], real_days, real_day, logs))
-    # The search needs numbers, so a run that mostly failed counts as clearly slower than others.
-    penalty = max(_FAILURE_DEVIATIONS * deviation(np.diff(logs)) / math.sqrt(2), _MIN_PENALTY)
-    failed = np.bincount(day, np.where(real, 0, np.sign(p50))) / np.bincount(day)
-    return days, find_steps(days, level + penalty * failed)
 
 
 def _run_medians(attempts: Attempts) -> tuple[Integers, Floats]:

@@ -39,6 +39,8 @@ class Step(NamedTuple):
 
 def find_steps(days: Integers, daily: Floats, noise: float = _MIN_DEVIATION) -> list[Step]:
     """`noise` is the least standard deviation that a day is taken to have."""
+    if len(days) < 2 * MIN_DAYS:
+        return []
     values = _without_outliers(daily, noise)
     steps = _steps(days, values, noise)
     edges = [0, *(step.cut for step in steps), len(days)]
@@ -101,8 +103,9 @@ def _likeliest_cut(daily: Floats, values: Floats, start: int, cut: int, end: int
     """
     before, after = values[start:cut].mean(), values[cut:end].mean()
     places = np.arange(start, end)
-    margin = _FAR * deviation(values[start:end] - np.where(places < cut, before, after))
-    usual = np.abs(daily[places] - (before + after) / 2) < abs(after - before) / 2 + margin
+    half = abs(after - before) / 2
+    scatter = deviation(values[start:end] - np.where(places < cut, before, after))
+    usual = np.abs(daily[places] - (before + after) / 2) < half + max(_FAR * scatter, half)
     places = places[usual]
     cuts = np.arange(start + MIN_DAYS, end - MIN_DAYS + 1)
     cuts = cuts[np.abs(cuts - cut) <= 2 * MIN_DAYS]

@@ -79,7 +79,9 @@ def second_quarter(drift, target, metric="output_tps"):
 
 def test_quarter_on_quarter(drift):
     row = second_quarter(drift, "a")
-    assert (row["p50"], row["change"], row["error_rate"]) == approx((560, -0.2, 0.2))
+    # A fifth of its requests fail as well, which moves the p50 down among the successes.
+    assert (row["p50_of_successes"], row["error_rate"]) == approx((560, 0.2))
+    assert (row["p50"], row["change"]) == approx((554.4, -0.208))
     assert row["low"] < -0.2 < row["high"] < -0.15
     assert (row["verdict"], row["baseline"], row["partial"]) == ("worse", "2026-Q1", False)
     assert (row["workload"], row["vantage"], row["basis"]) == ("standard", "default", "weeks")
@@ -110,7 +112,7 @@ def test_nothing_is_compared_across_a_change_of_method(drift):
 
 def test_a_shift_has_its_date_size_and_fingerprint(drift):
     (shift,) = [s for s in drift["shifts"] if (s["target"], s["metric"]) == ("a", "output_tps")]
-    assert (shift["date"], shift["change"]) == ("2026-04-01", approx(-0.2, abs=0.005))
+    assert (shift["date"], shift["change"]) == ("2026-04-01", approx(-0.208))
     assert (shift["fingerprint"], shift["model"]) == ({"before": "fp1", "after": "fp2"}, None)
 
 
@@ -147,7 +149,7 @@ def compared(history, *arguments):
 
 def test_comparing_periods_targets_and_runs(history):
     result, speed = compared(history, "2026-Q1", "2026-04-01..2026-04-20", "--target", "a")
-    assert (speed["change"], speed["verdict"], speed["basis"]) == (approx(-0.2), "worse", "days")
+    assert (speed["change"], speed["verdict"], speed["basis"]) == (approx(-0.208), "worse", "days")
     assert (result["b"]["runs"], result["b"]["error_rate"], result["warnings"]) == (
         20,
         approx(0.2),
@@ -191,7 +193,7 @@ def test_the_site(history):
     assert not [path for path in files if b"hush" in files[path]]
     report = text_of(history.page("quarters/2026-Q2/index.html"))
     for words in (
-        "560 tok/s −20.0% worse against 2026-Q1",
+        "554 tok/s −20.8% worse against 2026-Q1",
         "Error rate 20% +20.0 points worse",
         "from fp1 to fp2",
     ):

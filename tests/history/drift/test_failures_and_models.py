@@ -76,7 +76,7 @@ def test_the_error_rate_has_its_own_verdict_and_shift(drift):
     row = second_quarter(drift, "errors", "error_rate")
     assert (row["verdict"], row["change"], row["p50"]) == ("worse", approx(1 / 3), None)
     assert 0.2 < row["low"] < 1 / 3 < row["high"] < 0.45
-    assert second_quarter(drift, "errors")["p50"] == approx(700)
+    assert second_quarter(drift, "errors")["p50"] == approx(693)
     ((metric, shift),) = shifts_of(drift, "errors").items()
     assert (metric, shift["date"], shift["confirmed"]) == ("error_rate", "2026-04-01", True)
     assert (shift["before"], shift["after"]) == approx((0, 1 / 3))
