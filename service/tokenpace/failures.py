@@ -1,8 +1,11 @@
 """The kinds of failure, whose fault each is, and what to do about it."""
 
+import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from tokenpace.records import Failure, Fault
+from tokenpace.request_quirks import ERROR_LABELS, ERROR_MARKS, KIND_BY_STATUS, KIND_ON_SHARED_KEY
 
 
 class FailureKind(NamedTuple):
@@ -36,7 +39,10 @@ KINDS = {
     "auth": FailureKind(
         "account", "The key was refused. Check the variable or file that holds it."
     ),
-    "quota": FailureKind("account", "The account is out of credit or quota."),
+    "quota": FailureKind(
+        "account",
+        "The account is out of credit or quota, or its plan is too small for the workload.",
+    ),
     "rate_limit": FailureKind(
         "account", "The account hit a rate limit. Measure less often, or raise the limit."
     ),
@@ -52,7 +58,9 @@ KINDS = {
     "tls": FailureKind(
         "ours", "The TLS handshake failed. For a private CA, give its certificates as the CA file."
     ),
-    "proxy": FailureKind("ours", "The proxy could not be used. Check its address and credentials."),
+    "proxy": FailureKind(
+        "ours", "The proxy failed. Check its address and credentials, or list the host in NO_PROXY."
+    ),
     "stalled": FailureKind(
         "ours", "This process was stalled until the timeout. Check this machine's load."
     ),
@@ -64,38 +72,24 @@ KINDS = {
     ),
 }
 
-_QUOTA_WORDS = ("insufficient_quota", "insufficient balance", "credit balance", "billing_")
-_KEY_WORDS = ("api key not valid", "api_key_invalid", "invalid_api_key", "incorrect api key")
-# llama.cpp and Ollama return HTTP 500 when a model does not accept images.
-_NO_IMAGES_WORDS = ("image input is not supported", "required for image input")
-_KIND_BY_STATUS = {
-    401: "auth",
-    402: "quota",
-    403: "auth",
-    407: "proxy",
-    408: "timeout",
-    424: "server_error",  # Bedrock sends this when the model failed.
-    429: "rate_limit",
-    498: "overloaded",  # Groq sends this when it has no capacity.
-    503: "overloaded",
-    529: "overloaded",
-}
-_KIND_BY_WORD = {
-    "rate_limit": "rate_limit",
-    "throttling": "rate_limit",
-    "overloaded": "overloaded",
-    "serviceunavailable": "overloaded",
-    "authentication_error": "auth",
-    "context_length_exceeded": "bad_request",
-    "validationexception": "bad_request",
-}
+_LINK = r"https?://\S+"  # Words in a link to the provider's docs say nothing about the cause.
+_PATTERNS = ["|".join(mark.phrases).replace(" ", "[ _-]?") for mark in ERROR_MARKS]
 # The browser test uses these to classify errors in the same way.
 RULES = {
-    "quotaWords": _QUOTA_WORDS,
-    "keyWords": _KEY_WORDS,
-    "byStatus": _KIND_BY_STATUS,
-    "byWord": list(_KIND_BY_WORD.items()),
+    "link": _LINK,
+    "marks": [
+        {"kind": mark.kind, "statuses": mark.statuses, "words": pattern}
+        for mark, pattern in zip(ERROR_MARKS, _PATTERNS, strict=True)
+    ],
+    "byStatus": KIND_BY_STATUS,
+    "onSharedKey": KIND_ON_SHARED_KEY,
+    "labels": ERROR_LABELS,
 }
+
+
+class Diagnosis(NamedTuple):
+    kind: str
+    hint: str = ""
 
 
 def failure(kind: str, message: str) -> Failure:
@@ -103,17 +97,15 @@ def failure(kind: str, message: str) -> Failure:
 
 
 def kind_of_error(status: int | None, text: str) -> str:
-    """Classifies a provider's error by its HTTP status, if there is one, and by its message."""
-    words = text.lower()
-    if (status or 0) < 500 and any(word in words for word in _QUOTA_WORDS):
-        return "quota"
-    if status in (None, 400) and any(word in words for word in _KEY_WORDS):
-        return "auth"
-    if any(word in words for word in _NO_IMAGES_WORDS):
-        return "bad_request"
-    # TGI and Bedrock also return 429 when the server itself is out of capacity.
-    if status == 429 and ("overloaded" in words or "modelnotready" in words):
-        return "overloaded"
-    if status is None:
-        return next((kind for word, kind in _KIND_BY_WORD.items() if word in words), "stream_error")
-    return _KIND_BY_STATUS.get(status, "server_error" if status >= 500 else "bad_request")
+    return diagnose(status, text).kind
+
+
+@lru_cache(256)  # Under load, many requests fail at once with the same words.
+def diagnose(status: int | None, text: str) -> Diagnosis:
+    """Classifies a provider's error by its words, or else by its HTTP status if it has one."""
+    status = status or 200
+    words = " ".join(re.sub(_LINK, "", text.lower()).split())
+    for mark, pattern in zip(ERROR_MARKS, _PATTERNS, strict=True):
+        if re.fullmatch(mark.statuses, str(status)) and re.search(pattern, words, re.ASCII):
+            return Diagnosis(mark.kind, mark.hint)
+    return Diagnosis(KIND_BY_STATUS.get(status, "server_error" if status >= 500 else "bad_request"))

@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from tokenpace.config.fields import unknown
 
@@ -21,17 +22,22 @@ class Preset:
     key_header: str | None = None
     cap_field: str = "max_tokens"
     stream_options: bool = True
-    min_tokens_field: str | None = None  # the field that forces the length, if not ignore_eos
     body: dict[str, Any] = field(default_factory=dict)
     uncached_body: dict[str, Any] = field(default_factory=dict)  # sent unless a prefix is shared
-
-    def forced_length(self, tokens: int) -> dict[str, Any]:
-        """Returns the body fields that implement `ignore_eos` for this provider."""
-        return {self.min_tokens_field: tokens} if self.min_tokens_field else {"ignore_eos": True}
 
 
 _TABLES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 PRESETS = {name: Preset(**table) for name, table in _TABLES.items()}
+
+
+def preset_at(url: str) -> str:
+    """Returns the id of the hosted provider that has this URL's host, or "" if none has."""
+    host = urlsplit(url).hostname
+    for name, preset in PRESETS.items():
+        known = urlsplit(preset.base_url or "")
+        if known.scheme == "https" and known.hostname == host:
+            return name
+    return ""
 
 
 def preset_id(spelling: str) -> str:

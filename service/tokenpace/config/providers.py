@@ -20,6 +20,7 @@ from tokenpace.config.fields import (
 from tokenpace.config.presets import PRESETS, Preset, preset_id
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.records import Hardware, Method
+from tokenpace.request_quirks import CACHE_WRITE_PRICE_FACTOR
 
 _KEY_HEADERS = re.compile(r"authorization|cookie|api-?key", re.IGNORECASE)
 _SECRET_HEADERS = re.compile(r"auth|secret|password|credential|token(?!s)|[-_]key$", re.IGNORECASE)
@@ -145,8 +146,11 @@ class Price(ConfigTable):
             return None
         return self.of_tokens(method.input_tokens, method.output_tokens)
 
-    def of_tokens(self, tokens_in: float, tokens_out: float) -> float:
-        return (self.input * tokens_in + self.output * tokens_out) / 1e6
+    def of_tokens(self, tokens_in: float, tokens_out: float, written: float = 0) -> float:
+        """`written` is how many of the input tokens were written to the provider's cache."""
+        write_price = self.input * CACHE_WRITE_PRICE_FACTOR
+        input_cost = self.input * (tokens_in - written) + write_price * written
+        return (input_cost + self.output * tokens_out) / 1e6
 
 
 class Target(RequestOptions):

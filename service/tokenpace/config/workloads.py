@@ -12,6 +12,7 @@ from tokenpace.records import Arrivals, Distribution
 MAX_REQUESTS = 100_000
 MAX_STREAMS = 10_000
 MAX_RATE = 10_000
+MAX_OUTPUT_TOKENS = 200_000
 
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "standard": {},
@@ -67,10 +68,10 @@ class SweepConfig(ConfigTable):
 class Workload(ConfigTable):
     like: Literal["standard", "short", "chat", "vision"] | None = None
     input_tokens: StrictInt = Field(10_000, ge=1, le=2_000_000)
-    output_tokens: StrictInt = Field(1_000, ge=1, le=200_000)
+    output_tokens: StrictInt = Field(1_000, ge=1, le=MAX_OUTPUT_TOKENS)
     distribution: Distribution = "normal"
     input_stddev: StrictInt = Field(0, ge=0, le=2_000_000)
-    output_stddev: StrictInt = Field(0, ge=0, le=200_000)
+    output_stddev: StrictInt = Field(0, ge=0, le=MAX_OUTPUT_TOKENS)
     shared_prefix: float = Field(0.0, ge=0, le=0.99)
     image_size: StrictInt = Field(0, ge=0, le=4_096)
     dataset: ConfigPath | None = None

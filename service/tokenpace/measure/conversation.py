@@ -19,9 +19,10 @@ _BYTES_PER_TOKEN = 4
 
 
 class Conversation:
-    """Raises UsageError if the endpoint's key, CA file or proxy cannot be used."""
+    """Raises UsageError if the endpoint's key, CA file, proxy or output cap cannot be used."""
 
     def __init__(self, endpoint: Endpoint, system: str | None, cap: int, timeout_s: float) -> None:
+        endpoint.require_cap(cap)
         # As with a verbatim dataset, neither a short reply nor a cache hit is flagged.
         self.method = Method(
             api=endpoint.api,

@@ -71,6 +71,7 @@ def first_plan(endpoint: Endpoint, workload: Workload) -> RunPlan:
     kind = kind_of(workload)(workload)
     if kind.sends_images and not endpoint.protocol.takes_images:
         raise UsageError(f"The API {endpoint.api} takes no images. Use another, like openai-chat.")
+    endpoint.require_cap(workload.output_tokens)
     tuning = Tuning(
         workload.input_tokens,
         round(workload.input_tokens * CHARS_PER_TOKEN),

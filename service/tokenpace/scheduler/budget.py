@@ -15,6 +15,7 @@ from tokenpace.history.state import save_state
 from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.workloads.calls import usual_size
 from tokenpace.records import Sample
+from tokenpace.request_quirks import CACHE_WRITE_COUNTS
 
 # A run that outgrows its reservation adds this share of its requests so far, to write seldom.
 _RESERVE_AHEAD = 0.25
@@ -34,8 +35,15 @@ def _period_name(period: str, day: date) -> str:
     return str(day) if period == "day" else f"{day:%Y-%m}"
 
 
-def spent_on(tokens_in: float, tokens_out: float, price: Price | None) -> Spent:
-    costs = {price.currency: price.of_tokens(tokens_in, tokens_out)} if price else {}
+def usual_spend(plan: RunPlan) -> Spent:
+    """A high estimate of what one request spends."""
+    tokens_in, tokens_out = usual_size(plan)
+    written = tokens_in if plan.endpoint.writes_cache_unasked else 0
+    return _spent_on(tokens_in, tokens_out, written, plan.endpoint.target.price)
+
+
+def _spent_on(tokens_in: float, tokens_out: float, written: float, price: Price | None) -> Spent:
+    costs = {price.currency: price.of_tokens(tokens_in, tokens_out, written)} if price else {}
     return Spent(tokens=tokens_in + tokens_out, costs=costs)
 
 
@@ -46,10 +54,11 @@ class RunBudget:
         self._config, self._ledger = config, Ledger(config.data_dir)
         self._day, self._price = datetime.now(UTC).date(), plan.endpoint.target.price
         self._size = usual_size(plan)
-        self._per_request = spent_on(*self._size, self._price)
+        self._per_request = usual_spend(plan)
+        self._writes_unasked = plan.endpoint.writes_cache_unasked
         self._in_flight = 1 if plan.workload.rate else plan.workload.slots
         self._reserved = Spent()
-        self._tokens_in = self._tokens_out = 0.0
+        self._tokens_in = self._tokens_out = self._written = 0.0
         self._needed, self._sent = plan.fewest_requests, 0
         self._available: dict[BudgetLimit, float] = {}  # each limit, less what other runs have used
 
@@ -71,7 +80,9 @@ class RunBudget:
             return
         seen = sample.answer.estimated_tokens + sample.reasoning.estimated_tokens
         self._sent += 1
-        self._tokens_in += sample.usage.input or self._size[0]
+        tokens_in = sample.usage.input or self._size[0]
+        self._tokens_in += tokens_in
+        self._written += self._written_by(sample, tokens_in)
         self._tokens_out += sample.usage.output or seen
         if self._tokens_in + self._tokens_out > self._reserved.tokens:
             with suppress(OSError, TokenpaceError), self._ledger.lock:  # `settle` will retry
@@ -90,8 +101,14 @@ class RunBudget:
         save_state(self._config.data_dir, "budget", BudgetStop(period=name, reason=reason))
         return reason
 
+    def _written_by(self, sample: Sample, tokens_in: float) -> float:
+        """How many of a request's input tokens the provider wrote to its cache."""
+        counts = (sample.reported[path] for path in CACHE_WRITE_COUNTS if path in sample.reported)
+        assumed = tokens_in - (sample.usage.cached or 0) if self._writes_unasked else 0
+        return min(max(next(counts, assumed), 0), tokens_in)
+
     def _spent_so_far(self) -> Spent:
-        return spent_on(self._tokens_in, self._tokens_out, self._price)
+        return _spent_on(self._tokens_in, self._tokens_out, self._written, self._price)
 
     def _amount(self, spent: Spent, limit: BudgetLimit) -> float:
         return spent.of(limit.unit, self._config.budget.currency)

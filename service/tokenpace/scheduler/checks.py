@@ -13,7 +13,7 @@ from tokenpace.analysis.summary import Document, summarise
 from tokenpace.config.fields import unknown
 from tokenpace.config.locations import Location
 from tokenpace.config.model import Config, Job
-from tokenpace.config.workloads import Workload
+from tokenpace.config.workloads import MAX_OUTPUT_TOKENS, Workload
 from tokenpace.errors import TokenpaceError
 from tokenpace.failures import KINDS
 from tokenpace.flags import FLAG_ADVICE
@@ -30,7 +30,8 @@ from tokenpace.scheduler.jobs import measure_within_budget, prepare
 
 Outcome = Literal["ok", "warning", "failed"]
 
-_TEST_WORKLOAD = Workload(input_tokens=300, output_tokens=100, requests=1, warmup=0, timeout=60)
+_TRIAL_ANSWER_TOKENS = 100
+_SLOW_TOKENS_PER_S = 20
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ async def _try_target(config: Config, job: Job, endpoint: Endpoint, stop: asynci
     except TimeoutError:
         return Finding(job.target, "warning", "The provider is being measured. Try again later.")
     try:
-        plan = first_plan(endpoint, _TEST_WORKLOAD)
+        plan = first_plan(endpoint, _trial_workload(endpoint))
         run, _ = await measure_within_budget(config, plan, Labels(), stop, lambda sample: None)
     finally:
         lock.release()
@@ -103,6 +104,21 @@ async def _try_target(config: Config, job: Job, endpoint: Endpoint, stop: asynci
     hint = await _model_hint(endpoint) if kind == "bad_request" else None
     return Finding(
         job.target, "failed", f"{kind}: {message.rstrip('.')}. {hint or KINDS[kind].advice}"
+    )
+
+
+def _trial_workload(endpoint: Endpoint) -> Workload:
+    """One short request, with room and time for any thinking budget before the answer."""
+    least = endpoint.least_cap
+    thinking = (
+        min(least.tokens, MAX_OUTPUT_TOKENS - _TRIAL_ANSWER_TOKENS) if least.budget_field else 0
+    )
+    return Workload(
+        input_tokens=300,
+        output_tokens=thinking + _TRIAL_ANSWER_TOKENS,
+        requests=1,
+        warmup=0,
+        timeout=60 + thinking // _SLOW_TOKENS_PER_S,
     )
 
 

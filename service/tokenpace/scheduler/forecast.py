@@ -13,8 +13,7 @@ from tokenpace.history.spending import Spent
 from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.runner import first_plan
 from tokenpace.measure.sweep import planned_levels
-from tokenpace.measure.workloads.calls import usual_size
-from tokenpace.scheduler.budget import spent_on
+from tokenpace.scheduler.budget import usual_spend
 from tokenpace.scheduler.jobs import prepare
 from tokenpace.snapshots.source import MAX_TOTAL_BYTES
 
@@ -113,7 +112,7 @@ def _is_published(config: Config, job: Job) -> bool:
 def _with_spend(forecast: SpendForecast, plan: RunPlan) -> SpendForecast:
     if (requests := _requests_per_run(plan)) is None:
         return forecast
-    spend = Spent().plus(spent_on(*usual_size(plan), plan.endpoint.target.price), requests)
+    spend = Spent().plus(usual_spend(plan), requests)
     return replace(forecast, requests=requests, spend=spend)
 
 

@@ -2,7 +2,8 @@
 
 import base64
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 import httpx
@@ -12,10 +13,12 @@ from tokenpace.errors import UsageError
 from tokenpace.files import read_text
 from tokenpace.measure.http.aws import Signer
 from tokenpace.measure.http.endpoint import PUBLIC_QUERY, Endpoint
-from tokenpace.text import printable, redact
+from tokenpace.measure.http.redaction import Redactor
+from tokenpace.text import printable
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _MAX_STORED_CHARS = 1_000
+_CACHED_TEXTS = 512
 
 
 class Credentials:
@@ -33,14 +36,27 @@ class Credentials:
             self._secrets.add(key)
         elif endpoint.protocol.signs_with_aws:
             self._signer = Signer(provider)
+        self._clean = _cleaner(self._secrets)
 
     def sign(self, request: httpx.Request) -> None:
-        if self._signer:
-            self._secrets.update(self._signer.sign(request))
+        if self._signer and not self._secrets.issuperset(used := self._signer.sign(request)):
+            self._secrets.update(used)
+            self._clean = _cleaner(self._secrets)
 
     def clean(self, text: str) -> str:
         """Makes a provider's text safe to store: printable, short and free of secrets."""
-        return redact(printable(text[: 4 * _MAX_STORED_CHARS]), self._secrets)[:_MAX_STORED_CHARS]
+        return self._clean(text[: 4 * _MAX_STORED_CHARS])
+
+
+def _cleaner(secrets: set[str]) -> Callable[[str], str]:
+    redactor = Redactor(secrets)
+
+    # Every reply of a run repeats the same model name, finish reason and field names.
+    @lru_cache(_CACHED_TEXTS)
+    def clean(text: str) -> str:
+        return redactor.redact(printable(text))[:_MAX_STORED_CHARS]
+
+    return clean
 
 
 def _key(endpoint: Endpoint) -> str | None:

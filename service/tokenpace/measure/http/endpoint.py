@@ -1,6 +1,7 @@
 """Combines the settings of a provider and a target, and builds their HTTP requests."""
 
 import os
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any
 from urllib.parse import quote
@@ -9,15 +10,18 @@ import httpx
 import orjson
 
 from tokenpace import __version__
+from tokenpace.config.presets import preset_at
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.workloads import Workload
 from tokenpace.errors import UsageError
+from tokenpace.measure.http import request_rules
 from tokenpace.measure.http.aws import aws_region
 from tokenpace.measure.http.proxy import proxy_for
 from tokenpace.measure.workloads.kinds import kind_of
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.protocols.base import Call
 from tokenpace.records import Method, Setup
+from tokenpace.request_quirks import Addressee
 
 _HEADERS = {
     "user-agent": f"tokenpace/{__version__}",
@@ -45,6 +49,12 @@ class Endpoint:
             if self.protocol.has_stream_options
             else None
         )
+
+        preset = provider.preset or preset_at(provider.base_url or "")
+        self._addressee = Addressee(preset, self.api, target.model)
+        self.least_cap = request_rules.least_cap(self._addressee, self.body)
+        self.writes_cache_unasked = request_rules.writes_cache_unasked(self._addressee, self.body)
+        self._prefix_marker = request_rules.prefix_marker(self._addressee)
 
     @cached_property
     def base_url(self) -> httpx.URL:
@@ -77,6 +87,22 @@ class Endpoint:
     def proxy(self) -> str | None:
         return proxy_for(self.base_url, self.provider.proxy)
 
+    def require_cap(self, output_tokens: int) -> None:
+        """Raises UsageError if the provider would refuse every request with this output cap."""
+        least, budget_field = self.least_cap
+        if output_tokens >= least:
+            return
+        if budget_field:
+            raise UsageError(
+                f"The output cap of {output_tokens:,} tokens must be above the thinking budget, "
+                f"and {budget_field} is {least - 1:,}. Raise the output tokens or lower the budget."
+            )
+        raise UsageError(
+            f"The API {self.api} refuses an output cap under {least} tokens. Raise the output "
+            f"tokens from {output_tokens}. For a self-hosted server without this limit, name its "
+            "preset."
+        )
+
     def method(self, workload: Workload) -> Method:
         return Method(
             **kind_of(workload).method_fields(workload),
@@ -107,7 +133,13 @@ class Endpoint:
         )
 
     def request(self, call: Call, secret_headers: dict[str, str]) -> httpx.Request:
-        forced = self.preset.forced_length(call.output_tokens) if self._ignore_eos else {}
+        if call.shared_chars and self._prefix_marker:
+            call = replace(call, prefix_marker=self._prefix_marker)
+        forced = (
+            request_rules.forced_length(self._addressee, call.output_tokens)
+            if self._ignore_eos
+            else {}
+        )
         preset_body = self._preset_body(shared=call.shared_chars > 0)
         body = reduce(_merge, (self.protocol.body(call), preset_body, forced, self.body))
         headers = {**_HEADERS, **self.protocol.headers, **self.headers, **secret_headers}

@@ -1,13 +1,17 @@
 """Sends timed requests through a proxy, using httpx's own transport."""
 
+import re
 import ssl
 import urllib.request
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from time import perf_counter
 from typing import Literal
 
 import httpx
 
 from tokenpace.measure.http.exchange import EXTENSION, Exchange
+from tokenpace.request_quirks import PROXY_ERRORS_OF_THE_PROVIDER
 
 _STEPS = {"connect_tcp": "tcp_ms", "start_tls": "tls_ms"}
 
@@ -20,7 +24,36 @@ def proxy_for(url: httpx.URL, configured: str | Literal[False] | None) -> str | 
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode()))):
         return None
+    if _is_in_a_range(url.host, proxies.get("no", "")):
+        return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _is_in_a_range(host: str, no_proxy: str) -> bool:
+    """urllib knows only names in NO_PROXY. As in curl, a host's name is not resolved to match."""
+    for entry in re.split(r"[,\s]+", re.sub(r"[][]", "", no_proxy)):
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(entry, strict=False):
+                return True
+    return False
+
+
+def _proxys_own_error(response: httpx.Response) -> str | None:
+    """Returns the error that the proxy names, if it made this response and the fault is ours."""
+    if response.status_code < 400:
+        return None
+    # Proxy-Status (RFC 9209) lists every proxy on the way. Ours is last, after the provider's.
+    unquoted = re.sub(r'"(?:[^"\\]|\\.)*"', _as_token, response.headers.get("proxy-status", ""))
+    ours = unquoted.rpartition(",")[2]
+    if re.search(r";\s*received-status=", ours):
+        return None
+    named = re.search(r";\s*error=([\w-]+)", ours)
+    error = named[1] if named else response.headers.get("x-squid-error", "").partition(" ")[0]
+    return error if error and error.lower() not in PROXY_ERRORS_OF_THE_PROVIDER else None
+
+
+def _as_token(quoted: re.Match[str]) -> str:
+    return re.sub(r"\W", "", quoted[0])
 
 
 class ProxyTransport(httpx.AsyncBaseTransport):
@@ -53,6 +86,9 @@ class ProxyTransport(httpx.AsyncBaseTransport):
                     raise
                 raise httpx.ProxyError(f"cannot connect to the proxy: {error}") from None
             try:
+                # Inside a TLS tunnel, every header comes from the provider's side.
+                if request.url.scheme == "http" and (cause := _proxys_own_error(response)):
+                    raise httpx.ProxyError(f"HTTP {response.status_code} from the proxy: {cause}")
                 exchange.head(response.status_code, response.headers)
                 async for data in response.aiter_raw():
                     if exchange.body(perf_counter(), data):

@@ -49,6 +49,7 @@ class DatasetWorkload(WorkloadKind):
         def build(index: int, role: Role, tuning: Tuning) -> PlannedCall:
             row = rows[(plan.first_index + index) % len(rows)]
             cap = min(row.output_tokens or max_output, max_output)
+            cap = max(cap, plan.endpoint.least_cap.tokens)
             # Unmeasured requests always get a nonce, or they would cache a row that is measured.
             verbatim = self.workload.verbatim and role == "measured"
             call = build_call(

@@ -74,6 +74,7 @@ class GeneratedCalls:
 
     def text(self, input_tokens: int, output_tokens: int, tuning: Tuning) -> PlannedCall:
         plan = self._plan
+        output_tokens = max(output_tokens, plan.endpoint.least_cap.tokens)
         chars_per_token = plan.chars_per_token or tuning.chars / tuning.target_tokens
         chars = round(tuning.chars + (input_tokens - tuning.target_tokens) * chars_per_token)
         prompt = self._prompts.next(max(chars, 1), output_tokens)

@@ -3,14 +3,16 @@
 from urllib.parse import urlsplit
 
 from tokenpace.analysis.json_values import Json
-from tokenpace.config.presets import PRESETS, Preset
+from tokenpace.config.presets import PRESETS, Preset, preset_at
 from tokenpace.failures import KINDS, RULES
 from tokenpace.flags import FLAG_ADVICE
 from tokenpace.measure import tuning
+from tokenpace.measure.http.request_rules import forced_length
 from tokenpace.measure.workloads import prose
 from tokenpace.measure.workloads.prompts import closing_request
 from tokenpace.metrics import METRICS, SIDES
 from tokenpace.protocols import PROTOCOLS
+from tokenpace.request_quirks import Addressee
 from tokenpace.site.boards import Board
 from tokenpace.site.entries import Entry
 from tokenpace.site.renderer import Renderer
@@ -66,7 +68,8 @@ def _endpoint(entry: Entry) -> Json:
     run, method = entry.series.latest, entry.series.method
     setup, preset = run.setup, PRESETS.get(run.setup.preset or "", Preset())
     base = urlsplit(setup.base_url)
-    forced = preset.forced_length(method.output_tokens) if method.ignore_eos else {}
+    addressee = Addressee(setup.preset or preset_at(setup.base_url), _API, setup.model)
+    forced = forced_length(addressee, method.output_tokens) if method.ignore_eos else {}
     return {
         "id": entry.target.id,
         "origin": f"{base.scheme}://{base.netloc}",

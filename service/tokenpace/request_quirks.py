@@ -1,0 +1,287 @@
+"""Providers' quirks, as data: how they word their errors, and what a request to them must say."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class ErrorMark(NamedTuple):
+    """Words that show an error's cause better than its HTTP status does.
+
+    Both patterns are regular expressions that must also be valid in JavaScript.
+    """
+
+    kind: str
+    statuses: str  # An error inside a stream has the status 200.
+    phrases: tuple[str, ...]  # In lower case. A space also matches "_", "-" or nothing.
+    hint: str = ""  # The next step, if the advice for the kind does not give it.
+
+
+_ANY = "..."
+_BELOW_500 = "[24].."
+# Some servers answer 500 to every exception. A higher status comes from a failing service.
+_UP_TO_500 = "[24]..|500"
+_PER_PERIOD = r"(per (sec|min|hour|day)|\b[rt]p[md]\b)"
+_USED_UP = "(exceed|reach|exhaust)"
+_PLAN_HINT = "Waiting cannot help. Use a smaller workload or a higher plan."
+
+# The first row that matches decides. A row that takes a 5xx off the provider's error rate needs
+# words that a failing server would not use about itself.
+ERROR_MARKS = (
+    # Bedrock answers 403 to a cache marker if the model cannot cache.
+    ErrorMark(
+        "bad_request",
+        "40[03]",
+        ("prompt caching", "cache point"),
+        "This model has no prompt cache. Measure it without a shared prefix.",
+    ),
+    # Groq and OpenAI: one request is larger than the plan's tokens per minute.
+    ErrorMark("quota", "413", ("rate limit", _PER_PERIOD), _PLAN_HINT),
+    ErrorMark("quota", _BELOW_500, (f"request too large.{{0,300}}{_PER_PERIOD}",), _PLAN_HINT),
+    # OpenRouter: `is_byok` means that the upstream key was the user's own.
+    ErrorMark("rate_limit", _ANY, ("rate limited upstream.*is_byok",)),
+    # A gateway's limits and keys at its own suppliers are not the user's.
+    ErrorMark(
+        "overloaded",
+        _ANY,
+        (
+            "rate limited (by (the |an )?)?upstream",
+            "(upstream|backend) (provider |server )?(is )?rate limit",
+            "not (due to |caused by )?your (usage|rate) limit",
+        ),
+    ),
+    ErrorMark(
+        "server_error",
+        "5..",
+        ("(upstream|backend|database).{0,60}(key|auth|quota|credit|balance)",),
+    ),
+    ErrorMark(
+        "quota",
+        _ANY,
+        (
+            "insufficient (account )?(quota|balance|credit|funds)",
+            "balance is (too low|insufficient)",
+            "(out of|not enough|used all (available|your)) credits",
+            "api usage limits",  # Anthropic sends this with 400 at a spend limit.
+            f"{_USED_UP}.{{0,40}}(spend(ing)?|billing|credit) (limit|cap)",
+            f"(spend(ing)?|billing|credit) (hard )?(limit|cap).{{0,20}}{_USED_UP}",
+            "budget (has been )?exceeded",
+            "余额不足",  # "The balance is too low."
+        ),
+    ),
+    ErrorMark(
+        "auth",
+        _ANY,
+        (
+            "(invalid|incorrect|expired|missing|wrong) (x )?api key",
+            "api key (is |was |has (been )?)?(not valid|invalid|expired|revoked|disabled)",
+            r"your (account|organi[sz]ation) (is|was|has been) (suspended|deactivated|disabled)",
+        ),
+    ),
+    # LM Studio answers 200 to a path that it lacks.
+    ErrorMark(
+        "bad_request",
+        "200|40[045]",
+        (
+            r"(unexpected|unknown|unrecognized|unsupported|invalid|no such) "
+            r"(api |request )?(endpoint|route|path|url)\b",
+            r"\b(endpoint|route|path|page|url)( \S*/\S*)? (not found|does not exist)",
+            "cannot post /",
+            "^(404 )?not found",
+        ),
+        "Check the base URL. If it does not end in /v1, try adding that.",
+    ),
+    ErrorMark(
+        "bad_request",
+        _ANY,
+        (
+            "maximum context length",
+            "context (length|window) exceeded",
+            r"(exceed(s|ed)?|longer than) (the )?(available |model's |max(imum)? )*"
+            "(context (size|window|length)|model len)",
+            "(prompt|input) (is )?too long",
+        ),
+    ),
+    # llama.cpp and Ollama answer 500 to requests that they do not accept.
+    ErrorMark(
+        "bad_request",
+        _UP_TO_500,
+        (
+            "image input is not supported",
+            "required for image input",
+            r"requires\s--\w",
+            "cannot (use both|specify both|use custom grammar)",
+            "(unsupported|unknown|unrecognized) (request )?(param|argument supplied)",
+            "failed to parse (tools|messages|grammar)",
+            "invalid tool choice",
+            "response format type must be",
+            "logprobs (is not supported|requires)",
+            "only one completion choice",
+            "roles must alternate",
+            "does not support (tools|thinking|images|chat)",
+            r"\bmodel\s(\S+\s)?(not found|does not exist)",
+            "model_not_found",
+        ),
+    ),
+    # A validation error may quote the prompt, whose words must not decide.
+    ErrorMark("bad_request", "400|422", ("validation errors? for", "[\"']loc[\"']:")),
+    # The account's own limit stays its own, even if the message goes on to mention demand.
+    ErrorMark(
+        "rate_limit",
+        _ANY,
+        (
+            rf"(exceed(s|ed)?|reached|hit|exhausted) your (\S+\s){{0,4}}(limit|quota|capacity)",
+            rf"your (\S+\s){{0,3}}(limit|quota) (is |was |has been )?{_USED_UP}",
+            r"your (plan|account|organi[sz]ation|project|key|provisioned|reserved)('s)? "
+            r"(\w+\s){0,2}capacity",
+            "(traffic|requests) from your",
+            f"(limit|quota|exceed).{{0,60}}{_PER_PERIOD}",
+            f"{_PER_PERIOD}.{{0,20}}(limit|quota|exceed)",
+        ),
+    ),
+    ErrorMark("rate_limit", "200|429", (r"(?<!disk\s)quota exceeded",)),
+    ErrorMark(
+        "overloaded",
+        _ANY,
+        (
+            "overload",
+            "queue (exceeded|(is )?full)",  # Cerebras
+            r"(high|heavy|peak) (demand|traffic|load)\b",  # Azure
+            r"resources?\s(is\s|are\s)?exhausted",  # Vertex. Gemini's quotas have it with a "_".
+            "capacity (is |has been )?(temporarily )?(exceeded|exhausted|reached|unavailable)",
+            r"(\b(at|over|out of|no)|insufficient|not enough|lack of) "
+            "(full |max(imum)? |available |spare |free )?capacity",
+            "capacity (constraint|issue|shortage)",
+            r"(servers?|service|system|model|engine|workers|slots|gpus) (is |are )?"
+            "(currently |too |all )?(busy|saturated)",
+            r"\bno (available|free|healthy) (slot|worker|server|instance|replica|backend|upstream)",
+            r"\bno (slot|worker|server|instance|replica|gpu)s? (is |are )?available",
+            "(service|resource|temporarily) unavailable(?! (in|for|to|on) (your|this))",
+            "insufficient system resource",
+            "model (is )?(not ready|(currently |still )?loading)",  # Bedrock, TGI
+            "负载已饱和|繁忙",  # "The load is saturated", "busy".
+        ),
+    ),
+    ErrorMark(
+        "server_error",
+        "4..|500",
+        (
+            "internal (server )?(error|exception)",
+            "server (had|encountered) an error",
+            "cuda (error|out of memory)",
+            "engine (is )?dead",
+            "upstream (connect error|(request )?time(d )?out)",
+            "bad gateway|gateway time out",
+        ),
+    ),
+    # These are mostly labels, which servers also put on errors that are not of their kind.
+    ErrorMark("quota", _BELOW_500, ("credit balance", "billing_", "payment required")),
+    ErrorMark("rate_limit", _ANY, (f"rate limit (is |was |has been )?({_USED_UP}|error)",)),
+    ErrorMark("rate_limit", "200", (r"rate limit(?!er)", "throttling", "too many requests")),
+    ErrorMark("auth", "200|400|500", ("authentication_error",)),
+    ErrorMark("auth", "200", (r"^unauthori[sz]ed",)),
+    ErrorMark(
+        "bad_request",
+        "200|500",
+        ("invalid_request_error", "bad request error", "validation exception"),
+    ),
+)
+
+# The kind of an error that has no mark.
+KIND_BY_STATUS = {
+    200: "stream_error",
+    401: "auth",
+    402: "quota",
+    403: "auth",
+    407: "proxy",
+    408: "timeout",
+    424: "server_error",  # Bedrock sends this when the model failed.
+    429: "rate_limit",
+    498: "overloaded",  # Groq sends this when it has no capacity.
+    503: "overloaded",
+    529: "overloaded",
+}
+# What an upstream's refusal means to the user, if the key that it refused is OpenRouter's own.
+KIND_ON_SHARED_KEY = {"rate_limit": "overloaded", "quota": "overloaded", "auth": "server_error"}
+# The fields of an error that name its cause.
+ERROR_LABELS = ("type", "code", "status", "param", "error_type")
+# With these errors in Proxy-Status or X-Squid-Error, the proxy did reach the provider, which then
+# failed to answer.
+PROXY_ERRORS_OF_THE_PROVIDER = frozenset(
+    {"connection_read_timeout", "connection_terminated", "http_response_timeout"}
+    | {"http_response_incomplete", "err_read_timeout", "err_zero_size_object"}
+)
+
+
+class Addressee(NamedTuple):
+    """Whom a request is for. `preset` is "" if the provider is not a known one."""
+
+    preset: str
+    api: str
+    model: str
+
+
+@dataclass(frozen=True)
+class QuirkScope:
+    """The requests to which a row applies. Each field is a regular expression."""
+
+    preset: str = ".*"
+    api: str = ".*"
+    model: str = ""  # It may match any part of the name.
+
+    def covers(self, to: Addressee) -> bool:
+        return bool(
+            re.fullmatch(self.preset, to.preset)
+            and re.fullmatch(self.api, to.api)
+            and re.search(self.model, to.model, re.IGNORECASE)
+        )
+
+
+# Azure's gpt-35-turbo is not a later version.
+_GPT_5_6_OR_LATER = r"\bgpt-(5\.([6-9]|\d\d)|[6-9]|1\d)(?![\da-z])"
+# These servers imitate a vendor's API without its limits.
+_NOT_SELF_HOSTED = r"(?!(vllm|sglang|llama\.cpp|ollama)$).*"
+
+# The fields that go on a shared prefix, without which it would not be cached.
+PREFIX_MARKERS: dict[QuirkScope, dict[str, Any]] = {
+    QuirkScope("openai|azure", model=_GPT_5_6_OR_LATER): {
+        "prompt_cache_breakpoint": {"mode": "explicit"}
+    },
+    QuirkScope("openrouter", model="claude|anthropic/"): {"cache_control": {"type": "ephemeral"}},
+}
+
+# OpenAI and Anthropic bill a token that they write to the cache at this multiple of the input price.
+CACHE_WRITE_PRICE_FACTOR = 1.25
+# The paths in `Sample.reported` that count such tokens.
+CACHE_WRITE_COUNTS = (
+    "usage.prompt_tokens_details.cache_write_tokens",
+    "usage.input_tokens_details.cache_write_tokens",
+    "usage.cache_write_tokens",
+    "usage.cache_creation_input_tokens",
+    "usage.cacheWriteInputTokens",
+)
+# These models write every prompt to the cache, unless the body has this field and value.
+UNASKED_CACHE_WRITES = {
+    QuirkScope(model=_GPT_5_6_OR_LATER): ("prompt_cache_options.mode", "explicit"),
+}
+
+# The least output cap that is accepted.
+LEAST_CAPS = {QuirkScope(_NOT_SELF_HOSTED, "openai-responses"): 16}
+# The body fields that hold a thinking budget, which the output cap must exceed.
+THINKING_BUDGETS = {
+    QuirkScope(_NOT_SELF_HOSTED, "anthropic"): ("thinking.budget_tokens",),
+    QuirkScope(_NOT_SELF_HOSTED, "openai-chat", "claude"): (
+        "thinking.budget_tokens",
+        "reasoning.max_tokens",  # OpenRouter
+    ),
+    QuirkScope(api="bedrock"): (
+        "additionalModelRequestFields.thinking.budget_tokens",
+        "additionalModelRequestFields.reasoning_config.budget_tokens",
+    ),
+}
+
+# The field that forces a reply's length, where `ignore_eos` is not accepted.
+MIN_TOKENS_FIELDS = {
+    QuirkScope("cerebras", "openai-completions"): "min_tokens",
+    QuirkScope("cerebras"): "min_completion_tokens",
+}
