@@ -73,9 +73,10 @@ ERROR_MARKS = (
         "auth",
         _ANY,
         (
-            "(invalid|incorrect|expired|missing|wrong) (x )?api key",
-            "api key (is |was |has (been )?)?(not valid|invalid|expired|revoked|disabled)",
-            r"your (account|organi[sz]ation) (is|was|has been) (suspended|deactivated|disabled)",
+            "(invalid|incorrect|expired|missing|wrong) ((x )?api key|authentication)",
+            "unauthori[sz]ed: invalid",
+            "(api|your) key (is |was |has (been )?)?(not valid|invalid|expired|revoked|disabled)",
+            "(account|organi[sz]ation) (is|was|has been) (suspended|deactivated|disabled)",
         ),
     ),
     # LM Studio answers 200 to a path that it lacks.
@@ -87,7 +88,7 @@ ERROR_MARKS = (
             r"(api |request )?(endpoint|route|path|url)\b",
             r"\b(endpoint|route|path|page|url)( \S*/\S*)? (not found|does not exist)",
             "cannot post /",
-            "^(404 )?not found",
+            "(^|titled ')(404 )?not found",
         ),
         "Check the base URL. If it does not end in /v1, try adding that.",
     ),
@@ -121,19 +122,26 @@ ERROR_MARKS = (
             "does not support (tools|thinking|images|chat)",
             r"\bmodel\s(\S+\s)?(not found|does not exist)",
             "model_not_found",
+            "(unknown|invalid) model( name| id)?:",
+            "^(invalid request|input validation error):",
+            "invalid (value|type) for",
+            r"\b(temperature|top p|max (new |completion |output )?tokens)\W{1,2}must be",
         ),
     ),
     # A validation error may quote the prompt, whose words must not decide.
-    ErrorMark("bad_request", "400|422", ("validation errors? for", "[\"']loc[\"']:")),
+    ErrorMark(
+        "bad_request", "400|422", ("validation errors? for", "[\"']loc[\"']:", "not a valid")
+    ),
     # The account's own limit stays its own, even if the message goes on to mention demand.
     ErrorMark(
         "rate_limit",
         _ANY,
         (
-            rf"(exceed(s|ed)?|reached|hit|exhausted) your (\S+\s){{0,4}}(limit|quota|capacity)",
+            r"(exceed(s|ed)?|reached|hit|exhausted) your (\S+\s){0,4}(limit|quota|capacity)",
             rf"your (\S+\s){{0,3}}(limit|quota) (is |was |has been )?{_USED_UP}",
             r"your (plan|account|organi[sz]ation|project|key|provisioned|reserved)('s)? "
             r"(\w+\s){0,2}capacity",
+            f"your (account|organi[sz]ation|project|api key|key) (has )?{_USED_UP}",
             "(traffic|requests) from your",
             f"(limit|quota|exceed).{{0,60}}{_PER_PERIOD}",
             f"{_PER_PERIOD}.{{0,20}}(limit|quota|exceed)",
@@ -146,16 +154,17 @@ ERROR_MARKS = (
         (
             "overload",
             "queue (exceeded|(is )?full)",  # Cerebras
-            r"(high|heavy|peak) (demand|traffic|load)\b",  # Azure
+            "server('s)? queue",
+            r"(high|heavy|peak) (demand|traffic|load|volume(?! of))\b",  # Azure
             r"resources?\s(is\s|are\s)?exhausted",  # Vertex. Gemini's quotas have it with a "_".
             "capacity (is |has been )?(temporarily )?(exceeded|exhausted|reached|unavailable)",
             r"(\b(at|over|out of|no)|insufficient|not enough|lack of) "
             "(full |max(imum)? |available |spare |free )?capacity",
             "capacity (constraint|issue|shortage)",
             r"(servers?|service|system|model|engine|workers|slots|gpus) (is |are )?"
-            "(currently |too |all )?(busy|saturated)",
+            "(currently |too |all )?(busy|saturated|in use)",
             r"\bno (available|free|healthy) (slot|worker|server|instance|replica|backend|upstream)",
-            r"\bno (slot|worker|server|instance|replica|gpu)s? (is |are )?available",
+            r"\bno (slot|worker|server|instance|replica|gpu|deployment)s? (is |are )?available",
             "(service|resource|temporarily) unavailable(?! (in|for|to|on) (your|this))",
             "insufficient system resource",
             "model (is )?(not ready|(currently |still )?loading)",  # Bedrock, TGI
@@ -168,6 +177,10 @@ ERROR_MARKS = (
         (
             "internal (server )?(error|exception)",
             "server (had|encountered) an error",
+            "(wrong|error|problem) on our (end|side)",
+            "(down for|under|undergoing) maintenance",
+            "(model|engine|worker|server) (has )?crashed",
+            "(instances|replicas|backends) are unhealthy",
             "cuda (error|out of memory)",
             "engine (is )?dead",
             "upstream (connect error|(request )?time(d )?out)",
@@ -177,9 +190,9 @@ ERROR_MARKS = (
     # These are mostly labels, which servers also put on errors that are not of their kind.
     ErrorMark("quota", _BELOW_500, ("credit balance", "billing_", "payment required")),
     ErrorMark("rate_limit", _ANY, (f"rate limit (is |was |has been )?({_USED_UP}|error)",)),
-    ErrorMark("rate_limit", "200", (r"rate limit(?!er)", "throttling", "too many requests")),
+    ErrorMark("rate_limit", "200|400", (r"rate limit(?!er)", "throttling", "too many requests")),
     ErrorMark("auth", "200|400|500", ("authentication_error",)),
-    ErrorMark("auth", "200", (r"^unauthori[sz]ed",)),
+    ErrorMark("auth", "200", ("^unauthori[sz]ed", "you do not have (access|permission)")),
     ErrorMark(
         "bad_request",
         "200|500",
@@ -250,7 +263,7 @@ PREFIX_MARKERS: dict[QuirkScope, dict[str, Any]] = {
     QuirkScope("openrouter", model="claude|anthropic/"): {"cache_control": {"type": "ephemeral"}},
 }
 
-# OpenAI and Anthropic bill a token that they write to the cache at this multiple of the input price.
+# OpenAI and Anthropic bill a token written to the cache at this multiple of the input price.
 CACHE_WRITE_PRICE_FACTOR = 1.25
 # The paths in `Sample.reported` that count such tokens.
 CACHE_WRITE_COUNTS = (

@@ -13,6 +13,7 @@ from tests.support import command_line
 from tests.support.history import NOW
 from tests.support.processes import TOKENPACE, running, tokenpace, wait_for
 from tests.support.servers import serving
+from tokenpace.protocols import PROTOCOLS
 
 SMALL = ("--input-tokens", 500, "--output-tokens", 60)
 
@@ -125,6 +126,11 @@ def test_help_and_measure_do_not_wait_for_slow_imports(simulator):
         imports = subprocess.run(command, capture_output=True, text=True).stderr
         assert "typer" in imports
         assert not re.search(r"\| +(boto3|botocore|duckdb|apscheduler|jinja2)$", imports, re.M)
+
+
+def test_the_help_lists_every_protocol(monkeypatch):
+    monkeypatch.setitem(PROTOCOLS, "brandnew", PROTOCOLS["ollama"])
+    assert "brandnew" in command_line.tokenpace("measure", "--help").stdout
 
 
 def test_notes_are_added_listed_and_taken_back(project):

@@ -106,7 +106,10 @@ def test_whose_fault_a_status_is(status, body, kind, fault):
     [
         ({"retry-after": "2"}, b"", 2),
         ({"retry-after": "0.25"}, b"", 0.25),
-        ({"retry-after": "9", "retry-after-ms": "1500"}, b"", 1.5),
+        ({"retry-after": "9", "retry-after-ms": "1500"}, b"", 9),
+        ({"retry-after": "1", "retry-after-ms": "0"}, b"", 1),
+        ({"retry-after": "1", "retry-after-ms": "1500"}, b"", 1.5),
+        ({"retry-after": "soon", "retry-after-ms": "250"}, b"", 0.25),
         ({"retry-after": "Thu, 01 Jan 2026 00:00:30 GMT"}, b"", 30),
         ({"retry-after": "-4"}, b"", 0),
         ({"retry-after": "soon"}, b"", None),

@@ -140,3 +140,22 @@ def test_status_shows_runs_failures_and_spend(project):
     text = " ".join(command_line.tokenpace("status", "--config", project.file).stdout.split())
     for words in ("is not running", "5.10 USD (limit: 50.00 USD)", "Publish: never"):
         assert words in text
+
+
+@pytest.mark.parametrize(
+    ("model", "details", "more", "input_cost"),
+    [
+        ("m", {"cache_write_tokens": 400}, "", 0.6),
+        ("gpt-5.6", {"cache_write_tokens": 0}, "", 0.5),
+        ("gpt-5.6", {}, "", 0.625),
+        ("gpt-5.6", {}, 'body = { prompt_cache_options = { mode = "explicit" } }\n', 0.5),
+    ],
+)
+def test_a_cache_write_costs_a_quarter_more(project, model, details, more, input_cost):
+    stream = delta(content="hi") + ending(usage(40, 500, prompt_tokens_details=details))
+    with serving(lambda request: request.reply(200, stream)) as server:
+        configure(project, a=(server.url, model, more))
+        text = project.file.read_text()
+        project.file.write_text(text.replace("[targets.a]\n", f"[targets.a]\n{PRICE}"))
+        one_pass(project)
+    assert spent(project).costs["USD"] == pytest.approx(3 * (input_cost + 0.2))

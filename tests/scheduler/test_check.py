@@ -85,3 +85,12 @@ def test_the_webhook_is_tried_only_when_asked(project):
         assert (check(project)[0], hook.seen) == (0, [])
         assert check(project, "--alert")[1]["webhook"].startswith("ok")
     assert hook.seen[0].body["event"] == "test"
+
+
+def test_the_trial_leaves_room_for_thinking_and_a_workload_without_room_fails(project):
+    thinking = 'api = "anthropic"\nbody = { thinking = { budget_tokens = 1024 } }'
+    with serving(lambda request: request.reply(500)) as server:
+        configure(project, a=(server.url, "m", thinking))
+        found = check(project)[1]
+    assert server.seen[0].body["max_tokens"] == 1124
+    assert found["a (standard)"].startswith("failed: The output cap of 40 tokens must be above")

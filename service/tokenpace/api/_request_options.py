@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tokenpace.api._arguments import invalid, validated
+from tokenpace.config.presets import default_preset
 from tokenpace.config.providers import Provider, Target
 from tokenpace.config.workloads import Workload
 from tokenpace.errors import UsageError
@@ -19,7 +20,7 @@ Levels = Iterable[float] | str
 
 
 def endpoint_from(keywords: Keywords) -> Endpoint:
-    if not (keywords["base_url"] or keywords["preset"] or keywords["api"] == "bedrock"):
+    if not (keywords["base_url"] or keywords["preset"] or default_preset(keywords["api"]).base_url):
         raise UsageError(
             f"Say where to measure: pass {argument('base_url')} or {argument('preset')}."
         )

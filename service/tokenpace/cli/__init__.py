@@ -31,6 +31,7 @@ from tokenpace.cli import (
     sweep,
     verify,
 )
+from tokenpace.cli.flags import CommandWithApiHelp
 from tokenpace.cli.terminal import Terminal
 from tokenpace.errors import TokenpaceError
 from tokenpace.frontend import using_frontend
@@ -63,7 +64,8 @@ _COMMANDS = {
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
-        app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
+        _name = _command.__name__.rstrip("_")
+        app.command(_name, cls=CommandWithApiHelp, rich_help_panel=_panel)(_command)
 
 
 def _print_version(requested: bool) -> None:

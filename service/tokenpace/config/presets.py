@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tokenpace.config.fields import unknown
+from tokenpace.protocols import PROTOCOLS
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,12 @@ class Preset:
 
 _TABLES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 PRESETS = {name: Preset(**table) for name, table in _TABLES.items()}
+
+
+def default_preset(api: str | None) -> Preset:
+    """The settings of a provider that names no preset. AWS's host follows from the region."""
+    protocol = PROTOCOLS.get(api or "")
+    return PRESETS["bedrock"] if protocol and protocol.signs_with_aws else Preset()
 
 
 def preset_at(url: str) -> str:

@@ -17,7 +17,7 @@ from tokenpace.config.fields import (
     unknown,
     web_url,
 )
-from tokenpace.config.presets import PRESETS, Preset, preset_id
+from tokenpace.config.presets import PRESETS, Preset, default_preset, preset_id
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.records import Hardware, Method
 from tokenpace.request_quirks import CACHE_WRITE_PRICE_FACTOR
@@ -119,9 +119,7 @@ class Provider(RequestOptions):
 
     @property
     def defaults(self) -> Preset:
-        if self.preset:
-            return PRESETS[self.preset]
-        return PRESETS["bedrock"] if self.api == "bedrock" else Preset()
+        return PRESETS[self.preset] if self.preset else default_preset(self.api)
 
     @model_validator(mode="after")
     def _check_complete(self) -> Self:

@@ -19,6 +19,7 @@ from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
 from tokenpace.history.state import TASKS, load_state, lock_on, save_state
 from tokenpace.logs import log
+from tokenpace.measure.http.proxy import untimed_client
 from tokenpace.records import Moment
 from tokenpace.scheduler.budget import BudgetStop
 from tokenpace.text import printable
@@ -189,7 +190,7 @@ async def _request(name: str, method: str, url: str, document: Json | None) -> b
     try:
         async with (
             asyncio.timeout(_TIMEOUT_S),
-            httpx.AsyncClient(verify=_tls(), timeout=None) as client,
+            untimed_client(url, _tls()) as client,
             client.stream(method, url, json=document) as response,
         ):
             reason = None if response.is_success else f"HTTP {response.status_code}"

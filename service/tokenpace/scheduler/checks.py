@@ -19,6 +19,7 @@ from tokenpace.failures import KINDS
 from tokenpace.flags import FLAG_ADVICE
 from tokenpace.measure.http.credentials import Credentials
 from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.http.proxy import untimed_client
 from tokenpace.measure.http.sender import tls_for
 from tokenpace.measure.runner import Labels, first_plan
 from tokenpace.protocols.values import mapping, mappings, parse, string
@@ -190,7 +191,7 @@ def _try_location(name: str, location: Location) -> tuple[Outcome, str]:
 async def check_contacts(config: Config, *, alert: bool) -> AsyncIterator[Finding]:
     """Tries the control URL and, with `alert`, sends a test alert to the webhook."""
     if url := config.service.control_url:
-        async with httpx.AsyncClient() as client:
+        async with untimed_client(url) as client:
             up = await is_reachable(client, url)
         failed = "The URL does not answer, so an outage would look like a local network failure."
         yield Finding("control URL", "ok" if up else "failed", "The URL answers." if up else failed)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from tokenpace.failures import failure
 from tokenpace.history.state import remove_state, save_state
 from tokenpace.logs import log
+from tokenpace.measure.http.proxy import raise_for_proxy_error, untimed_client
 from tokenpace.records import Run, Sample
 
 _TIMEOUT_S = 5.0
@@ -25,9 +26,10 @@ class ControlState(BaseModel):
 
 
 async def is_reachable(client: httpx.AsyncClient, url: str) -> bool:
-    """Any status counts but 502 and 504, which a proxy sends when it cannot reach the network."""
+    """Any reply counts but a proxy's own error, which a 502 or 504 is taken to be."""
     try:
         async with asyncio.timeout(_TIMEOUT_S), client.stream("GET", url) as response:
+            raise_for_proxy_error(response)
             return response.status_code not in (502, 504)
     except (httpx.HTTPError, TimeoutError):
         return False
@@ -93,8 +95,7 @@ async def monitor_network(url: str | None, data_dir: Path) -> AsyncIterator[Netw
     if not url:
         yield None
         return
-    # Use a new connection for each check, since an open one can outlive the route to its host.
-    async with httpx.AsyncClient(limits=httpx.Limits(max_keepalive_connections=0)) as client:
+    async with untimed_client(url) as client:
         monitor = NetworkMonitor(client, url, data_dir)
         monitor.start_check()
         await monitor.wait_for_check()

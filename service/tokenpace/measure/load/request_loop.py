@@ -121,8 +121,9 @@ class RequestLoop:
         kind = sample.error.kind if sample.error else None
         wait = sample.retry_after_s
         if wait is None:
-            is_full = kind == "overloaded" and sample.http_status == 429
-            wait = DEFAULT_RETRY_AFTER_S if kind == "rate_limit" or is_full else 0.0
+            # A 429 asks for a pause whoever is at fault, but no pause refills a quota.
+            too_many = kind == "rate_limit" or (sample.http_status == 429 and kind != "quota")
+            wait = DEFAULT_RETRY_AFTER_S if too_many else 0.0
         if wait > MAX_RETRY_AFTER_S:
             self.early_stop = EarlyStop(f"the provider asked for a pause of {wait:g} s")
         self._paused_until = max(self._paused_until, monotonic() + wait)
