@@ -23,6 +23,10 @@ _BELOW_500 = "[24].."
 _UP_TO_500 = "[24]..|500"
 _PER_PERIOD = r"(per (sec|min|hour|day)|\b[rt]p[md]\b)"
 _USED_UP = "(exceed|reach|exhaust)"
+_LIMIT_PER_PERIOD = (
+    f"(limit|quota|exceed).{{0,60}}{_PER_PERIOD}",
+    f"{_PER_PERIOD}.{{0,20}}(limit|quota|exceed)",
+)
 _PLAN_HINT = "Waiting cannot help. Use a smaller workload or a higher plan."
 
 # The first row that matches decides. A row that takes a 5xx off the provider's error rate needs
@@ -63,9 +67,13 @@ ERROR_MARKS = (
             "balance is (too low|insufficient)",
             "(out of|not enough|used all (available|your)) credits",
             "api usage limits",  # Anthropic sends this with 400 at a spend limit.
+            f"{_USED_UP}.{{0,30}}monthly (usage )?limit",
             f"{_USED_UP}.{{0,40}}(spend(ing)?|billing|credit) (limit|cap)",
             f"(spend(ing)?|billing|credit) (hard )?(limit|cap).{{0,20}}{_USED_UP}",
             "budget (has been )?exceeded",
+            "billing (is |has )?not (been )?(enabled|active)",
+            "(trial|subscription) (has )?(expired|ended)",
+            "arrearage",  # Alibaba
             "余额不足",  # "The balance is too low."
         ),
     ),
@@ -113,7 +121,7 @@ ERROR_MARKS = (
             r"requires\s--\w",
             "cannot (use both|specify both|use custom grammar)",
             "(unsupported|unknown|unrecognized) (request )?(param|argument supplied)",
-            "failed to parse (tools|messages|grammar)",
+            "failed to parse (tools|messages|grammar|(the )?request)",
             "invalid tool choice",
             "response format type must be",
             "logprobs (is not supported|requires)",
@@ -142,11 +150,12 @@ ERROR_MARKS = (
             r"your (plan|account|organi[sz]ation|project|key|provisioned|reserved)('s)? "
             r"(\w+\s){0,2}capacity",
             f"your (account|organi[sz]ation|project|api key|key) (has )?{_USED_UP}",
+            f"(limit|quota) {_USED_UP}ed (for|on) your",
             "(traffic|requests) from your",
-            f"(limit|quota|exceed).{{0,60}}{_PER_PERIOD}",
-            f"{_PER_PERIOD}.{{0,20}}(limit|quota|exceed)",
         ),
     ),
+    # A full server may state its own limit with a 5xx, so for a 5xx these words come later.
+    ErrorMark("rate_limit", _BELOW_500, _LIMIT_PER_PERIOD),
     ErrorMark("rate_limit", "200|429", (r"(?<!disk\s)quota exceeded",)),
     ErrorMark(
         "overloaded",
@@ -157,10 +166,11 @@ ERROR_MARKS = (
             "server('s)? queue",
             r"(high|heavy|peak) (demand|traffic|load|volume(?! of))\b",  # Azure
             r"resources?\s(is\s|are\s)?exhausted",  # Vertex. Gemini's quotas have it with a "_".
-            "capacity (is |has been )?(temporarily )?(exceeded|exhausted|reached|unavailable)",
-            r"(\b(at|over|out of|no)|insufficient|not enough|lack of) "
+            f"capacity (limit )?(is |has been )?(temporarily )?({_USED_UP}|unavailable)",
+            r"(\b(at|over|out of|no)|insufficient|(not|n't) (have )?enough|lack of) "
             "(full |max(imum)? |available |spare |free )?capacity",
             "capacity (constraint|issue|shortage)",
+            "we('re| are) (currently )?(processing|handling|receiving) too many requests(?! from)",
             r"(servers?|service|system|model|engine|workers|slots|gpus) (is |are )?"
             "(currently |too |all )?(busy|saturated|in use)",
             r"\bno (available|free|healthy) (slot|worker|server|instance|replica|backend|upstream)",
@@ -187,6 +197,7 @@ ERROR_MARKS = (
             "bad gateway|gateway time out",
         ),
     ),
+    ErrorMark("rate_limit", "5..", _LIMIT_PER_PERIOD),
     # These are mostly labels, which servers also put on errors that are not of their kind.
     ErrorMark("quota", _BELOW_500, ("credit balance", "billing_", "payment required")),
     ErrorMark("rate_limit", _ANY, (f"rate limit (is |was |has been )?({_USED_UP}|error)",)),

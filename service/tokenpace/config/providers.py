@@ -7,6 +7,7 @@ from datetime import date
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictInt, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from tokenpace.config.fields import (
     ConfigPath,
@@ -135,6 +136,8 @@ class Price(ConfigTable):
 
     input: float = Field(ge=0, le=1e12)
     output: float = Field(ge=0, le=1e12)
+    # Only budgets use this, so it is not published.
+    cache_write: SkipJsonSchema[float | None] = Field(None, ge=0, le=1e12, exclude=True)
     date: date
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
 
@@ -146,7 +149,8 @@ class Price(ConfigTable):
 
     def of_tokens(self, tokens_in: float, tokens_out: float, written: float = 0) -> float:
         """`written` is how many of the input tokens were written to the provider's cache."""
-        write_price = self.input * CACHE_WRITE_PRICE_FACTOR
+        usual_price = self.input * CACHE_WRITE_PRICE_FACTOR
+        write_price = usual_price if self.cache_write is None else self.cache_write
         input_cost = self.input * (tokens_in - written) + write_price * written
         return (input_cost + self.output * tokens_out) / 1e6
 

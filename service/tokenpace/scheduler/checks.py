@@ -110,10 +110,7 @@ async def _try_target(config: Config, job: Job, endpoint: Endpoint, stop: asynci
 
 def _trial_workload(endpoint: Endpoint) -> Workload:
     """One short request, with room and time for any thinking budget before the answer."""
-    least = endpoint.least_cap
-    thinking = (
-        min(least.tokens, MAX_OUTPUT_TOKENS - _TRIAL_ANSWER_TOKENS) if least.budget_field else 0
-    )
+    thinking = min(endpoint.least_cap.thinking_budget, MAX_OUTPUT_TOKENS - _TRIAL_ANSWER_TOKENS)
     return Workload(
         input_tokens=300,
         output_tokens=thinking + _TRIAL_ANSWER_TOKENS,

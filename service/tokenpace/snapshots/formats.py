@@ -135,8 +135,12 @@ def run_path(digest: str) -> str:
 
 
 def public_run(run: Run) -> bytes:
-    """Error messages are left out: they may name an account, and a snapshot is permanent."""
-    public = run.without_messages().model_copy(update={"reason": None})
+    """A provider's words for a failure may name an account, and a snapshot is permanent."""
+    samples = [
+        sample.model_copy(update={"finish_reason": None}) if sample.error else sample
+        for sample in run.without_messages().samples
+    ]
+    public = run.model_copy(update={"reason": None, "samples": samples})
     return public.model_dump_json(exclude_none=True, exclude={"private"}).encode()
 
 

@@ -51,7 +51,7 @@ class Credentials:
 def _cleaner(secrets: set[str]) -> Callable[[str], str]:
     redactor = Redactor(secrets)
 
-    # Every reply of a run repeats the same model name, finish reason and field names.
+    # Every reply of a run repeats the same model name and finish reason.
     @lru_cache(_CACHED_TEXTS)
     def clean(text: str) -> str:
         return redactor.redact(printable(text))[:_MAX_STORED_CHARS]

@@ -89,18 +89,19 @@ class Endpoint:
 
     def require_cap(self, output_tokens: int) -> None:
         """Raises UsageError if the provider would refuse every request with this output cap."""
-        least, budget_field = self.least_cap
-        if output_tokens >= least:
+        least = self.least_cap
+        if output_tokens >= least.tokens:
             return
-        if budget_field:
+        if least.budget_field:
             raise UsageError(
                 f"The output cap of {output_tokens:,} tokens must be above the thinking budget, "
-                f"and {budget_field} is {least - 1:,}. Raise the output tokens or lower the budget."
+                f"and {least.budget_field} is {least.thinking_budget:,}. Raise the output tokens "
+                "or lower the budget."
             )
         raise UsageError(
-            f"The API {self.api} refuses an output cap under {least} tokens. Raise the output "
-            f"tokens from {output_tokens}. For a self-hosted server without this limit, name its "
-            "preset."
+            f"The API {self.api} refuses an output cap under {least.tokens} tokens. Raise the "
+            f"output tokens from {output_tokens}. For a self-hosted server without this limit, "
+            "name its preset."
         )
 
     def method(self, workload: Workload) -> Method:

@@ -15,6 +15,10 @@ class LeastCap(NamedTuple):
     tokens: int
     budget_field: str | None = None  # The body field whose thinking budget sets it, if one does.
 
+    @property
+    def thinking_budget(self) -> int:
+        return self.tokens - 1 if self.budget_field else 0
+
 
 def least_cap(to: Addressee, body: Json) -> LeastCap:
     """The least output cap that the provider accepts together with these extra body fields."""
