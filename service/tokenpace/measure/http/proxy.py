@@ -54,7 +54,7 @@ def _is_in_a_range(host: str, no_proxy: str) -> bool:
 
 
 def raise_for_proxy_error(response: httpx.Response) -> None:
-    """Raises ProxyError if the headers say that the proxy made this error, and the fault is ours."""
+    """Raises ProxyError if the headers say that the proxy made this error by its own fault."""
     if response.status_code < 400:
         return
     # Proxy-Status (RFC 9209) lists every proxy on the way. Ours is last, after the provider's.
