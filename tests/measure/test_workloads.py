@@ -95,7 +95,7 @@ def test_each_protocol_spells_a_conversation_with_an_image(api, last_turn):
 @pytest.mark.parametrize("api", WITH_IMAGES)
 def test_vision_is_sized_by_its_text_and_sent_with_its_image(simulator, api):
     model, provider = uuid.uuid4().hex, {"api": api, "api_key_env": "TEST_KEY"}
-    run = measure(simulator.url_for(api), model, provider, like="vision", output_tokens=5)
+    run = measure(simulator.url_for(api), model, provider, like="vision", output_tokens=16)
     assert [entry["images"] for entry in simulator.sent(model)][-2:] == [1, 1]
     assert summarise(run)["input_tokens"]["p50"] == pytest.approx(500 + 256, abs=10)
     assert (flags_of(run), run.method.image_size) == (set(), 1_024)

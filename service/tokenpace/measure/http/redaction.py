@@ -83,7 +83,8 @@ class Redactor:
         spans = self._spans_in(lowered)
         if (unescaped := _UNESCAPE.apply(lowered)) != lowered:
             spans += _UNESCAPE.trace_back(lowered, self._spans_in(unescaped))
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, end in sorted(spans):
             if start > done or not parts:
                 parts += [text[done:start], "[redacted]"]
