@@ -130,7 +130,7 @@ def _figure_json(result: QuarterResult, figure: QuarterFigure) -> Json:
         **vars(figure.change),
         "baseline": figure.baseline and str(figure.baseline),
         "reason": figure.reason,
-        "caveats": figure.own.caveats,
+        "caveats": figure.own.shown_caveats,
         "models": figure.models,
         "n": figure.own.n,
         "attempts": result.attempts,

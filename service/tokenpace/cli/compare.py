@@ -75,7 +75,7 @@ def _print_comparison(report: "api.CompareReport") -> None:
     for basis in dict.fromkeys(f.change.basis for f in result.figures if f.change.is_known):
         console.print(words(f"basis.{basis or 'none'}"), style="dim")
     for letter, n in (("A", 0), ("B", 1)):
-        for caveat in dict.fromkeys(c for f in result.figures for c in f.periods[n].caveats):
+        for caveat in dict.fromkeys(c for f in result.figures for c in f.periods[n].shown_caveats):
             side = ", server TTFT" * caveat.startswith("queue")
             console.print(f"{letter}{side}: {words(f'caveat.{caveat}')}.", style="dim")
     for warning in report.to_dict()["warnings"]:

@@ -33,12 +33,16 @@ class PeriodFigure:
     @classmethod
     def of(cls, attempts: Attempts, side: Side, totals: Row) -> Self:
         metric, n, withheld = attempts.metric, attempts.valid, attempts.why_no_figure()
-        if withheld or metric == ERROR_RATE:
+        if metric == ERROR_RATE:
             caveats: tuple[str, ...] = ()
         else:
             caveats = caveats_of(side, metric, set(totals["flags"].split()), totals["queue"], n)
         value = None if withheld else attempts.figure()
         return cls(value, withheld, n, attempts.p50_of_successes(), caveats)
+
+    @property
+    def shown_caveats(self) -> tuple[str, ...]:
+        return () if self.withheld else self.caveats
 
 
 @dataclass(frozen=True)
