@@ -8,13 +8,8 @@ from tokenpace.analysis.attempts import ERROR_RATE
 from tokenpace.analysis.shifts import CONFIRMED_AFTER_DAYS
 from tokenpace.config.model import Config, Job
 from tokenpace.history.database import open_history
-from tokenpace.history.drift.series import (
-    Drift,
-    FoundShift,
-    QuarterFigure,
-    QuarterResult,
-    published_drift,
-)
+from tokenpace.history.drift.published import published_drift
+from tokenpace.history.drift.series import Drift, FoundShift, QuarterFigure, QuarterResult
 from tokenpace.history.queries import Queries, Series
 from tokenpace.history.recent import RECENT_RUNS
 from tokenpace.history.state import load_state, save_state

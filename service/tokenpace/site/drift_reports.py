@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import timedelta
+from itertools import groupby
 
 from tokenpace.analysis.attempts import ERROR_RATE
 from tokenpace.analysis.side import choose_side_to_compare
@@ -9,12 +11,14 @@ from tokenpace.config.drift import ComparisonConfig
 from tokenpace.config.model import Config
 from tokenpace.errors import UsageError
 from tokenpace.history.drift.comparison import ComparedSeries, Comparison, compare
+from tokenpace.history.drift.published import published_drift
 from tokenpace.history.drift.quarters import Quarter, quarter_of
 from tokenpace.history.drift.selection import NoRunsError, Selector
-from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult, published_drift
-from tokenpace.history.queries import Queries
+from tokenpace.history.drift.series import Drift, FoundShift, QuarterResult
+from tokenpace.history.queries import Queries, Series
 from tokenpace.logs import log
 from tokenpace.metrics import Side
+from tokenpace.records import Method
 from tokenpace.site.targets import PublicTarget
 
 
@@ -38,9 +42,16 @@ class QuarterReport:
         figures = (figure for _, one in self.results for figure in one.figures)
         return next((one.threshold for one in figures if one.metric == ERROR_RATE), None)
 
+    @property
+    def shifts_by_series(self) -> list[tuple[tuple[PublicTarget, Series], list[FoundShift]]]:
+        order = [result.series for _, result in self.results]
+        ordered = sorted(self.shifts, key=lambda pair: order.index(pair[1].series))
+        groups = groupby(ordered, key=lambda pair: (pair[0], pair[1].series))
+        return [(whose, [found for _, found in pairs]) for whose, pairs in groups]
+
     def count(self, verdict: str) -> int:
         compared = [f for _, one in self.results for f in one.figures if f.baseline]
-        return sum(figure.change.verdict == verdict for figure in compared)
+        return sum(figure.shown_verdict == verdict for figure in compared)
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,15 @@ class ComparisonView:
     declared: ComparisonConfig
     side: Side
     pairs: list[Comparison]  # the baseline against each candidate that has runs
+    current: set[str]  # the labels that stand for a target's present figures
+    stale: set[str]  # those of them whose target is retired, or has no recent run
+
+    def obstacle(self, pair: Comparison) -> str | None:
+        """Why this pair gets no verdict, if it gets none."""
+        if self.stale & {pair.baseline.label, pair.other.label}:
+            return "stale"
+        unlike = {*Method.model_fields, "workload", "vantage", "origin", "unknown_method"}
+        return "unlike" if any(one.what in unlike for one in pair.differences) else None
 
 
 def drifts_of(target: PublicTarget, config: Config, queries: Queries) -> list[Drift]:
@@ -104,8 +124,18 @@ def comparisons_of(
             others = [selected[text] for text in declared.candidates if text in selected]
             pairs = [compare(baseline, other, config.drift.threshold) for other in others]
             if pairs:
-                shown.append(ComparisonView(name, declared, _common_side(pairs, config), pairs))
+                current = selected.keys() & {target.id for target in targets}
+                stale = {text for text in current if _is_stale(selected[text], targets, config)}
+                side = _common_side(pairs, config)
+                shown.append(ComparisonView(name, declared, side, pairs, current, stale))
     return shown
+
+
+def _is_stale(compared: ComparedSeries, targets: list[PublicTarget], config: Config) -> bool:
+    trend = compared.series.trend
+    newest = max(s.last for t in targets for s in t.series if s.trend.workload == trend.workload)
+    retired = any(target.retired for target in targets if target.id == trend.target)
+    return retired or compared.series.last <= newest - timedelta(seconds=config.site.window)
 
 
 def _common_side(pairs: list[Comparison], config: Config) -> Side:

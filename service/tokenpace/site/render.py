@@ -99,8 +99,15 @@ class SitePages:
             out.page(report.quarter.page, "quarter.html", **values)
         if self._config.comparisons:
             simulated = any(target.simulated for target in self._targets)
-            out.page("comparisons/index.html", "comparisons.html", simulated=simulated)
-        news = feed.feed_entries(reports, self._content.corrections, out.language)
+            out.page(
+                "comparisons/index.html",
+                "comparisons.html",
+                simulated=simulated,
+                threshold=threshold,
+            )
+        news = feed.feed_entries(
+            reports, self._content.corrections, self._config.site, out.language
+        )
         out.page("feed.xml", "feed.xml", news=news)
 
     def _data_files(self, snapshot: SnapshotRef | None) -> None:

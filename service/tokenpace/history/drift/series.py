@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -12,9 +12,7 @@ from tokenpace.analysis.headline import error_rate
 from tokenpace.analysis.resampling import Estimate, over_days
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.shifts import Shift, find_shifts
-from tokenpace.analysis.side import choose_side
 from tokenpace.config.drift import DriftConfig
-from tokenpace.config.model import Config
 from tokenpace.history.drift.quarters import Quarter, quarter_of
 from tokenpace.history.periods import PeriodFigure, SeriesPeriod, reported_columns
 from tokenpace.history.queries import Queries, Series
@@ -34,6 +32,24 @@ Reason = Literal[
 
 
 @dataclass(frozen=True)
+class FoundShift:
+    series: Series
+    side: Side
+    metric: MetricName
+    shift: Shift
+    renamed: dict[str, tuple[str, str]]  # the model and fingerprint, if they changed then
+    beside_server: bool = False  # the server's side leads, and does not show this shift
+
+    @property
+    def time(self) -> datetime:
+        return _start_of(self.shift.day)
+
+    @property
+    def is_better(self) -> bool:
+        return is_improvement(self.metric, self.shift.change)
+
+
+@dataclass(frozen=True)
 class QuarterFigure:
     side: Side
     metric: MetricName
@@ -43,6 +59,14 @@ class QuarterFigure:
     baseline: Quarter | None  # the last earlier quarter with this figure
     reason: Reason | None  # why it is inconclusive, or why its change has no size
     models: list[str]  # those that this quarter and its baseline asked for, if more than one
+    shifts: list[FoundShift] = field(default_factory=list)  # the published ones in this quarter
+
+    @property
+    def shown_verdict(self) -> str:
+        """A late shift hardly moves a quarter's p50, and yet that quarter was not steady."""
+        if self.change.verdict in ("better", "worse") or not self.shifts:
+            return self.change.verdict
+        return "shifted_better" if all(one.is_better for one in self.shifts) else "shifted_worse"
 
 
 @dataclass(frozen=True)
@@ -56,23 +80,10 @@ class QuarterResult:
     attempts: int
     error_rate: float | None
     figures: list[QuarterFigure]
-
-
-@dataclass(frozen=True)
-class FoundShift:
-    series: Series
-    side: Side
-    metric: MetricName
-    shift: Shift
-    renamed: dict[str, tuple[str, str]]  # the model and fingerprint, if they changed then
-
-    @property
-    def time(self) -> datetime:
-        return _start_of(self.shift.day)
-
-    @property
-    def is_better(self) -> bool:
-        return is_improvement(self.metric, self.shift.change)
+    # A published result leads with one side. If that is the server's, `figures` holds only those
+    # of the client that differ from it.
+    side: Side = "client"
+    of_client: list[QuarterFigure] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -80,19 +91,6 @@ class Drift:
     series: Series
     quarters: list[QuarterResult]
     shifts: list[FoundShift]
-
-
-def side_of(series: Series, config: Config) -> Side:
-    """It counts the whole series, so that a new run seldom changes a past quarter's report."""
-    return choose_side(config.site, series.coverage)
-
-
-def published_drift(
-    queries: Queries, series: Series, siblings: Sequence[Series], config: Config
-) -> Drift:
-    """What the site and the webhook tell: one side's figures, and only the confirmed shifts."""
-    drift = drift_of(queries, series, siblings, [side_of(series, config)], config.drift)
-    return replace(drift, shifts=[found for found in drift.shifts if found.shift.confirmed])
 
 
 def drift_of(

@@ -32,6 +32,7 @@ class Event:
     text: str
     kind: Literal["note", "break", "shift"] = "note"
     metric: MetricName | None = None  # None puts it on every chart
+    is_better: bool | None = None  # of a shift
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,9 @@ def _events(entry: Entry, data: TrendData, language: Language) -> list[Event]:
         Event(times[0], language("corrections.event", n=len(times))) for times in data.exclusions
     ]
     events += [
-        Event(found.time, drift_words.shift(found, language), "shift", found.metric)
+        Event(
+            found.time, drift_words.shift(found, language), "shift", found.metric, found.is_better
+        )
         for found in data.shifts
     ]
     return sorted(events, key=lambda event: event.time)

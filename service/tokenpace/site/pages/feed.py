@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from tokenpace.config.site import SiteConfig
 from tokenpace.site.corrections import PublicCorrection
 from tokenpace.site.drift_reports import QuarterReport
 from tokenpace.site.text import drift_words
@@ -27,10 +28,13 @@ def feed_id(site_url: str | None, key: str) -> str:
 
 
 def feed_entries(
-    reports: list[QuarterReport], corrections: list[PublicCorrection], language: Language
+    reports: list[QuarterReport],
+    corrections: list[PublicCorrection],
+    site: SiteConfig,
+    language: Language,
 ) -> list[FeedEntry]:
     """The newest first."""
-    entries = [entry for report in reports for entry in _of_report(report, language)]
+    entries = [entry for report in reports for entry in _of_report(report, site, language)]
     for one in corrections:
         title = language("corrections.event", n=len(one.runs))
         page = f"corrections/index.html#{one.exclusion.id}"
@@ -43,11 +47,11 @@ def feed_entries(
     return sorted(entries, reverse=True)[:_MAX_ENTRIES]
 
 
-def _of_report(report: QuarterReport, language: Language) -> Iterator[FeedEntry]:
+def _of_report(report: QuarterReport, site: SiteConfig, language: Language) -> Iterator[FeedEntry]:
     quarter = report.quarter
     tag = f" ({language('page.simulated_tag')})" if report.simulated else ""
     if not report.partial:
-        title = language("drift.report", quarter=str(quarter)) + tag
+        title = language("drift.report", quarter=language.quarter(quarter)) + tag
         yield FeedEntry(
             quarter.end, f"quarter/{quarter}", title, summary(report, language), quarter.page
         )
@@ -56,19 +60,24 @@ def _of_report(report: QuarterReport, language: Language) -> Iterator[FeedEntry]
         # The key leaves out the date, which can move a day or two as more runs come in.
         trend, way = found.series.trend, "better" if found.is_better else "worse"
         kind = "/".join([*vars(trend).values(), found.series.method.hash, found.metric, way])
+        kind += "/client" if found.beside_server else ""
         seen[kind] += 1
         change = drift_words.shift_title(found, language)
+        setting = drift_words.setting(target, found.series, site, language)
         title = f"{target.name}: {change}{tag if target.simulated else ''}"
         if trend.origin == "imported":
             title += f" ({language('page.imported_tag')})"
-        key, text = f"shift/{kind}/{quarter}/{seen[kind]}", drift_words.shift(found, language)
         yield FeedEntry(
-            found.time, key, title, f"{language.date(found.time)}: {text}", quarter.page
+            found.time,
+            f"shift/{kind}/{quarter}/{seen[kind]}",
+            f"{title} · {setting}",
+            f"{language.date(found.time)}: {drift_words.shift(found, language)}",
+            f"{quarter.page}#{drift_words.shift_anchor(found)}",
         )
 
 
 def summary(report: QuarterReport, language: Language) -> str:
-    verdicts = ("better", "worse", "steady", "inconclusive")
+    verdicts = ("better", "worse", "shifted_better", "shifted_worse", "steady", "inconclusive")
     counts = [f"{n} {language(f'verdict.{v}')}" for v in verdicts if (n := report.count(v))]
     return (
         language("drift.summary", counts=language.list(counts))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from tokenpace.analysis.rows import Row
+from tokenpace.history.drift.series import FoundShift
 from tokenpace.metrics import HEADLINE_METRICS, MetricName
 from tokenpace.site.availability import Availability
 from tokenpace.site.charts.geometry import Trace, sparkline
@@ -27,6 +28,7 @@ class EntryView:
     sparklines: Sparklines
     folder: str  # where its files go, below the target's folder
     days: list[Row]
+    shifts: list[FoundShift]
 
     @property
     def last_year(self) -> int:
@@ -44,6 +46,6 @@ def entry_views(content: TargetContent, language: Language) -> list[EntryView]:
             {metric: sparkline(opening.charts[metric], entry.side) for metric in HEADLINE_METRICS},
         )
         folder = f"from/{entry.vantage}/" if number else ""
-        days = own.trend_data.days
-        views.append(EntryView(entry, trends, own.availability, sparklines, folder, days))
+        days, shifts = own.trend_data.days, own.trend_data.shifts
+        views.append(EntryView(entry, trends, own.availability, sparklines, folder, days, shifts))
     return views

@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from datetime import timedelta
 
 from tokenpace.analysis.attempts import ERROR_RATE
 from tokenpace.analysis.change import Change
+from tokenpace.config.site import SiteConfig
 from tokenpace.history.drift.comparison import Comparison
-from tokenpace.history.drift.series import FoundShift, QuarterFigure
+from tokenpace.history.drift.series import FoundShift, QuarterFigure, QuarterResult
 from tokenpace.history.periods import PeriodFigure
+from tokenpace.history.queries import Series
 from tokenpace.metrics import METRICS, MetricName, Side
 from tokenpace.records import Method
+from tokenpace.site.targets import PublicTarget
 from tokenpace.site.text.language import Language
 from tokenpace.site.text.methods import parameters
+from tokenpace.site.text.wording import workload
 
 
 def label(metric: MetricName, language: Language) -> str:
@@ -22,6 +27,35 @@ def label_with_side(side: Side, metric: MetricName, language: Language) -> str:
     """The error rate needs no clock, so it names no side."""
     name = label(metric, language)
     return name if metric == ERROR_RATE else f"{name} ({language(f'side.{side}')})"
+
+
+def label_in(result: QuarterResult, figure: QuarterFigure, language: Language) -> str:
+    """It names the side only where that is not the one that leads."""
+    if figure.side == result.side:
+        return label(figure.metric, language)
+    return label_with_side(figure.side, figure.metric, language)
+
+
+def setting(target: PublicTarget, series: Series, site: SiteConfig, language: Language) -> str:
+    """The provider, the workload and the place, which tell two series of one model apart."""
+    vantage = series.trend.vantage
+    place = site.vantages.get(vantage, None if vantage == "default" else vantage)
+    parts = [target.provider, workload(series.method, language)]
+    return " · ".join(filter(None, [*parts, place and language("board.from", place=place)]))
+
+
+def anchor(series: Series) -> str:
+    return "-".join([*vars(series.trend).values(), series.method.hash])
+
+
+def shift_anchor(found: FoundShift) -> str:
+    return f"{anchor(found.series)}-{found.side}-{found.metric}-{found.time:%Y-%m-%d}"
+
+
+def latest_shifts(shifts: list[FoundShift]) -> list[FoundShift]:
+    """One event often shifts several figures, whose dates can differ by a few days."""
+    last = max((found.time for found in shifts), default=None)
+    return [found for found in shifts if last and last - found.time <= timedelta(days=3)]
 
 
 def value(metric: MetricName, number: float, language: Language) -> str:
@@ -95,11 +129,14 @@ def model_notice(figures: list[QuarterFigure], language: Language) -> str:
 
 def shift_title(found: FoundShift, language: Language) -> str:
     name, change = label(found.metric, language), found.shift.change
+    if found.beside_server:
+        name = label_with_side(found.side, found.metric, language)
     if math.isinf(change):
         return language(
             "drift.recovered_title" if found.is_better else "drift.failed_title", metric=name
         )
-    return f"{name} {signed(found.metric, change, language)}"
+    verdict = language("verdict.better" if found.is_better else "verdict.worse")
+    return f"{name} {signed(found.metric, change, language)}, {verdict}"
 
 
 def shift(found: FoundShift, language: Language) -> str:

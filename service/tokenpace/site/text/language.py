@@ -135,6 +135,10 @@ class Language:
         first, last = _day(first), _day(last)
         return self.date(first) if first == last else self._dates(first, last)
 
+    def quarter(self, quarter: tuple[int, int]) -> str:
+        year, number = quarter
+        return self("format.quarter", year=str(year), number=number)
+
     def duration(self, seconds: float) -> str:
         units = {"day": 86_400, "hour": 3_600, "minute": 60}
         if seconds < 4 * 86_400 and seconds != 86_400:
