@@ -25,18 +25,21 @@ class Label:
 def labels(entry: Entry, as_of: datetime, language: Language) -> list[Label]:
     """All that should change a reader's mind about the figures, each in a few words."""
     target, headline, failed = entry.target, entry.headline, entry.headline.failed_run
+    outage = failed and failed["fault"] == "provider"
     table: list[tuple[str, Tone, object]] = [
         ("page.simulated_tag", "warn", target.simulated),
         ("page.imported_tag", "plain", headline.imported),
         ("target.retired_tag", "warn", target.retired),
-        ("embed.outage", "bad", failed and failed["fault"] == "provider"),
-        ("embed.not_counted", "plain", failed and failed["fault"] != "provider"),
+        ("embed.outage", "bad", outage),
+        ("embed.not_counted", "plain", failed and not outage),
+        ("embed.many_failed", "warn", wording.many_failed(headline) and not outage),
         ("embed.stale", "warn", is_stale(entry, as_of)),
         ("embed.earlier_model", "warn", entry.earlier_model),
         ("embed.other_model", "warn", headline.other_models),
         ("embed.corrected", "plain", entry.main.excluded_runs),
     ]
-    return [Label(language(key), tone) for key, tone, applies in table if applies]
+    share = language.percent(headline.error_rate or 0)
+    return [Label(language(key, share=share), tone) for key, tone, applies in table if applies]
 
 
 def is_stale(entry: Entry, as_of: datetime) -> bool:
@@ -65,10 +68,6 @@ def shown_figure(entry: Entry, metric: MetricName) -> Figure:
     return entry.headline.figures.get((entry.side, metric)) or entry.figure(metric, "client")
 
 
-def basis(figure: Figure, language: Language) -> str:
-    return language("embed.median", side=language(f"side.{figure.side}"))
-
-
 def place(entry: Entry, site: SiteConfig) -> str | None:
     """None if the place was never given a name."""
     name = site.vantages.get(entry.vantage, entry.vantage)
@@ -76,11 +75,8 @@ def place(entry: Entry, site: SiteConfig) -> str | None:
 
 
 def conditions(entry: Entry, site: SiteConfig, language: Language) -> list[str]:
-    """How many requests failed, what was sent, and from where."""
-    headline, parts = entry.headline, []
-    if failed := headline.attempts - headline.ok:
-        parts.append(language("embed.failed", n=failed, attempts=headline.attempts))
-    parts.append(wording.workload(entry.series.method, language))
+    """What was sent, and from where."""
+    parts = [wording.workload(entry.series.method, language)]
     if name := place(entry, site):
         parts.append(language("embed.measured_from", place=name))
     return [part[0].upper() + part[1:] for part in parts if part]
