@@ -29,8 +29,9 @@ FLATTERING = {
 }
 MODELS = ("a", "odd", "down", "old", "gone", "worst")
 EMBEDS = ("badges/ttft_ms.svg", "card.html", "card.svg", "charts/ttft_ms-all.svg")
-SIZES = [(300, 200), (300, 240), (300, 600), (360, 260), (440, 200), (440, 260), (478, 278)]
-SIZES += [(600, 240), (720, 380), (1200, 200), (1200, 600)]
+# The smallest size of each layout, those of the copied code, and that of the release's code.
+SIZES = [(300, 200), (300, 260), (300, 360), (300, 480), (440, 200), (440, 260), (600, 200)]
+SIZES += [(326, 278), (478, 278), (720, 380), (1200, 600)]
 
 
 def add_models(project, site):
@@ -40,7 +41,7 @@ def add_models(project, site):
     project.configure(site, '[schedules.s]\nevery = "3h"', **tables)
     project.add_runs("a", hours=12, origin="simulated")
     project.add_runs("a", count=2, origin="simulated", vantage="fra", ttft=500)
-    project.add_runs("odd", count=2, edit=FLATTERING, errors=["timeout"])
+    project.add_runs("odd", count=2, spread=0, edit=FLATTERING, errors=["timeout"])
     project.add("down", ok=0, errors=["overloaded"] * 3)
     project.add("old", at=NOW - 9 * DAY)
     project.add("gone", at=NOW - 9 * DAY)

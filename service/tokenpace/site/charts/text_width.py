@@ -18,21 +18,21 @@ _GROUPS = {
     1.0: "W@…—",
 }
 _EM = {character: em for em, group in _GROUPS.items() for character in group}
-_BOLD = 1.07
+_BOLD_LETTER = 1.08
 
 
 @lru_cache(maxsize=4096)
 def width(text: str, size: float, bold: bool = False) -> float:
     """In pixels, at this font size."""
-    return round(sum(map(_em, text)) * size * (_BOLD if bold else 1), 1)
+    return round(sum(_em(character, bold) for character in text) * size, 1)
 
 
 def shorten(text: str, size: float, room: float, bold: bool = False) -> str:
     """Cuts out the middle of a text that is too wide, since models' names differ at the end."""
     if width(text, size, bold) <= room:
         return text
-    ems = room / size / (_BOLD if bold else 1) - _em("…")
-    start, end = _start(text, ems * 0.6), _start(text[::-1], ems * 0.4)[::-1]
+    ems = room / size - _em("…", bold)
+    start, end = _start(text, ems * 0.6, bold), _start(text[::-1], ems * 0.4, bold)[::-1]
     return f"{start.rstrip()}…{end.lstrip()}"
 
 
@@ -49,19 +49,20 @@ def wrap(text: str, size: float, room: float) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _start(text: str, ems: float) -> str:
+def _start(text: str, ems: float, bold: bool = False) -> str:
     for count, character in enumerate(text):
-        ems -= _em(character)
+        ems -= _em(character, bold)
         if ems < 0:
             return text[:count]
     return text
 
 
 @lru_cache(maxsize=4096)
-def _em(character: str) -> float:
+def _em(character: str, bold: bool) -> float:
     if unicodedata.category(character) in ("Mn", "Me", "Cf"):
         return 0
     if unicodedata.east_asian_width(character) in "WF":
         return 1
     plain = unicodedata.normalize("NFD", character)[0]
-    return _EM.get(plain, 0.68 if plain.isupper() else 0.56)
+    em = _EM.get(plain, 0.68 if plain.isupper() else 0.56)
+    return em * _BOLD_LETTER if bold and plain.isalpha() else em
