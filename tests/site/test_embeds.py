@@ -31,7 +31,7 @@ MODELS = ("a", "odd", "down", "old", "gone", "worst")
 EMBEDS = ("badges/ttft_ms.svg", "card.html", "card.svg", "charts/ttft_ms-all.svg")
 # The smallest size of each layout, those of the copied code, and that of the release's code.
 SIZES = [(300, 200), (300, 260), (300, 360), (300, 480), (440, 200), (440, 260), (600, 200)]
-SIZES += [(326, 278), (478, 278), (720, 380), (1200, 600)]
+SIZES += [(326, 298), (478, 298), (720, 380), (1200, 600)]
 
 
 def add_models(project, site):

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 # The frame draws the border, so that the card also suits a frame that has the browser's own.
 _FRAME = (
-    'width="480" height="280" loading="lazy" '
+    'width="480" height="300" loading="lazy" '
     'style="max-width:100%;box-sizing:border-box;border:1px solid #8885;border-radius:12px"'
 )
 # Every dialect reads a character reference, but they differ on what a backslash escapes.
