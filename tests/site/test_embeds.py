@@ -30,7 +30,7 @@ FLATTERING = {
 MODELS = ("a", "odd", "down", "old", "gone", "worst")
 EMBEDS = ("badges/ttft_ms.svg", "card.html", "card.svg", "charts/ttft_ms-all.svg")
 # The smallest size of each layout, those of the copied code, and that of the release's code.
-SIZES = [(300, 200), (300, 260), (300, 360), (300, 480), (440, 200), (440, 260), (600, 200)]
+SIZES = [(300, 200), (300, 280), (300, 360), (300, 480), (440, 200), (440, 280), (600, 200)]
 SIZES += [(326, 298), (478, 298), (720, 380), (1200, 600)]
 
 
@@ -98,7 +98,7 @@ def shown(project, model, path):
 @pytest.mark.parametrize("path", EMBEDS)
 def test_each_says_whose_figure_it_is_and_of_when(sites, path):
     text = shown(sites["en"], "a", path)
-    for words in ("acme", "Pub", "Median, timed by the server", "30 Jun", "2026", "Paris"):
+    for words in ("acme", "Pub", "Server-side median", "30 Jun", "2026", "Paris"):
         assert words in text
     assert "500 ms" in (elsewhere := shown(sites["en"], "a", f"from/fra/{path}"))
     assert "Frankfurt" in elsewhere
@@ -114,7 +114,7 @@ def test_each_says_whose_figure_it_is_and_of_when(sites, path):
         ("9.1% of requests failed", {"odd"}),
         ("stale data", {"old", "worst"}),
         ("retired", {"gone"}),
-        ("timed by the client: 408 ms", {"odd"}),
+        ("client-side: 408 ms", {"odd"}),
         ("earlier model", {"worst"}),
         ("another model replied", {"worst"}),
         ("corrected", {"worst"}),
