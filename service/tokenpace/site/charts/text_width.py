@@ -8,7 +8,7 @@ import unicodedata
 from functools import lru_cache
 
 _GROUPS = {
-    0.23: "ijl'|‘’",
+    0.23: "ijl'|’",
     0.28: " \u00a0!,./:;I[]\\ft·",
     0.34: '()-r`{}"*“”„',
     0.5: "cksvxyzJ",
