@@ -7,6 +7,7 @@ from datetime import date
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictInt, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from tokenpace.config.fields import (
     ConfigPath,
@@ -17,9 +18,10 @@ from tokenpace.config.fields import (
     unknown,
     web_url,
 )
-from tokenpace.config.presets import PRESETS, Preset, preset_id
+from tokenpace.config.presets import PRESETS, Preset, default_preset, preset_id
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.records import Hardware, Method
+from tokenpace.request_quirks import CACHE_WRITE_PRICE_FACTOR
 
 _KEY_HEADERS = re.compile(r"authorization|cookie|api-?key", re.IGNORECASE)
 _SECRET_HEADERS = re.compile(r"auth|secret|password|credential|token(?!s)|[-_]key$", re.IGNORECASE)
@@ -118,9 +120,7 @@ class Provider(RequestOptions):
 
     @property
     def defaults(self) -> Preset:
-        if self.preset:
-            return PRESETS[self.preset]
-        return PRESETS["bedrock"] if self.api == "bedrock" else Preset()
+        return PRESETS[self.preset] if self.preset else default_preset(self.api)
 
     @model_validator(mode="after")
     def _check_complete(self) -> Self:
@@ -136,6 +136,8 @@ class Price(ConfigTable):
 
     input: float = Field(ge=0, le=1e12)
     output: float = Field(ge=0, le=1e12)
+    # Only budgets use this, so it is not published.
+    cache_write: SkipJsonSchema[float | None] = Field(None, ge=0, le=1e12, exclude=True)
     date: date
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
 
@@ -145,8 +147,12 @@ class Price(ConfigTable):
             return None
         return self.of_tokens(method.input_tokens, method.output_tokens)
 
-    def of_tokens(self, tokens_in: float, tokens_out: float) -> float:
-        return (self.input * tokens_in + self.output * tokens_out) / 1e6
+    def of_tokens(self, tokens_in: float, tokens_out: float, written: float = 0) -> float:
+        """`written` is how many of the input tokens were written to the provider's cache."""
+        usual_price = self.input * CACHE_WRITE_PRICE_FACTOR
+        write_price = usual_price if self.cache_write is None else self.cache_write
+        input_cost = self.input * (tokens_in - written) + write_price * written
+        return (input_cost + self.output * tokens_out) / 1e6
 
 
 class Target(RequestOptions):
