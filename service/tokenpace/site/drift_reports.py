@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import groupby
 
 from tokenpace.analysis.attempts import ERROR_RATE
@@ -78,12 +78,13 @@ def drifts_of(target: PublicTarget, config: Config, queries: Queries) -> list[Dr
 def reports_of(targets: list[PublicTarget], drifts: dict[str, list[Drift]]) -> list[QuarterReport]:
     """The newest first."""
     results, shifts = defaultdict(list), defaultdict(list)
-    for target in targets:
-        for drift in sorted(drifts[target.id], key=_report_order):
-            for result in drift.quarters:
-                results[result.quarter].append((target, result))
-            for found in drift.shifts:
-                shifts[quarter_of(found.time)].append((target, found))
+    pairs = [(t, drift) for t in targets for drift in sorted(drifts[t.id], key=_report_order)]
+    # Every model's standard workload comes before any other workload.
+    for target, drift in sorted(pairs, key=lambda pair: _report_order(pair[1])[0]):
+        for result in drift.quarters:
+            results[result.quarter].append((target, result))
+        for found in drift.shifts:
+            shifts[quarter_of(found.time)].append((target, found))
     return [
         QuarterReport(
             quarter, results[quarter], sorted(shifts[quarter], key=lambda pair: pair[1].time)
@@ -92,7 +93,7 @@ def reports_of(targets: list[PublicTarget], drifts: dict[str, list[Drift]]) -> l
     ]
 
 
-def _report_order(drift: Drift) -> tuple[object, ...]:
+def _report_order(drift: Drift) -> tuple[bool, str, str, datetime, str]:
     trend = drift.series.trend
     return (
         trend.workload != "standard",
