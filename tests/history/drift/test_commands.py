@@ -79,7 +79,9 @@ def second_quarter(drift, target, metric="output_tps"):
 
 def test_quarter_on_quarter(drift):
     row = second_quarter(drift, "a")
-    assert (row["p50"], row["change"], row["error_rate"]) == approx((560, -0.2, 0.2))
+    # A fifth of its requests fail as well, which moves the p50 down among the successes.
+    assert (row["p50_of_successes"], row["error_rate"]) == approx((560, 0.2))
+    assert (row["p50"], row["change"]) == approx((554.4, -0.208))
     assert row["low"] < -0.2 < row["high"] < -0.15
     assert (row["verdict"], row["baseline"], row["partial"]) == ("worse", "2026-Q1", False)
     assert (row["workload"], row["vantage"], row["basis"]) == ("standard", "default", "weeks")
@@ -110,7 +112,7 @@ def test_nothing_is_compared_across_a_change_of_method(drift):
 
 def test_a_shift_has_its_date_size_and_fingerprint(drift):
     (shift,) = [s for s in drift["shifts"] if (s["target"], s["metric"]) == ("a", "output_tps")]
-    assert (shift["date"], shift["change"]) == ("2026-04-01", approx(-0.2, abs=0.005))
+    assert (shift["date"], shift["change"]) == ("2026-04-01", approx(-0.208))
     assert (shift["fingerprint"], shift["model"]) == ({"before": "fp1", "after": "fp2"}, None)
 
 
@@ -119,7 +121,9 @@ def test_a_shift_has_its_date_size_and_fingerprint(drift):
     [
         ("--target a", "2026-05-15", 1, "2026-Q2 (partial)"),
         ("--target a", "2026-03-31", 0, "no earlier quarter"),
-        ("--target a --threshold 30%", "2026-06-30", 0, "steady"),
+        ("--target a --threshold 30%", "2026-06-30", 1, "more: a error_rate in 2026-Q2."),
+        ("--target hush --threshold 60%", "2026-06-30", 1, "more: hush e2e_ms in 2026-Q2;"),
+        ("--target ramp --threshold 30%", "2026-06-30", 0, "steady"),
         ("--target ramp --quarter 2026-q2", "2026-06-30", 0, "better"),
         ("--threshold 5", "2026-06-30", 2, 'like 0.05 or "5%"'),
     ],
@@ -145,7 +149,7 @@ def compared(history, *arguments):
 
 def test_comparing_periods_targets_and_runs(history):
     result, speed = compared(history, "2026-Q1", "2026-04-01..2026-04-20", "--target", "a")
-    assert (speed["change"], speed["verdict"], speed["basis"]) == (approx(-0.2), "worse", "days")
+    assert (speed["change"], speed["verdict"], speed["basis"]) == (approx(-0.208), "worse", "days")
     assert (result["b"]["runs"], result["b"]["error_rate"], result["warnings"]) == (
         20,
         approx(0.2),
@@ -188,7 +192,11 @@ def test_the_site(history):
     files = history.build(NOW + DAY)
     assert not [path for path in files if b"hush" in files[path]]
     report = text_of(history.page("quarters/2026-Q2/index.html"))
-    for words in ("560 tok/s −20.0% worse against 2026-Q1", "error rate 20%", "from fp1 to fp2"):
+    for words in (
+        "554 tok/s −20.8% worse against 2026-Q1",
+        "Error rate 20% +20.0 points worse",
+        "from fp1 to fp2",
+    ):
         assert words in report
     assert "The method changed" in report
     assert "May leave out queue time" in report
@@ -217,7 +225,7 @@ def feed(project, as_of):
 
 def test_feed_entries_keep_their_ids_when_a_shifts_date_moves(project):
     fill(project, "a", range(70), lambda day: 700 if day < 40 else 600)
-    early, page = feed(project, NEW_YEAR + 55 * DAY), "quarters/2026-Q1/index.html"
+    early, page = feed(project, NEW_YEAR + 56 * DAY), "quarters/2026-Q1/index.html"
     assert ("10 Feb 2026" in project.page(page), "partial" in project.page(page)) == (True, True)
     Exclusion(time=NOW, reason="r", start=NEW_YEAR + 40 * DAY, end=NEW_YEAR + 41 * DAY).save(
         project.data
