@@ -87,7 +87,8 @@ def test_every_name_is_explained(name, words):
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_and_examples_hold(path):
     text = path.read_text("utf-8")
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+    prose = re.sub(r"`[^`\n]+`", "", text)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = path.parent / file if file else path
         assert target.exists(), file
         if anchor:

@@ -64,7 +64,7 @@ def test_each_report_has_its_documented_attributes(name):
 
 def test_only_interactive_and_long_running_commands_are_missing():
     covered = FUNCTIONS | METHODS | {"import"}
-    assert COMMANDS.keys() - covered == {"serve", "chat", "demo", "init", "simulate"}
+    assert COMMANDS.keys() - covered == {"serve", "preview", "chat", "demo", "init", "simulate"}
 
 
 @pytest.mark.parametrize("name", sorted(FUNCTIONS | METHODS - {"history"}))

@@ -14,8 +14,9 @@ FOR_PRINTING = {
 # The commands that the API does not have call their own package.
 WITHOUT_API = {
     "chat.py": ("api._", "analysis.figures", "config.workloads", "measure.", "protocols."),
+    "publish.py": ("publish.local_server", "publish.watch"),
     "run.py": ("api._run", "measure.process", "scheduler.service"),
-    "start.py": ("files", "measure.process", "simulator."),
+    "start.py": ("files", "measure.process", "publish.local_server", "simulator."),
 }
 
 
