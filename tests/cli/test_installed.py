@@ -1,5 +1,6 @@
 """The package as users get it: installed outside the checkout, from a wheel and from git."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -62,10 +63,12 @@ def test_demo_init_and_run(tmp_path, simulator, monkeypatch, route, mode):
     site = tmp_path / "tokenpace-demo" / "data" / "site"
     assert "(simulated data)" in run(tokenpace, "verify", site)
     no_figures = ("latest.schema.json", "history.json", "snapshots.json", "notice.css")
-    shutil.rmtree(site / "estimate", ignore_errors=True)  # it shows no data at all
+    no_figures += ("languages.json",)
+    for folder in ("estimate", "de/estimate"):  # it shows no data at all
+        shutil.rmtree(site / folder, ignore_errors=True)
     data = [p for p in site.rglob("*.*") if "assets" not in p.parts and p.name not in no_figures]
     assert len(data) > 100
-    assert not [path for path in data if "simulated" not in path.read_text("utf-8").lower()]
+    assert not [p for p in data if not re.search("(?i)simulated|simuliert", p.read_text("utf-8"))]
 
     run(tokenpace, "init", "--template", "local", cwd=tmp_path)
     config = tmp_path / "tokenpace.toml"
