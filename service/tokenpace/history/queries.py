@@ -171,6 +171,11 @@ class Queries:
         query = "SELECT id FROM runs WHERE list_contains($ids::TEXT[], id) AND started <= $to"
         return {row["id"] for row in rows(self.database, query, ids=run_ids, to=self.as_of)}
 
+    def run_ids(self, trend: TrendKey, *, in_sweep: bool) -> set[str]:
+        """Excluded runs too, and whenever they began."""
+        query = f"SELECT id FROM runs WHERE {_KEY} AND (sweep IS NOT NULL) = $in_sweep"
+        return {row["id"] for row in rows(self.database, query, in_sweep=in_sweep, **asdict(trend))}
+
     def latest_starts(self, trend: TrendKey, count: int) -> list[datetime]:
         query = f"""SELECT started FROM runs WHERE {_KEY} AND attempts > 0 AND started <= $as_of
             ORDER BY started DESC LIMIT {count}"""
@@ -180,8 +185,8 @@ class Queries:
         """The samples after `start` that asked for the same model as the latest run."""
         return self._samples_of_model(
             series,
-            f"""SELECT target, vantage, workload, origin, run_id, run_started, ok, error, fault,
-                http_status, flags, input_tokens, output_tokens, cached_tokens, chars_per_s,
+            f"""SELECT target, vantage, workload, origin, run_id, run_started, time, ok, error,
+                fault, http_status, flags, input_tokens, output_tokens, cached_tokens, chars_per_s,
                 server_source, server_queue, model, tcp_ms, {", ".join(PUBLISHED_COLUMNS)}
             FROM {_OF_MODEL} AND run_started > $start ORDER BY run_started, run_id, seq""",
             start,

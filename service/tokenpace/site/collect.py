@@ -30,6 +30,7 @@ from tokenpace.site.entries import Entry, common_ends, entries_of
 from tokenpace.site.sweeps import SweepView, excluded_sweeps_of, sweeps_of
 from tokenpace.site.targets import PublicTarget, public_targets
 from tokenpace.site.trend_data import TrendData, trend_data_of
+from tokenpace.site.used_methods import UsedMethods, used_methods
 from tokenpace.snapshots.seal import Evidence
 
 _READERS = 3
@@ -56,6 +57,7 @@ class SiteContent:
     targets: list[TargetContent]  # retired ones too
     boards: list[Board]
     sweeps: list[SweepView]  # of the targets that are not retired
+    methods: UsedMethods
     result: Result
     evidence: Evidence
     reports: list[QuarterReport]
@@ -71,15 +73,18 @@ def collect(config: Config, as_of: datetime) -> SiteContent:
         contents = _read_targets(targets, config, queries)
         boards = boards_of([one.entry for own in contents for one in own.entries], config)
         sweeps = [sweep for own in contents if not own.target.retired for sweep in own.sweeps]
-        corrections = public_corrections(config, queries)
+        entries = [entry for board in boards for entry in board.entries]
+        result = _result(config, targets, boards, sweeps)
+        corrections = public_corrections(config, queries, result)
         records = [record.id for c in corrections for record in (c.exclusion, c.undoing) if record]
         return SiteContent(
             as_of=as_of,
             targets=contents,
             boards=boards,
             sweeps=sweeps,
-            result=_result(config, targets, boards, sweeps),
-            evidence=_evidence(boards, sweeps, queries),
+            methods=used_methods(config, targets, entries, sweeps),
+            result=result,
+            evidence=_evidence(entries, sweeps, queries),
             reports=reports_of(targets, {own.target.id: own.drifts for own in contents}),
             comparisons=comparisons_of(config, queries, targets),
             corrections=corrections,
@@ -153,8 +158,7 @@ def _measured(entry: Entry, board: Board) -> MeasuredTarget:
     return MeasuredTarget(declared, entry.main, entry.others, board.is_comparable(entry))
 
 
-def _evidence(boards: list[Board], sweeps: list[SweepView], queries: Queries) -> Evidence:
-    entries = [entry for board in boards for entry in board.entries]
+def _evidence(entries: list[Entry], sweeps: list[SweepView], queries: Queries) -> Evidence:
     windows = [window for entry in entries for window in (entry.main, *entry.others)]
     run_ids = {window.headline.key: list(window.headline.run_ids) for window in windows}
     run_ids |= {view.key: [run.id for run in view.sweep.runs] for view in sweeps}

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from tokenpace.analysis.compute import MeasuredWindow, is_up_to
 from tokenpace.analysis.headline import Figure, Headline
 from tokenpace.analysis.models import requested_model, usual_model
+from tokenpace.analysis.rows import Row
 from tokenpace.analysis.side import choose_side
 from tokenpace.analysis.window import headline
 from tokenpace.config.model import Config, Job
@@ -21,6 +22,7 @@ _MAX_GRACE = timedelta(days=1)
 @dataclass(frozen=True)
 class WindowResult(MeasuredWindow):
     series: Series
+    requests: list[Row]  # those that the figures follow from, oldest first
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def _read(queries: Queries, series: Series, end: datetime, window: timedelta) ->
     rows = queries.window(series, start)
     usual = queries.earlier_reply_model(series, start) or usual_model(r["model"] for r in rows)
     found = headline(rows).with_usual_model(usual)
-    return WindowResult(series.latest, series.level, found, start, end, excluded, series)
+    return WindowResult(series.latest, series.level, found, start, end, excluded, series, rows)
 
 
 def _next_due(config: Config, series: Series, queries: Queries) -> datetime | None:

@@ -5,6 +5,7 @@ from tokenpace.analysis.result_schema import result_schema
 from tokenpace.config.model import Config
 from tokenpace.flags import FLAG_ADVICE
 from tokenpace.history.summary import HISTORY_SUMMARY
+from tokenpace.site.citations import Citations
 from tokenpace.site.collect import SiteContent
 from tokenpace.site.corrections import notices
 from tokenpace.site.pages import data_files, feed, workloads
@@ -16,7 +17,7 @@ from tokenpace.site.pages.try_page import render_try_page
 from tokenpace.site.pages.views import entry_views
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.text import drift_words, load_words
-from tokenpace.site.text.methods import used_methods
+from tokenpace.site.text.correction_words import CorrectionWords
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.formats import Files, Listing, SnapshotRef
 from tokenpace.snapshots.seal import Sealed
@@ -34,13 +35,21 @@ class SitePages:
         self._views = {own.target.id: entry_views(own, out.language) for own in content.targets}
         views = [view for own in self._views.values() for view in own]
         self._index = index_values(content, views, config.site, out.language)
-        self._method = {"used": used_methods(self._targets), "flags": FLAG_ADVICE}
+        self._method = {
+            "used": content.methods.plain,
+            "swept": content.methods.swept,
+            "flags": FLAG_ADVICE,
+        }
+        self._corrected = CorrectionWords(
+            content.corrections, self._targets, config.site.vantages, out.language
+        )
         out.share(
             simulated=content.result.simulated,
             entries=[entry for board in content.boards for entry in board.entries],
             targets={target.id: target for target in self._targets},
             sweeps=content.sweeps,
             comparisons=content.comparisons,
+            correction_words=self._corrected,
             drift_words=drift_words,
             load_words=load_words,
             feed=feed,
@@ -54,7 +63,7 @@ class SitePages:
 
     def live(self, sealed: Sealed) -> Files:
         out, content, site = self._out, self._content, self._config.site
-        out.share(snapshot=sealed.current)
+        out.share(snapshot=sealed.current, citations=Citations(self._config, sealed))
         self._main_pages(frozen=None)
         for own in content.targets:
             name = own.target.id
@@ -78,7 +87,9 @@ class SitePages:
     def _archive(self, listing: list[SnapshotRef]) -> None:
         out, corrections = self._out, self._content.corrections
         out.files[formats.LISTING] = formats.encode(Listing(snapshots=listing))
-        out.files |= notices(corrections)
+        out.files |= notices(
+            corrections, lambda name: {out.language.code: self._corrected.of_snapshot(name)}
+        )
         out.page("corrections/index.html", "corrections.html", corrections=corrections)
         years: dict[int, list[SnapshotRef]] = {}
         for listed in reversed(listing):

@@ -22,11 +22,16 @@ LATEST = "data/latest.json"
 MAX_FILES = 100_000
 
 # Every page of a snapshot loads notice.css, which is not hashed. A correction changes that file to
-# reveal a hidden notice without a script. `verify` accepts only the two contents below.
+# reveal a hidden notice without a script. `verify` accepts only the contents below, and the text
+# that `corrected_style` adds.
 NOTICE_STYLE = "notice.css"
 NOTICE = "notice.json"
 UNCORRECTED = b"/* No correction affects this snapshot. */\n"
 CORRECTED = b"/* See notice.json. */\n.notice.corrected { display: block; }\n"
+_NOTICE_TEXT = '.notice.corrected:lang({code})::after {{ content: "{text}"; }}\n'
+_NOTICE_TEXTS = re.compile(
+    rb'(\.notice\.corrected:lang\([\w-]+\)::after \{ content: "(?:[\w .,:/()-]|\\[0-9a-f]+ )*+"; \}\n)*+'
+)
 
 _ID_FORM = "%Y%m%dT%H%M%SZ"
 _NAME = r"[a-z0-9][a-z0-9._-]{0,99}"
@@ -128,6 +133,21 @@ class Notice(Record):
 
     format: int = SNAPSHOT_FORMAT
     corrections: list[NoticeItem]
+
+
+def corrected_style(sentences: dict[str, list[str]]) -> bytes:
+    """Shows the notice, and adds the sentences of the page's language to it, each on a line."""
+
+    def escaped(text: str) -> str:
+        return re.sub(r"[^A-Za-z0-9 .,:/()-]", lambda found: f"\\{ord(found[0]):x} ", text)
+
+    texts = {code: escaped("\n".join(own)) for code, own in sentences.items() if own}
+    rules = (_NOTICE_TEXT.format(code=code, text=text) for code, text in texts.items())
+    return CORRECTED + "".join(rules).encode()
+
+
+def is_corrected_style(content: bytes) -> bool:
+    return content.startswith(CORRECTED) and bool(_NOTICE_TEXTS.fullmatch(content, len(CORRECTED)))
 
 
 def run_path(digest: str) -> str:

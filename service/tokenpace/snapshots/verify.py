@@ -207,10 +207,11 @@ def _check_notice(checked: Verification, read: Read, snapshot: str) -> None:
         formats.folder_of(snapshot) + n for n in (formats.NOTICE_STYLE, formats.NOTICE)
     )
     content = read(style)
-    if content not in (formats.CORRECTED, formats.UNCORRECTED):
+    corrected = formats.is_corrected_style(content or b"")
+    if not corrected and content != formats.UNCORRECTED:
         checked.add(style, "it is missing" if content is None else "it was changed")
     # Some hosts answer with a page for a file that is not there.
-    with (checked if content == formats.CORRECTED else Findings()).about(notice):
+    with (checked if corrected else Findings()).about(notice):
         items = formats.decode(Notice, notice, read(notice)).corrections
         checked.corrections = [item for item in items if not item.undone]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from tokenpace.config.load import load_config
 from tokenpace.config.model import Config, Job
 from tokenpace.errors import TokenpaceError, UsageError
-from tokenpace.files import write_whole
+from tokenpace.files import reader_of, write_whole
 from tokenpace.history.notes import Note
 from tokenpace.history.run_files import SUFFIX, RunFiles
 from tokenpace.measure.process import run_until_stopped
@@ -27,6 +27,7 @@ from tokenpace.simulator.demo.invented import (
     invented_run,
     invented_sweep,
 )
+from tokenpace.snapshots.archive import Archive
 
 _MARK = "# Written by `tokenpace demo`"
 
@@ -45,8 +46,16 @@ def running_demo(folder: Path, mode: str, report: Callable[[str], None]) -> Iter
         report("Adding a year of simulated history")
         _store(config, runs)
         report("Building the site")
-        build_site(config, datetime.now(UTC))
+        _build_and_keep(config)
         yield config.site_dir
+
+
+def _build_and_keep(config: Config) -> None:
+    """Archives the snapshot as a publish would, or the next build would drop the cited address."""
+    now = datetime.now(UTC)
+    build_site(config, now)
+    Archive(config.data_dir).sync_from(reader_of(config.site_dir))
+    build_site(config, now)  # the pages can call the address permanent only once it is
 
 
 def _filled(template: str, url: str) -> str:

@@ -32,7 +32,7 @@ def latest_csv(result: Result) -> str:
         for metric, figure in target.headline.items():
             values = [getattr(figure, part) for part in (*parts, *more_parts)]
             rows.append([*cells, metric, *values, *(getattr(target, key) for key in counts)])
-    return _csv([*header, *more_parts, *counts], rows)
+    return csv_text([*header, *more_parts, *counts], rows)
 
 
 def chart_csv(chart: Chart, entry: Entry) -> str:
@@ -50,7 +50,7 @@ def chart_csv(chart: Chart, entry: Entry) -> str:
             quartiles = [rounded(finite(v)) for v in (s.p50, s.low, s.high)] if s else [None] * 3
             counts = [s and s.n, row["attempts"], slot.failed]
             rows.append([*about, trace.side, chart.metric, *quartiles, *counts])
-    return _csv([*header, "p50", "p25", "p75", "n", "attempts", "failed"], rows)
+    return csv_text([*header, "p50", "p25", "p75", "n", "attempts", "failed"], rows)
 
 
 def sweep_csv(sweep: SweepResult) -> str:
@@ -59,7 +59,7 @@ def sweep_csv(sweep: SweepResult) -> str:
     about = ["target", "workload", "vantage", "origin", "time"]
     columns = [name for name, value in levels[0].items() if not isinstance(value, dict | list)]
     rows = ([*map(result.get, about), *map(level.get, columns)] for level in levels)
-    return _csv([*about, *columns], rows)
+    return csv_text([*about, *columns], rows)
 
 
 def availability_csv(availability: Availability, entry: Entry) -> str:
@@ -70,7 +70,7 @@ def availability_csv(availability: Availability, entry: Entry) -> str:
         for day in availability.measured
     )
     header = ["day", "target", "workload", "vantage", "origin", "ok", "attempts", "left_out"]
-    return _csv(header, rows)
+    return csv_text(header, rows)
 
 
 def dataset(site: SiteConfig, description: str, boards: list[Board], names: list[str]) -> Json:
@@ -102,7 +102,7 @@ def _iso_epoch(seconds: float) -> str:
     return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
 
 
-def _csv(header: list[str], rows: Iterable[list[Any]]) -> str:
+def csv_text(header: list[str], rows: Iterable[list[Any]]) -> str:
     """Ids and numbers are safe as they are. The caller guards free text against formulas."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

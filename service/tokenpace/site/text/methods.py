@@ -1,14 +1,12 @@
-"""Describes the methods that were really used, and how to repeat one."""
+"""Describes a method, and how to repeat it."""
 
 import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenpace.history.queries import Series
 from tokenpace.records import Method, Run
 from tokenpace.site.entries import Entry
-from tokenpace.site.targets import PublicTarget
 from tokenpace.site.text.language import Language
 from tokenpace.site.text.wording import workload
 
@@ -16,27 +14,6 @@ _OPTIONAL = (
     *("distribution", "input_stddev", "output_stddev", "image_size", "verbatim"),
     *("rate", "arrivals"),
 )
-
-
-@dataclass(frozen=True)
-class UsedMethod:
-    method: Method
-    uses: list[tuple[PublicTarget, Series]]
-    current: bool
-
-
-def used_methods(targets: list[PublicTarget]) -> list[UsedMethod]:
-    """The methods that are still in use come first."""
-    uses: dict[str, list[tuple[PublicTarget, Series]]] = {}
-    current: set[str] = set()
-    for target in targets:
-        for series in target.series:
-            uses.setdefault(series.method.hash, []).append((target, series))
-        if not target.retired:
-            latest = {(s.trend.workload, s.trend.vantage): s.method.hash for s in target.series}
-            current.update(latest.values())
-    methods = [UsedMethod(found[0][1].method, found, key in current) for key, found in uses.items()]
-    return sorted(methods, key=lambda m: (not m.current, -m.method.input_tokens, m.method.hash))
 
 
 def parameters(method: Method, language: Language) -> dict[str, str]:
@@ -67,6 +44,27 @@ def parameters(method: Method, language: Language) -> dict[str, str]:
         if value := getattr(method, name):
             values[name] = _in_words(value, language)
     return {language(f"parameter.{name}"): values[name] for name in values}
+
+
+def sweep_parameters(method: Method, language: Language) -> dict[str, str]:
+    varied = language("parameter.rate" if method.rate else "parameter.concurrency")
+    return parameters(method, language) | {varied: language("method.varied")}
+
+
+def title(method: Method, language: Language) -> str:
+    words = workload(method, language)
+    return words[:1].upper() + words[1:]
+
+
+def distinctions(method: Method, others: Sequence[Method], language: Language) -> dict[str, str]:
+    """The parameters that tell a method apart from the others with the same title."""
+    own, name = parameters(method, language), workload(method, language)
+    alike = [parameters(one, language) for one in others if workload(one, language) == name]
+    return {
+        label: value
+        for label, value in own.items()
+        if any(one.get(label) != value for one in alike)
+    }
 
 
 def _in_words(value: str | float, language: Language) -> str:

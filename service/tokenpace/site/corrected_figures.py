@@ -1,0 +1,197 @@
+"""The figures that a snapshot published, and what they are without the runs of a correction."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from tokenpace import __version__
+from tokenpace.analysis.compute import figure_result
+from tokenpace.analysis.formulas import FORMULAS
+from tokenpace.analysis.result import (
+    FigureResult,
+    Result,
+    SweepResult,
+    TargetResult,
+    WorkloadResult,
+)
+from tokenpace.analysis.sweeps import MeasuredSweep, sweep_result
+from tokenpace.datadir import DataDir
+from tokenpace.files import read_if_there, sha256, write_whole
+from tokenpace.history.queries import Queries, TrendKey
+from tokenpace.metrics import Side
+from tokenpace.records import RUN_FORMAT, Method, Run
+from tokenpace.snapshots import formats
+from tokenpace.snapshots.archive import Archive
+from tokenpace.snapshots.formats import BadFileError, Manifest, SnapshotRef
+from tokenpace.snapshots.recompute import recompute
+
+GOODPUT = "goodput"
+_RUNS_IN_MEMORY = 2_000
+
+
+class FigureValue(NamedTuple):
+    value: float | None = None
+    client: float | None = None  # the client's figure, if it must stand beside the server's
+    at_least: bool = False
+
+
+class CorrectedFigures(BaseModel, frozen=True):
+    """The figures of one workload or sweep in one snapshot, by metric."""
+
+    key: str
+    target: str
+    name: str  # as the snapshot has it
+    place: str | None  # the vantage point, if the target has several
+    method: Method | None  # of the workload, unless that is the headline's or a sweep
+    formula: int
+    side: Side
+    measured_at: datetime
+    excluded_runs: int  # those that the snapshot had left out already
+    old: dict[str, FigureValue]
+    new: dict[str, FigureValue]
+
+    def as_republished(self, result: Result) -> Self:
+        """Takes the new figures from the next result, unless later runs have moved them too.
+
+        Without its latest run a window ends earlier, and takes in runs that the snapshot lacks.
+        """
+        for target in result.targets:
+            for one in target.workloads:
+                if target.key_of(one) == self.key and self._is_replaced_by(one):
+                    figures = getattr(one, self.side)
+                    return self.model_copy(update={"new": _values(figures, list(self.old))})
+        return self
+
+    def _is_replaced_by(self, later: WorkloadResult) -> bool:
+        return later.measured_at <= self.measured_at and later.excluded_runs > self.excluded_runs
+
+
+class SnapshotRecalculator:
+    """Recomputes archived snapshots from their own samples, and by their own formula."""
+
+    def __init__(self, data_dir: Path, queries: Queries) -> None:
+        self._archive, self._queries = Archive(data_dir), queries
+        self._cache = DataDir(data_dir).cache / f"corrections-{__version__}"
+        self._stored = TypeAdapter(list[CorrectedFigures])
+        self._run = lru_cache(_RUNS_IN_MEMORY)(self._read_run)
+
+    def result_of(self, listed: SnapshotRef) -> Result | None:
+        path = formats.folder_of(listed.id) + formats.LATEST
+        with suppress(BadFileError):
+            return formats.decode_result(path, self._archive.read(path))
+        return None
+
+    def without(
+        self, listed: SnapshotRef, manifest: Manifest, runs: set[str], earlier: set[str]
+    ) -> list[CorrectedFigures]:
+        """The figures that rest on `runs`. Their new values leave out the `earlier` runs too.
+
+        A damaged snapshot gives none. Answers are cached, since every build asks for them again.
+        """
+        earlier = earlier & manifest.runs.keys()
+        name = sha256(repr((listed.sha256, sorted(runs), sorted(earlier))).encode())
+        path = self._cache / f"{name}.json"
+        with suppress(ValidationError):
+            return self._stored.validate_json(read_if_there(path) or b"")
+        if manifest.formula in FORMULAS and (result := self.result_of(listed)):
+            with suppress(BadFileError):
+                found = list(self._recompute(result, manifest, runs, runs | earlier))
+                write_whole(path, self._stored.dump_json(found))
+                return found
+        return []
+
+    def _recompute(
+        self, result: Result, manifest: Manifest, runs: set[str], left_out: set[str]
+    ) -> Iterator[CorrectedFigures]:
+        places = {(run.trend, run.in_sweep) for run in self._queries.excluded if run.id in runs}
+
+        def runs_of(trend: TrendKey, *, in_sweep: bool) -> tuple[list[Run], list[Run]]:
+            """Those that still count, and those that do not."""
+            ids = self._queries.run_ids(trend, in_sweep=in_sweep) & manifest.runs.keys()
+            kept, dropped = ids - left_out, ids & left_out
+            return self._load(manifest, kept), self._load(manifest, dropped)
+
+        for target in result.targets:
+            for one in target.workloads:
+                trend = TrendKey(target.id, one.workload, target.vantage, one.origin)
+                if (trend, False) in places:
+                    yield _of_workload(result, target, one, runs_of(trend, in_sweep=False)[0])
+        for sweep in result.sweeps:
+            trend = TrendKey(sweep.target, sweep.workload, sweep.vantage, sweep.origin)
+            if (trend, True) in places:
+                yield _of_sweep(result, sweep, *runs_of(trend, in_sweep=True))
+
+    def _load(self, manifest: Manifest, ids: set[str]) -> list[Run]:
+        return [self._run(manifest.runs[name]) for name in ids]
+
+    def _read_run(self, digest: str) -> Run:
+        path = formats.run_path(digest)
+        content = formats.read_hashed(self._archive.read, path, digest)
+        return formats.decode(Run, path, content, RUN_FORMAT)
+
+
+def _of_workload(
+    result: Result, target: TargetResult, published: WorkloadResult, kept: list[Run]
+) -> CorrectedFigures:
+    key, metrics = target.key_of(published), list(target.headline)
+    side: Side = target.side
+    if published is not target and not any(figure.p50 for figure in published.server.values()):
+        side = "client"
+    series = recompute(kept, FORMULAS[result.formula]).series.get(key)
+    new = {m: figure_result(series.headline.figures[side, m]) for m in metrics} if series else {}
+    method = {name: value for name, value in published.method.items() if name != "hash"}
+    return CorrectedFigures(
+        key=key,
+        target=target.id,
+        name=target.name,
+        place=_place(result, target.id, target.vantage),
+        method=None if published is target else Method(**method),
+        formula=result.formula,
+        side=side,
+        measured_at=published.measured_at,
+        excluded_runs=published.excluded_runs,
+        old=_values(getattr(published, side), metrics),
+        new=_values(new, metrics),
+    )
+
+
+def _of_sweep(
+    result: Result, published: SweepResult, kept: list[Run], dropped: list[Run]
+) -> CorrectedFigures:
+    formula, new = FORMULAS[result.formula], FigureValue()
+    if own := recompute(kept, formula).sweeps.get(published.key):
+        levels = [*published.excluded_levels, *(run.method.level for run in dropped)]
+        new = _goodput(sweep_result(MeasuredSweep(own.runs, own.levels, levels), formula))
+    names = {target.id: target.name for target in result.targets}
+    return CorrectedFigures(
+        key=published.key,
+        target=published.target,
+        name=names.get(published.target) or dropped[0].name or dropped[0].setup.model,
+        place=_place(result, published.target, published.vantage),
+        method=None,
+        formula=result.formula,
+        side="client",
+        measured_at=published.time,
+        excluded_runs=published.excluded_runs,
+        old={GOODPUT: _goodput(published)},
+        new={GOODPUT: new},
+    )
+
+
+def _place(result: Result, target: str, vantage: str) -> str | None:
+    others = (one for one in result.targets if one.id == target and one.vantage != vantage)
+    return vantage if any(others) else None
+
+
+def _values(figures: dict[str, FigureResult], metrics: list[str]) -> dict[str, FigureValue]:
+    known = {metric: FigureValue(one.p50, one.client_p50) for metric, one in figures.items()}
+    return {metric: known.get(metric, FigureValue()) for metric in metrics}
+
+
+def _goodput(sweep: SweepResult) -> FigureValue:
+    return FigureValue(sweep.goodput.total_tps, at_least=sweep.goodput.at_least)
