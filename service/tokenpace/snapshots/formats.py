@@ -30,7 +30,8 @@ UNCORRECTED = b"/* No correction affects this snapshot. */\n"
 CORRECTED = b"/* See notice.json. */\n.notice.corrected { display: block; }\n"
 _NOTICE_TEXT = '.notice.corrected:lang({code})::after {{ content: "{text}"; }}\n'
 _NOTICE_TEXTS = re.compile(
-    rb'(\.notice\.corrected:lang\([\w-]+\)::after \{ content: "(?:[\w .,:/()-]|\\[0-9a-f]+ )*+"; \}\n)*+'
+    rb'(\.notice\.corrected:lang\([\w-]+\)::after '
+    rb'\{ content: "(?:[\w .,:/()-]|\\[0-9a-f]+ )*+"; \}\n)*+'
 )
 
 _ID_FORM = "%Y%m%dT%H%M%SZ"

@@ -12,6 +12,7 @@ from tokenpace.analysis.failure_rule import finite
 from tokenpace.analysis.json_values import Json, iso, rounded
 from tokenpace.analysis.result import Result, SweepResult
 from tokenpace.config.site import SiteConfig
+from tokenpace.metrics import METRICS
 from tokenpace.site.availability import Availability
 from tokenpace.site.boards import Board
 from tokenpace.site.charts.geometry import Chart
@@ -31,15 +32,16 @@ def latest_csv(result: Result) -> str:
         cells += [str(target.stale).lower(), target.method["hash"], str(target.attempts)]
         for metric, figure in target.headline.items():
             values = [getattr(figure, part) for part in (*parts, *more_parts)]
-            rows.append([*cells, metric, *values, *(getattr(target, key) for key in counts)])
-    return csv_text([*header, *more_parts, *counts], rows)
+            values += [*(getattr(target, key) for key in counts), METRICS[metric].unit]
+            rows.append([*cells, metric, *values])
+    return csv_text([*header, *more_parts, *counts, "unit"], rows)
 
 
 def chart_csv(chart: Chart, entry: Entry) -> str:
     by_hour = bool(chart.slots) and "hour" in chart.slots[0].row
     when = ["hour_utc"] if by_hour else ["first_run", "last_run"]
     header = [*when, "target", "workload", "vantage", "method", "origin", "side", "metric"]
-    run, rows = entry.series.latest, []
+    run, unit, rows = entry.series.latest, METRICS[chart.metric].unit, []
     current: Json = {"method": run.method.hash, "origin": run.origin}
     for number, slot in enumerate(chart.slots):
         row = current | slot.row
@@ -49,8 +51,8 @@ def chart_csv(chart: Chart, entry: Entry) -> str:
             s = trace.spreads[number]
             quartiles = [rounded(finite(v)) for v in (s.p50, s.low, s.high)] if s else [None] * 3
             counts = [s and s.n, row["attempts"], slot.failed]
-            rows.append([*about, trace.side, chart.metric, *quartiles, *counts])
-    return csv_text([*header, "p50", "p25", "p75", "n", "attempts", "failed"], rows)
+            rows.append([*about, trace.side, chart.metric, *quartiles, *counts, unit])
+    return csv_text([*header, "p50", "p25", "p75", "n", "attempts", "failed", "unit"], rows)
 
 
 def sweep_csv(sweep: SweepResult) -> str:
