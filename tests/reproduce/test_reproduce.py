@@ -50,7 +50,9 @@ def test_the_pages_own_command_confirms_one_published_run(project, simulator):
     project.file.write_text(text.replace("a-model", "ttft_ms=150+reproduced"))
     tokenpace("run", "--config", project.file)
     shown = re.search(r"<code>(tokenpace reproduce.*?)</code>", project.page(), re.DOTALL)[1]
-    command = unescape(re.sub(r"<.*?>|\\\n", "", shown)).replace("SITE_URL", str(project.public))
+    command = unescape(re.sub(r"<.*?>|\\\n", "", shown)).replace(
+        "snapshots/", f"{project.public}/snapshots/"
+    )
     environment = os.environ | {"API_KEY": KEY}
     done = tokenpace(*shlex.split(command)[1:], cwd=project.folder, input="y\n", env=environment)
     assert (done.returncode, "Verdict: consistent" in done.stdout) == (0, True), done.stdout

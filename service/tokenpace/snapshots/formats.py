@@ -30,7 +30,7 @@ UNCORRECTED = b"/* No correction affects this snapshot. */\n"
 CORRECTED = b"/* See notice.json. */\n.notice.corrected { display: block; }\n"
 _NOTICE_TEXT = '.notice.corrected:lang({code})::after {{ content: "{text}"; }}\n'
 _NOTICE_TEXTS = re.compile(
-    rb'(\.notice\.corrected:lang\([\w-]+\)::after '
+    rb"(\.notice\.corrected:lang\([\w-]+\)::after "
     rb'\{ content: "(?:[\w .,:/()-]|\\[0-9a-f]+ )*+"; \}\n)*+'
 )
 
