@@ -61,6 +61,13 @@ def test_demo_init_and_run(tmp_path, simulator, monkeypatch, route, mode):
         assert demo.wait(10) == 0
     site = tmp_path / "tokenpace-demo" / "data" / "site"
     assert "(simulated data)" in run(tokenpace, "verify", site)
+    (cited,) = site.glob("snapshots/*/index.html")
+    assert "stay at this address" in (site / "index.html").read_text("utf-8")
+    if mode == "vendor":
+        with open(tmp_path / "tokenpace-demo" / "tokenpace.toml", "a") as file:
+            file.write('[publish]\nto = "public"\n')
+        run(tokenpace, "publish", cwd=tmp_path / "tokenpace-demo")
+        assert (tmp_path / "tokenpace-demo" / "public" / cited.relative_to(site)).exists()
     no_figures = ("latest.schema.json", "history.json", "snapshots.json", "notice.css")
     shutil.rmtree(site / "estimate", ignore_errors=True)  # it shows no data at all
     data = [p for p in site.rglob("*.*") if "assets" not in p.parts and p.name not in no_figures]

@@ -7,7 +7,7 @@ import json
 import random
 import re
 import statistics
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from html import unescape
 
 import pytest
@@ -17,8 +17,8 @@ from tests.support.history import NOW, TO_FOLDER, Project, make_run, text_of
 from tests.support.sweeps import add_sweep
 from tokenpace.history.run_files import RunFiles
 from tokenpace.metrics import HEADLINE_METRICS
+from tokenpace.records import Usage
 from tokenpace.simulator.demo.invented import invented_sample
-from tokenpace.simulator.demo.make import running_demo
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 SAMPLES = "targets/a/samples/index.html"
@@ -47,7 +47,9 @@ def site(tmp_path_factory):
     add_noisy_runs(project, 7, 5, errors=[("timeout", MESSAGE), ("rate_limit", MESSAGE)])
     add_noisy_runs(project, 3, 4, workload="short", method={"input_tokens": 1_000})
     add_noisy_runs(project, 2, 3, vantage="tokyo", errors=["overloaded"])
-    project.add(at=NOW - HOUR, ok=1, edit={"burst_share": 1.0, "opening_share": 1.0, "reads": 2})
+    project.add(
+        at=NOW - HOUR, ok=1, edit={"usage": Usage(input=10_000, output=1_000, cached=9_000)}
+    )
     project.add(at=NOW - 9 * DAY, method={"body": {"seed": 1}})
     project.add(at=NOW - DAY, workload="once", method={"input_tokens": 50_000})
     project.add("b", origin="imported", method={"output_tokens": 77})
@@ -90,7 +92,7 @@ def test_failures_are_listed_in_our_own_words(site):
     text, (header, *rows) = text_of(site.page(SAMPLES)), table_of(site)
     assert text.count("Failed: timeout") == 7
     assert text.count("Left out, because of our account: rate limit") == 7
-    assert text.count("Flagged: reply came in a burst") == 1
+    assert text.count("Flagged: prompt was cached") == 1
     by_cause = {row[header.index("cause")]: dict(zip(header, row, strict=True)) for row in rows}
     columns = ("outcome", "client_time_to_first_token_ms", "for_median_time_to_first_token_ms")
     assert [by_cause["timeout"][name] for name in columns] == ["failed", "", "999999999"]
@@ -130,7 +132,8 @@ def test_methods_are_named_in_words_and_in_use_only_if_they_are(site):
     usual = "tokens in, 1,000 out, one request at a time"
     assert [text_of(block) for block in blocks] == [
         f"Headline figures 10,000 {usual} Extra body fields: none In use.",
-        "Headline figures 10,000 tokens in, 77 out, one request at a time Last used on 30 Jun 2026.",
+        "Headline figures 10,000 tokens in, 77 out, one request at a time "
+        "Last used on 30 Jun 2026.",
         f"Other workload 1,000 {usual} In use.",
         "Under load Rising load with 10,000 tokens in, 1,000 out Last used on 30 Jun 2026.",
         f"Earlier or one-off test 50,000 {usual} Last used on 29 Jun 2026.",
@@ -185,16 +188,15 @@ def test_a_site_without_a_destination_promises_no_permanent_address(project):
     assert "stay at this address" in project.page()
 
 
-def test_the_demos_citation_survives_the_first_publish(tmp_path):
-    with running_demo(tmp_path, "vendor", lambda line: None) as built:
-        page = (built / "index.html").read_text("utf-8")
-    cited = re.search(r"snapshots/\w+/index.html", citation_of(page))[0]
-    content, config = (built / cited).read_bytes(), (tmp_path / "tokenpace.toml").read_text("utf-8")
-    project = Project(tmp_path)
-    project.file.write_text(config + TO_FOLDER, "utf-8")
-    project.publish(datetime.now(UTC) + HOUR)
-    assert "stay at this address" in page
-    assert (project.public / cited).read_bytes() == content
+def test_a_later_language_cites_the_names_on_its_own_page_of_the_snapshot(project):
+    site = 'languages = ["en", "de"]\ntitle = { en = "Speed", de = "Tempo" }'
+    project.configure(site, TO_FOLDER, a='name = { en = "Heron", de = "Reiher" }')
+    project.add()
+    project.publish()
+    assert citation_of(project.page("de/targets/a/index.html")).startswith("Reiher: Tempo.")
+    project.configure(site, TO_FOLDER, a='name = { en = "Owl", de = "Eule" }')
+    project.publish(NOW + HOUR)
+    assert citation_of(project.page("de/targets/a/index.html")).startswith("Heron: Tempo.")
 
 
 @pytest.mark.parametrize("script", [True, False])

@@ -1,5 +1,7 @@
 """A correction's notice names the model, and each old and new figure."""
 
+import json
+import re
 import shutil
 from datetime import timedelta
 from html import unescape
@@ -103,27 +105,24 @@ def test_a_late_correction_does_not_count_later_runs_as_its_effect(project):
 
 
 def test_other_workloads_places_and_sweeps_are_named(project):
-    project.configure('language = "de"\nvantages = { tokyo = "Tokio" }', TO_FOLDER)
+    project.configure('languages = ["en", "de"]\nvantages = { tokyo = "Tokio" }', TO_FOLDER)
     project.add()
     project.add(vantage="tokyo")
     short = {"vantage": "tokyo", "workload": "short", "method": {"input_tokens": 1_000}}
     project.add(at=NOW - HOUR, ok=3, **short)
     wrong = [project.add(ttft=999, **short), add_sweep(project, {1: 1_000, 4: 1_000})[-1]]
     project.publish()
-    old = project.page("data/latest.json")
     exclude(project, *wrong)
     project.publish(NOW + HOUR)
-    totals = [
-        formats.decode_result("", text.encode()).sweeps[0].goodput.total_tps
-        for text in (old, project.page("data/latest.json"))
-    ]
-    log = words(project)
+    log = words(project, f"de/{LOG}")
     assert "a-model (1.000 Token" in log
-    assert (
-        "Tokio) vom 30. Juni 2026 wurden korrigiert: Zeit bis zum ersten Token von 999 ms auf 388 ms"
-        in log
-    )
-    assert "Durchsatz unter Last von ≥ {:.0f} tok/s auf ≥ {:.0f} tok/s".format(*totals) in log
+    assert "Tokio) vom 30. Juni 2026 wurden korrigiert: Zeit bis zum ersten Token von 999" in log
+    (sweep,) = json.loads(project.page("data/latest.json"))["sweeps"]
+    assert round(sweep["goodput"]["total_tps"], 1) == 99.9
+    assert "Durchsatz unter Last von ≥ 400 tok/s auf ≥ 99,9 tok/s" in log
+    style = project.page("snapshots/20260630T120000Z/notice.css")
+    assert re.search(r"lang\(de\).*wurden korrigiert", style)
+    assert re.search(r"lang\(en\).*were corrected", style)
 
 
 def test_a_snapshot_of_an_earlier_release_keeps_a_notice_which_that_release_accepts(project):

@@ -10,10 +10,19 @@ from tokenpace.config.fields import (
     ConfigTable,
     Identifier,
     Line,
-    Markdown,
     Seconds,
     WebUrl,
     web_url,
+)
+from tokenpace.config.languages import (
+    MAX_LANGUAGES,
+    ByLanguage,
+    LanguageCode,
+    Markdown,
+    Text,
+    is_language_code,
+    language_files,
+    language_folder,
 )
 from tokenpace.config.layout import IndexLayout
 
@@ -33,56 +42,90 @@ Colour = Annotated[str, AfterValidator(_colour)]
 
 
 class LinkConfig(ConfigTable):
-    label: Line
-    url: Annotated[str, AfterValidator(_link)]
+    label: Text
+    url: ByLanguage[Annotated[str, AfterValidator(_link)]]
 
 
 class FactConfig(ConfigTable):
-    label: Line
-    value: Line
-    source: Line | None = None
-    url: WebUrl | None = None
+    label: Text
+    value: Text
+    source: Text | None = None
+    url: ByLanguage[WebUrl] | None = None
 
 
 class SourceConfig(ConfigTable):
-    name: Line
-    url: WebUrl
-    text: Line | None = None
+    name: Text
+    url: ByLanguage[WebUrl]
+    text: Text | None = None
 
 
 class QuestionConfig(ConfigTable):
-    question: Line
+    question: Text
     answer: Markdown
 
 
 class SiteConfig(IndexLayout):
-    title: Line = "LLM API performance"
+    title: Text = "LLM API performance"
     url: WebUrl | None = None
     mode: Literal["vendor", "leaderboard"] = "vendor"
     side: Literal["server", "client"] | None = None
     workload: Identifier | None = None
     window: Seconds = 72 * 3_600.0
-    language: Literal["en", "de"] = "en"
+    language: LanguageCode = "en"  # in `Config.in_language`, the one that the texts are in
+    languages: list[LanguageCode] = Field(["en"], min_length=1, max_length=MAX_LANGUAGES)
     providers: list[str] | None = Field(None, min_length=1)
-    vantages: dict[Identifier, Line] = Field({})
-    publisher: Line | None = None
+    vantages: dict[Identifier, Text] = Field({})
+    publisher: Text | None = None
     intro: Markdown | None = None
-    notice: Line | None = None
+    notice: Text | None = None
     install: Line | None = None
     browser_test: bool = False
     calculator: bool = False
-    license: WebUrl | None = None
-    logo: ConfigPath | None = None
-    logo_dark: ConfigPath | None = None
-    image: ConfigPath | None = None
+    license: ByLanguage[WebUrl] | None = None
+    logo: ByLanguage[ConfigPath] | None = None
+    logo_dark: ByLanguage[ConfigPath] | None = None
+    image: ByLanguage[ConfigPath] | None = None
     accent: Colour = "#0b6e63"
     accent_dark: Colour | None = None
     templates: ConfigPath | None = None
+    assets: ConfigPath | None = None
     header_links: list[LinkConfig] = Field([])
     footer_links: list[LinkConfig] = Field([])
     facts: list[FactConfig] = Field([])
     sources: list[SourceConfig] = Field([])
     faq: list[QuestionConfig] = Field([])
+
+    @property
+    def language_folder(self) -> str:
+        return language_folder(self.language, self.languages[0])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_either_language_key(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        one, several = table.get("language"), table.get("languages")
+        if one is not None and several is not None:
+            raise ValueError("set one of language and languages")
+        if isinstance(one, list):
+            raise ValueError("language names one language. For several, write languages = [...]")
+        if is_language_code(one):
+            return table | {"languages": [one]}
+        if isinstance(several, list) and several and is_language_code(several[0]):
+            return table | {"language": several[0]}
+        return table
+
+    @model_validator(mode="after")
+    def _check_languages(self) -> Self:
+        if len({code.lower() for code in self.languages}) < len(self.languages):
+            raise ValueError("languages names a language twice")
+        for code in self.languages:
+            if not any(language_files(code, self.templates)):
+                raise ValueError(
+                    f"the language {code!r} is not built in, as en and de are. To add it, write "
+                    f"languages/{code}.toml in the folder that templates names"
+                )
+        return self
 
     @model_validator(mode="after")
     def _check_side(self) -> Self:

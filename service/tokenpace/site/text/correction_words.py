@@ -25,7 +25,7 @@ class CorrectionWords:
     ) -> None:
         self._in_force = [one for one in corrections if not one.undoing]  # newest first
         self._names = {target.id: target.name for target in targets}
-        self._places, self._language = places, language
+        self._places, self.language = places, language
 
     def of(self, correction: PublicCorrection, key: str | None = None) -> list[str]:
         """A sentence for each workload and sweep, or only for the one with this key.
@@ -57,10 +57,10 @@ class CorrectionWords:
         ordered = sorted(shown, key=lambda one: (not any(self._changes(one)), bool(one.method)))
         more = len(ordered) - _MAX_IN_NOTICE
         sentences = [self._sentence(one) for one in ordered[:_MAX_IN_NOTICE]]
-        return [*sentences, self._language("corrected.more", n=more)] if more > 0 else sentences
+        return [*sentences, self.language("corrected.more", n=more)] if more > 0 else sentences
 
     def _sentence(self, figures: CorrectedFigures, present_name: str | None = None) -> str:
-        language, details = self._language, []
+        language, details = self.language, []
         if figures.method:
             details.append(wording.workload(figures.method, language))
         if figures.place:
@@ -79,7 +79,7 @@ class CorrectionWords:
 
     def _changes(self, figures: CorrectedFigures) -> Iterator[str]:
         """Only those that show in the digits that the site prints."""
-        language = self._language
+        language = self.language
         for metric, value in figures.old.items():
             old, new = self._value(metric, value), self._value(metric, figures.new[metric])
             if old != new:
@@ -91,7 +91,7 @@ class CorrectionWords:
     def _value(self, metric: str, figure: FigureValue) -> str | None:
         if figure.value is None:
             return None
-        language, unit = self._language, "output_tps" if metric == GOODPUT else metric
+        language, unit = self.language, "output_tps" if metric == GOODPUT else metric
         text = "≥ " * figure.at_least + language.figure(unit, figure.value)
         if figure.client:
             client = language("figure.by_client", value=language.figure(unit, figure.client))
