@@ -64,7 +64,7 @@ def test_demo_init_and_run(tmp_path, simulator, monkeypatch, route, mode):
     (cited,) = site.glob("snapshots/*/index.html")
     assert "stay at this address" in (site / "index.html").read_text("utf-8")
     if mode == "vendor":
-        with open(tmp_path / "tokenpace-demo" / "tokenpace.toml", "a") as file:
+        with (tmp_path / "tokenpace-demo" / "tokenpace.toml").open("a") as file:
             file.write('[publish]\nto = "public"\n')
         run(tokenpace, "publish", cwd=tmp_path / "tokenpace-demo")
         assert (tmp_path / "tokenpace-demo" / "public" / cited.relative_to(site)).exists()
