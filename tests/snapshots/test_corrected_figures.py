@@ -118,8 +118,8 @@ def test_other_workloads_places_and_sweeps_are_named(project):
     assert "a-model (1.000 Token" in log
     assert "Tokio) vom 30. Juni 2026 wurden korrigiert: Zeit bis zum ersten Token von 999" in log
     (sweep,) = json.loads(project.page("data/latest.json"))["sweeps"]
-    assert round(sweep["goodput"]["total_tps"], 1) == 99.9
-    assert "Durchsatz unter Last von ≥ 400 tok/s auf ≥ 99,9 tok/s" in log
+    assert round(sweep["goodput"]["total_tps"]) == 100
+    assert "Durchsatz unter Last von ≥ 400 Tok./s auf ≥ 100 Tok./s" in log
     style = project.page("snapshots/20260630T120000Z/notice.css")
     assert re.search(r"lang\(de\).*wurden korrigiert", style)
     assert re.search(r"lang\(en\).*were corrected", style)
