@@ -84,7 +84,7 @@ def test_the_new_figure_is_the_published_one_if_the_window_moves_back(project):
 
 
 def test_a_late_correction_does_not_count_later_runs_as_its_effect(project):
-    project.configure("", TO_FOLDER, a="", b="", c="")
+    project.configure('mode = "leaderboard"', TO_FOLDER, a="", b="", c="")
     wrong = [project.add(name, tps=tps, ok=5) for name, tps in (("a", 100), ("b", 713), ("c", 50))]
     for name in "ab":
         project.add(name, at=NOW - HOUR, ok=3)
@@ -94,14 +94,12 @@ def test_a_late_correction_does_not_count_later_runs_as_its_effect(project):
     project.publish(NOW + 9 * DAY)
     exclude(project, *wrong, time=NOW + 9 * DAY)
     project.publish(NOW + 10 * DAY)
-    log = words(project)
-    assert (
-        "a-model from 30 Jun 2026 were corrected: output speed from 100 tok/s to 713 tok/s" in log
-    )
-    assert "b-model from 30 Jun 2026 are the same without the excluded runs" in log
-    assert (
-        "c-model from 30 Jun 2026 were corrected: output speed from 50.0 tok/s to no figure" in log
-    )
+    for name, outcome in {
+        "a": "were corrected: output speed from 100 tok/s to 713 tok/s",
+        "b": "are the same without the excluded runs",
+        "c": "were corrected: output speed from 50.0 tok/s to no figure",
+    }.items():
+        assert f"{name}-model (acme) from 30 Jun 2026 {outcome}" in words(project)
 
 
 def test_other_workloads_places_and_sweeps_are_named(project):

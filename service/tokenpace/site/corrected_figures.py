@@ -46,6 +46,7 @@ class CorrectedFigures(BaseModel, frozen=True):
     key: str
     target: str
     name: str  # as the snapshot has it
+    provider: str | None  # on a leaderboard, where several offer one model
     place: str | None  # the vantage point, if the target has several
     method: Method | None  # of the workload, unless that is the headline's or a sweep
     formula: int
@@ -149,6 +150,7 @@ def _of_workload(
         key=key,
         target=target.id,
         name=target.name,
+        provider=target.provider if result.mode == "leaderboard" else None,
         place=_place(result, target.id, target.vantage),
         method=None if published is target else Method(**method),
         formula=result.formula,
@@ -172,6 +174,7 @@ def _of_sweep(
         key=published.key,
         target=published.target,
         name=names.get(published.target) or dropped[0].name or dropped[0].setup.model,
+        provider=dropped[0].provider if result.mode == "leaderboard" else None,
         place=_place(result, published.target, published.vantage),
         method=None,
         formula=result.formula,

@@ -10,7 +10,7 @@ from tokenpace.site.text import wording
 from tokenpace.site.text.language import Language
 
 # A snapshot's notice stands above its figures, and must not push them out of view.
-_MAX_IN_NOTICE = 4
+_MAX_IN_NOTICE = 3
 # A release that verifies only earlier formulas would report a notice with text as a changed file.
 _FIRST_FORMULA_WITH_TEXT = 3
 
@@ -60,7 +60,7 @@ class CorrectionWords:
         return [*sentences, self.language("corrected.more", n=more)] if more > 0 else sentences
 
     def _sentence(self, figures: CorrectedFigures, present_name: str | None = None) -> str:
-        language, details = self.language, []
+        language, details = self.language, [figures.provider] if figures.provider else []
         if figures.method:
             details.append(wording.workload(figures.method, language))
         if figures.place:
