@@ -104,7 +104,8 @@ def test_each_page_shows_the_texts_of_its_own_language(site):
     names = {"file", *re.findall(r"(\w+) in English", SITE + TARGET + REST)}
     assert set(re.findall(r"(\w+) auf Deutsch", german)) == names
     assert set(re.findall(r"(\w+) in English", english)) == names
-    assert "in English" not in german
+    # A model's page cites the snapshot from before there was German, by the names that it has.
+    assert "in English" not in re.sub(r'(?s)<div id="cite">.*?</details>', "", german)
     assert "auf Deutsch" not in english
     assert "intro auf Deutsch: 1,789 s" in text_of(site.page("de/index.html"))
     assert 'href="/schutz"' in site.page("de/index.html")

@@ -102,6 +102,16 @@ def test_a_late_correction_does_not_count_later_runs_as_its_effect(project):
         assert f"{name}-model (acme) from 30 Jun 2026 {outcome}" in words(project)
 
 
+def test_a_leaderboard_folds_the_figures_below_the_notice(project):
+    project.configure('mode = "leaderboard"', TO_FOLDER)
+    project.add(at=NOW - HOUR, ok=3)
+    wrong = project.add(tps=100)
+    project.publish()
+    exclude(project, wrong)
+    project.build(NOW + HOUR)
+    assert "one run.</summary>The figures of a-model (acme)" in project.page()
+
+
 def test_other_workloads_places_and_sweeps_are_named(project):
     project.configure('languages = ["en", "de"]\nvantages = { tokyo = "Tokio" }', TO_FOLDER)
     project.add()
@@ -117,7 +127,9 @@ def test_other_workloads_places_and_sweeps_are_named(project):
     assert "Tokio) vom 30. Juni 2026 wurden korrigiert: Zeit bis zum ersten Token von 999" in log
     (sweep,) = json.loads(project.page("data/latest.json"))["sweeps"]
     assert round(sweep["goodput"]["total_tps"]) == 100
-    assert "Durchsatz unter Last von ≥ 400 Tok./s auf ≥ 100 Tok./s" in log
+    goodput = "Durchsatz unter Last von ≥ 400 Tok./s auf ≥ 100 Tok./s"
+    assert goodput in log
+    assert goodput in words(project, "de/targets/a/load/index.html")
     style = project.page("snapshots/20260630T120000Z/notice.css")
     assert re.search(r"lang\(de\).*wurden korrigiert", style)
     assert re.search(r"lang\(en\).*were corrected", style)

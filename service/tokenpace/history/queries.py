@@ -78,8 +78,12 @@ class ExcludedRun:
     id: str
     started: datetime
     trend: TrendKey
-    in_sweep: bool
+    sweep: str | None  # its id
     undone: bool
+
+    @property
+    def in_sweep(self) -> bool:
+        return self.sweep is not None
 
 
 class Queries:
@@ -149,7 +153,7 @@ class Queries:
             ExcludedRun(
                 *(row["exclusion"], row["id"], row["started"]),
                 _key_in(row),
-                row["sweep"] is not None,
+                row["sweep"],
                 row["undone"],
             )
             for row in found

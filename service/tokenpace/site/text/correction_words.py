@@ -1,10 +1,12 @@
 """Sentences that say what a correction changed: the model, and each old and new figure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from tokenpace.history.queries import ExcludedRun
 from tokenpace.site.corrected_figures import GOODPUT, CorrectedFigures, FigureValue
 from tokenpace.site.corrections import PublicCorrection
 from tokenpace.site.entries import WindowResult
+from tokenpace.site.sweeps import SweepView
 from tokenpace.site.targets import PublicTarget
 from tokenpace.site.text import wording
 from tokenpace.site.text.language import Language
@@ -42,12 +44,12 @@ class CorrectionWords:
     def of_window(self, window: WindowResult) -> list[str]:
         """About the corrections that took runs out of this window, the oldest first."""
         trend, start = window.series.trend, window.window_start
-        return [
-            sentence
-            for one in reversed(self._in_force)
-            if any(run.trend == trend and run.started > start for run in one.runs)
-            for sentence in self.of(one, window.headline.key)
-        ]
+        return self._of_runs(
+            window.headline.key, lambda run: run.trend == trend and run.started > start
+        )
+
+    def of_sweep(self, view: SweepView) -> list[str]:
+        return self._of_runs(view.key, lambda run: run.sweep == view.result.id)
 
     def of_snapshot(self, snapshot: str) -> list[str]:
         """What all corrections together change in a snapshot, with the names that it uses."""
@@ -58,6 +60,10 @@ class CorrectionWords:
         more = len(ordered) - _MAX_IN_NOTICE
         sentences = [self._sentence(one) for one in ordered[:_MAX_IN_NOTICE]]
         return [*sentences, self.language("corrected.more", n=more)] if more > 0 else sentences
+
+    def _of_runs(self, key: str, belongs: Callable[[ExcludedRun], bool]) -> list[str]:
+        own = (one for one in reversed(self._in_force) if any(map(belongs, one.runs)))
+        return [sentence for one in own for sentence in self.of(one, key)]
 
     def _sentence(self, figures: CorrectedFigures, present_name: str | None = None) -> str:
         language, details = self.language, [figures.provider] if figures.provider else []
