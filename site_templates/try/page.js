@@ -18,7 +18,11 @@ let running = null;
 const table = () => document.querySelector(`table[data-target="${displayed.endpoint.id}"]`);
 
 function translate(key, values = {}) {
-  const text = (values.n === 1 && DATA.texts[`${key}_one`]) || DATA.texts[key];
+  const form = values.n === 1 ? "one" : new Intl.PluralRules(locale).select(values.n);
+  const plural = DATA.texts[`${key}_${form}`];
+  // Some languages use the form "one" for 0 or 21 too, where "one request" would be wrong.
+  const fits = plural && (form !== "one" || values.n === 1 || plural.includes("{n}"));
+  const text = fits ? plural : DATA.texts[key];
   return text.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(locale));
 }
 
