@@ -113,7 +113,9 @@ def test_leaders_compare_one_side_only(project):
     project.add_runs("a", ttft=388)  # 408 at the client
     project.add_runs("b", ttft=375, edit={"reported": {}}, spread=0)  # 395 at the client
     html = said(project, "{{ leaders.ttft_ms }} {{ leaders.ttft_ms.value }}")
-    assert re.fullmatch(r'<p>b-model <span .*title="Client-side median.*>395 ms</span></p>', html)
+    assert re.fullmatch(
+        r'<p>b-model <span .*title="Client-side median.*>395 ms \(client-side\)</span></p>', html
+    )
 
 
 def test_a_vendors_page_leaves_other_providers_out(project):
@@ -149,3 +151,8 @@ def test_an_unknown_placeholder_fails_the_build_by_name(project, text, message):
     with pytest.raises(UsageError, match=f"site.intro: .*{re.escape(message)}"):
         said(project, text, a="", hush="private = true")
     assert project.files() == before
+
+
+def test_a_missing_figure_is_a_gap_in_its_sentence(project):
+    project.add_runs("a", ok=0, errors=["auth"])
+    assert said(project, "It ends in {{ targets.a.e2e_ms }}.") == "<p>It ends in [No figure].</p>"

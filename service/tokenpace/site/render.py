@@ -151,7 +151,7 @@ class SitePages:
                 threshold=threshold,
             )
         news = feed.feed_entries(
-            reports, self._content.corrections, self._config.site, out.language
+            reports, self._content.corrections, self._config.site, self.correction_words
         )
         out.page("feed.xml", "feed.xml", news=news)
 

@@ -10,6 +10,7 @@ from tokenpace.config.site import SiteConfig
 from tokenpace.site.corrections import PublicCorrection
 from tokenpace.site.drift_reports import QuarterReport
 from tokenpace.site.text import drift_words
+from tokenpace.site.text.correction_words import CorrectionWords
 from tokenpace.site.text.language import Language
 
 _MAX_ENTRIES = 200
@@ -31,9 +32,10 @@ def feed_entries(
     reports: list[QuarterReport],
     corrections: list[PublicCorrection],
     site: SiteConfig,
-    language: Language,
+    words: CorrectionWords,
 ) -> list[FeedEntry]:
     """The newest first."""
+    language = words.language
     entries = [entry for report in reports for entry in _of_report(report, site, language)]
     for one in corrections:
         title = language("corrections.event", n=len(one.runs))
@@ -41,9 +43,8 @@ def feed_entries(
         if one.undoing:
             title = f"{title} ({language('corrections.undone')})"
         time = (one.undoing or one.exclusion).time
-        entries.append(
-            FeedEntry(time, f"correction/{one.exclusion.id}", title, one.exclusion.reason, page)
-        )
+        text = " ".join([*([] if one.undoing else words.of(one)), one.exclusion.reason])
+        entries.append(FeedEntry(time, f"correction/{one.exclusion.id}", title, text, page))
     return sorted(entries, reverse=True)[:_MAX_ENTRIES]
 
 

@@ -42,13 +42,13 @@ class Placeholders:
         self._values = _values(targets, board, window_s, language)
 
     def line(self, text: str, key: str) -> str:
-        return _PLACEHOLDER.sub(lambda match: self._look_up(match[1], key).text, text)
+        return _PLACEHOLDER.sub(lambda match: self._in_sentence(match, key).text, text)
 
     def markdown(self, text: str, key: str) -> Markup:
         found: list[BoundValue] = []
 
         def stand_in(match: re.Match[str]) -> str:
-            found.append(self._look_up(match[1], key))
+            found.append(self._in_sentence(match, key))
             return f"\ue000{len(found) - 1}\ue001"
 
         def fill(match: re.Match[str], *, marked: bool) -> str:
@@ -65,6 +65,12 @@ class Placeholders:
             source, key, lambda text: _STAND_IN.sub(lambda m: fill(m, marked=True), text)
         )
         return Markup(_STAND_IN.sub(lambda match: fill(match, marked=False), html))
+
+    def _in_sentence(self, match: re.Match[str], key: str) -> BoundValue:
+        """Brackets show that "No figure" is a gap in the sentence, and not part of it."""
+        bound = self._look_up(match[1], key)
+        follows_word = re.search(r"\w\s[*_]*\Z", match.string[: match.start()][-5:])
+        return bound._replace(text=f"[{bound.text}]") if bound.missing and follows_word else bound
 
     def _look_up(self, name: str, key: str) -> BoundValue:
         if name not in self._values:
@@ -131,7 +137,10 @@ def _leader(leader: Leader, language: Language) -> tuple[BoundValue, BoundValue]
     names = language.list(entry.target.name for entry in (leader.entry, *leader.tied))
     if leader.provisional:
         names += f" ({language('board.provisional')})"
-    return BoundValue(names), _figure(leader.figure, leader.entry.headline, language)
+    figure = _figure(leader.figure, leader.entry.headline, language)
+    if leader.untimed:  # the models' cards show other figures than this one
+        figure = figure._replace(text=f"{figure.text} ({language('side.client')})")
+    return BoundValue(names), figure
 
 
 def _figure(figure: Figure, headline: Headline, language: Language) -> BoundValue:
