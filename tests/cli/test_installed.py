@@ -62,6 +62,13 @@ def test_demo_init_and_run(tmp_path, simulator, monkeypatch, route, mode):
         assert demo.wait(10) == 0
     site = tmp_path / "tokenpace-demo" / "data" / "site"
     assert "(simulated data)" in run(tokenpace, "verify", site)
+    (cited,) = site.glob("snapshots/*/index.html")
+    assert "stay at this address" in (site / "index.html").read_text("utf-8")
+    if mode == "vendor":
+        with (tmp_path / "tokenpace-demo" / "tokenpace.toml").open("a") as file:
+            file.write('[publish]\nto = "public"\n')
+        run(tokenpace, "publish", cwd=tmp_path / "tokenpace-demo")
+        assert (tmp_path / "tokenpace-demo" / "public" / cited.relative_to(site)).exists()
     no_figures = ("latest.schema.json", "history.json", "snapshots.json", "notice.css")
     no_figures += ("languages.json",)
     for folder in ("estimate", "de/estimate"):  # it shows no data at all

@@ -7,6 +7,7 @@ from tokenpace.analysis.json_values import iso
 from tokenpace.analysis.result_schema import result_schema
 from tokenpace.flags import FLAG_ADVICE
 from tokenpace.history.summary import HISTORY_SUMMARY
+from tokenpace.site.citations import Citations
 from tokenpace.site.corrections import notices
 from tokenpace.site.pages import data_files, feed, workloads
 from tokenpace.site.pages.calculator import render_calculator
@@ -17,7 +18,7 @@ from tokenpace.site.pages.try_page import render_try_page
 from tokenpace.site.pages.views import entry_views
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.text import drift_words, load_words
-from tokenpace.site.text.methods import used_methods
+from tokenpace.site.text.correction_words import CorrectionWords
 from tokenpace.site.translations import Translation
 from tokenpace.snapshots import formats
 from tokenpace.snapshots.archive import Archive
@@ -32,6 +33,7 @@ class AllPages:
 
     def __init__(self, translations: list[Translation]) -> None:
         self._languages = [one.language for one in translations]
+        self._corrections = translations[0].content.corrections
         # Where languages share a file, the first language's is merged last, and so is kept.
         self._pages = [SitePages(one) for one in reversed(translations)]
 
@@ -52,7 +54,11 @@ class AllPages:
         def is_in_snapshot(path: str) -> bool:
             return path in sealed.files or (archive.root / path).exists()
 
-        files: Files = {}
+        def notice_text(snapshot: str) -> dict[str, list[str]]:
+            words = [pages.correction_words for pages in self._pages]
+            return {one.language.code: one.of_snapshot(snapshot) for one in words}
+
+        files = notices(self._corrections, notice_text)
         for pages in self._pages:
             files |= pages.live(sealed, is_in_snapshot)
         return files
@@ -69,13 +75,17 @@ class SitePages:
         self._views = {own.target.id: entry_views(own, out.language) for own in content.targets}
         views = [view for own in self._views.values() for view in own]
         self._index = index_values(content, views, config.site, out.language)
-        self._method = {"used": used_methods(self._targets), "flags": FLAG_ADVICE}
+        self._method = {"used": content.methods.plain, "swept": content.methods.swept}
+        self.correction_words = CorrectionWords(
+            content.corrections, self._targets, config.site.vantages, language
+        )
         out.share(
             simulated=content.result.simulated,
             entries=[entry for board in content.boards for entry in board.entries],
             targets={target.id: target for target in self._targets},
             sweeps=content.sweeps,
             comparisons=content.comparisons,
+            correction_words=self.correction_words,
             drift_words=drift_words,
             load_words=load_words,
             feed=feed,
@@ -88,7 +98,7 @@ class SitePages:
 
     def live(self, sealed: Sealed, is_in_snapshot: Callable[[str], bool]) -> Files:
         out, content, site = self._out, self._content, self._config.site
-        out.share(snapshot=sealed.current)
+        out.share(snapshot=sealed.current, citations=Citations(self._config, sealed))
         self._main_pages(frozen=None)
         for own in content.targets:
             name = own.target.id
@@ -107,12 +117,13 @@ class SitePages:
 
     def _main_pages(self, frozen: str | None) -> None:
         self._out.page("index.html", "index.html", frozen=frozen, **self._index)
-        self._out.page("method/index.html", "method.html", frozen=frozen, **self._method)
+        self._out.page(
+            "method/index.html", "method.html", frozen=frozen, flags=FLAG_ADVICE, **self._method
+        )
 
     def _archive(self, listing: list[SnapshotRef]) -> None:
         out, corrections = self._out, self._content.corrections
         out.files[formats.LISTING] = formats.encode(Listing(snapshots=listing))
-        out.files |= notices(corrections)
         out.page("corrections/index.html", "corrections.html", corrections=corrections)
         years: dict[int, list[SnapshotRef]] = {}
         for listed in reversed(listing):
@@ -140,7 +151,7 @@ class SitePages:
                 threshold=threshold,
             )
         news = feed.feed_entries(
-            reports, self._content.corrections, self._config.site, out.language
+            reports, self._content.corrections, self._config.site, self.correction_words
         )
         out.page("feed.xml", "feed.xml", news=news)
 
