@@ -8,8 +8,8 @@ MetricName = str  # a key of METRICS
 Side = Literal["client", "server"]  # whose clock timed a figure
 SIDES: tuple[Side, ...] = get_args(Side)
 
-# These flags mean that the request was not the intended one, so they spoil every metric.
-_WRONG_REQUEST = frozenset({"input_mismatch", "cut_off"})
+# These flags mean that the request or reply was not the intended one, so they spoil every metric.
+_WRONG_REQUEST = frozenset({"input_mismatch", "cut_off", "blank_output"})
 # These mean that one side's clock cannot be trusted, so they spoil every metric of that side.
 _WRONG_CLOCK: dict[Side, str] = {"client": "client_bound", "server": "server_mismatch"}
 
@@ -84,6 +84,7 @@ _TABLE = (
         "Time to first token",
         "TTFT",
         spoiled_by=("cached",),
+        client_spoiled_by=("early_text",),
         caveats=("hidden_reasoning", "buffered", "queue"),
         headline=True,
         slo=True,
@@ -94,7 +95,7 @@ _TABLE = (
         "First answer token",
         "first answer",
         sides=("client",),
-        spoiled_by=("cached",),
+        spoiled_by=("cached", "early_text"),
         caveats=("hidden_reasoning", "buffered"),
     ),
     Metric(
@@ -103,8 +104,9 @@ _TABLE = (
         "speed",
         unit="tok/s",
         higher_is_better=True,
-        client_spoiled_by=("buffered",),
-        caveats=("hidden_reasoning", "buffered"),
+        spoiled_by=("output_mismatch",),
+        client_spoiled_by=("buffered", "early_text"),
+        caveats=("hidden_reasoning", "buffered", "repetitive"),
         headline=True,
         gauge="output_tokens_per_second",
     ),
@@ -113,14 +115,16 @@ _TABLE = (
         "Time per output token",
         "TPOT",
         derive=lambda figures: 1000 / figures.output_tps if figures.output_tps else None,
-        client_spoiled_by=("buffered",),
+        spoiled_by=("output_mismatch",),
+        client_spoiled_by=("buffered", "early_text"),
         slo=True,
     ),
     Metric(
         "e2e_ms",
         "End-to-end latency",
         "latency",
-        spoiled_by=("cached", "short_output", "long_output"),
+        spoiled_by=("cached", "short_output", "long_output", "output_mismatch"),
+        caveats=("repetitive", "uncapped_reasoning"),
         headline=True,
         slo=True,
         shown_in_seconds=True,

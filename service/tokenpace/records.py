@@ -137,6 +137,14 @@ class Read(Record):
     lag_ms: float = 0.0  # How long this process had been stalled at the time of the read.
 
 
+class Prelude(Record):
+    """Text that came well before the rest of a reply, such as a notice or keep-alive spaces."""
+
+    ms: float
+    chars: int
+    left_out: bool  # It was not output, so `first` is the read after it. Otherwise that is unclear.
+
+
 class Connection(Record):
     dns_ms: float | None = None
     tcp_ms: float | None = None
@@ -192,16 +200,21 @@ class Sample(Record):
     burst_share: float | None = None  # The largest share of the text in any BURST_WINDOW_MS.
     # The share of the text after the first read that came within BURST_WINDOW_MS of that read.
     opening_share: float | None = None
+    longest_gap_ms: float | None = None  # The longest time between two reads with tokens.
     tenths_ms: list[float] | None = None  # Under load, when 10%, 20% ... 90% of the text had come.
 
     answer: Text = Text()
     reasoning: Text = Text()
     reasoning_abridged: bool = False  # The protocol summarises or omits reasoning.
+    prelude: Prelude | None = None
+    wordless: Literal[True] | None = None  # The text has only spaces, punctuation and the like.
+    repeated_share: float | None = None  # How much of the text's end repeats earlier text, if any.
     usage: Usage = Usage()
     reported: dict[str, float] = {}  # The provider's usage and timing numbers, by dotted path.
 
     finish_reason: str | None = None
     model: str | None = None
+    earlier_model: str | None = None  # The name that the stream had before it changed to `model`.
     fingerprint: str | None = None
     upstream: str | None = None
     error: Failure | None = None

@@ -2,24 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+from tokenpace.analysis.claims import checked_tokens, outruns_stream
 from tokenpace.analysis.cut_offs import too_many_cut_off
 from tokenpace.analysis.server_timings import ServerTiming, server_timing
+from tokenpace.analysis.size_flags import SHORT_SHARE, size_flags
 from tokenpace.analysis.tokens import Streamed, streamed
 from tokenpace.metrics import METRICS, MetricName, Side, SideFigures
-from tokenpace.protocols.decoder import reached_cap
-from tokenpace.records import (
-    BURST_WINDOW_MS,
-    ImportedFigures,
-    Method,
-    Read,
-    RequestedTokens,
-    Run,
-    Sample,
-)
+from tokenpace.quirks import count_quirks
+from tokenpace.records import BURST_WINDOW_MS, ImportedFigures, Method, Read, Run, Sample
 
 MIN_TOKENS_FOR_SPEED = 20
 BURST_SHARE = 0.8
-_SHORT, _LONG = 0.9, 1.1
 # A buffered reply may take a few round trips to arrive, which is longer than the burst window.
 # So a speed above this counts as buffered, unless the server's own timings confirm it.
 MAX_UNCONFIRMED_TPS = 20_000
@@ -31,8 +24,8 @@ _MAX_STRETCH = 20
 MIN_LAG_MS = 25.0
 LAG_SHARE = 0.02
 _NO_FIGURES = SideFigures()
-_FEWEST_IMAGE_TOKENS = 16
-_DRAWN_SLACK = 25  # tokens of tolerance, since each drawn length is not calibrated separately
+_LOOPING_SHARE = 0.5
+_FEWEST_TOKENS_FOR_A_WORD = 5  # Under a lower cap, a sound reply may end before its first word.
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,22 +42,34 @@ class Figures:
         return METRICS[metric].of(self.client if side == "client" else self.server)
 
 
-def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) -> Figures:
+def figures_of(
+    sample: Sample, method: Method, *, others_cut_off: bool = False, checks_claims: bool = True
+) -> Figures:
+    """Without `checks_claims`, counts and speeds are taken as formulas 1 and 2 take them."""
     first, last = sample.first, sample.last
     if sample.stated and not sample.error:
         return _imported_figures(sample.stated)
     if sample.error or sample.cut_off or first is None or last is None:
         return Figures()
-    tokens = streamed(sample)
+    quirks = count_quirks(method.api, sample.model) if checks_claims else None
+    tokens = checked_tokens(sample, quirks) if quirks else streamed(sample)
     timing = server_timing(sample.reported)
     answer_ms = sample.first_answer.ms if sample.first_answer else None
     client = SideFigures(first.ms, answer_ms, _client_speed(tokens, last), last.ms)
     server = _server_side(timing, sample.usage.output) if timing else SideFigures()
 
-    impossible = timing is not None and (
-        _impossible(timing, server, sample, first) or _too_fast(timing, server, client, sample)
-    )
     lagged = _client_lagged(first, tokens.start or first, last, sample.late_ms or 0)
+    claimed_tps = server.output_tps if checks_claims and not lagged else None
+    outruns = claimed_tps is not None and outruns_stream(claimed_tps, sample, tokens)
+    if outruns and tokens.tokens is None and not _shows_reasoning(sample):
+        # By the server's own clock, it made nothing but the text that it sent.
+        tokens = replace(tokens, hidden=False, overcounted=True)
+    impossible = outruns or (
+        timing is not None
+        and (
+            _impossible(timing, server, sample, first) or _too_fast(timing, server, client, sample)
+        )
+    )
     asked_out = sample.asked.output if sample.asked else method.output_tokens
     fewest = min(MIN_TOKENS_FOR_SPEED, 0.9 * asked_out)
     too_few = (tokens.tokens or tokens.output_tokens) < fewest
@@ -72,12 +77,14 @@ def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) 
     raised = {
         # When this process stalls, our own socket buffers the reply, and not the provider.
         "buffered": not (too_few or lagged) and _burst(sample, tokens, client, confirmed_tps),
-        **_length_flags(sample, tokens, method),
+        **size_flags(sample, tokens, method, quirks),
+        "output_mismatch": tokens.overcounted,
         "client_bound": lagged,
         "cut_off": others_cut_off,
         "server_mismatch": impossible,
         "hidden_reasoning": tokens.hidden,
         "estimated_tokens": tokens.estimated,
+        **_text_flags(sample, method, asked_out),
     }
     flags = tuple(flag for flag, up in raised.items() if up)
 
@@ -95,15 +102,33 @@ def figures_of(sample: Sample, method: Method, *, others_cut_off: bool = False) 
     return Figures(client, server, flags, chars_per_s, tokens, timing, speed_as_read)
 
 
+def _shows_reasoning(sample: Sample) -> bool:
+    return bool(sample.usage.reasoning or sample.reasoning.chars or sample.reasoning_abridged)
+
+
+def _text_flags(sample: Sample, method: Method, cap: int) -> dict[str, bool]:
+    blank = bool(sample.wordless) and cap >= _FEWEST_TOKENS_FOR_A_WORD
+    return {
+        "blank_output": blank,
+        # Under load, other requests' prefill often holds up a stream after its first token.
+        "early_text": bool(sample.prelude and not sample.prelude.left_out and not method.is_loaded),
+        "repetitive": (sample.repeated_share or 0) > _LOOPING_SHARE and not blank,
+        "model_changed": sample.earlier_model is not None,
+    }
+
+
 def _unspoiled(figures: SideFigures, side: Side, flags: tuple[str, ...]) -> SideFigures:
     """A flag withholds the figures that it spoils, and no others."""
     spoiled = [m.name for m in METRICS.values() if not m.derive and m.spoiling(side, flags)]
     return replace(figures, **dict.fromkeys(spoiled))
 
 
-def measured_figures(run: Run) -> list[Figures]:
+def measured_figures(run: Run, *, checks_claims: bool = True) -> list[Figures]:
     cut_off = too_many_cut_off(run)
-    return [figures_of(sample, run.method, others_cut_off=cut_off) for sample in run.measured]
+    return [
+        figures_of(sample, run.method, others_cut_off=cut_off, checks_claims=checks_claims)
+        for sample in run.measured
+    ]
 
 
 def _imported_figures(stated: ImportedFigures) -> Figures:
@@ -127,7 +152,7 @@ def stated_client_figures(
             flags.append("buffered")
         else:
             speed = 1000 * (tokens - 1) / span_ms
-    if tokens and tokens < _SHORT * asked:
+    if tokens and tokens < SHORT_SHARE * asked:
         flags.append("short_output")
     return SideFigures(ttft_ms, None, speed, None if "short_output" in flags else e2e_ms), flags
 
@@ -221,27 +246,3 @@ def _drained(sample: Sample, tokens: Streamed, client: SideFigures) -> bool:
         return True
     held_ms = wait_ms * streamed_tokens / tokens.output_tokens  # hidden tokens explain a wait
     return (client.output_tps or 0) > _DRAINING_TPS and span_ms < _DRAINING_SHARE * held_ms
-
-
-def _length_flags(sample: Sample, tokens: Streamed, method: Method) -> dict[str, bool]:
-    asked = sample.asked or RequestedTokens(input=method.input_tokens, output=method.output_tokens)
-    share = tokens.output_tokens / asked.output
-    # An estimate is too rough to contradict a server that says it reached the cap.
-    low, high = (
-        (0.5, 2) if tokens.estimated and reached_cap(sample.finish_reason) else (_SHORT, _LONG)
-    )
-    counted, cached = sample.usage.input, sample.usage.cached or 0
-    expected_in_cache = (method.shared_prefix + 0.05) * (counted or method.input_tokens)
-    return {
-        "short_output": share < low and not method.is_dataset,  # a dataset's replies may end early
-        "long_output": share > high,
-        "input_mismatch": bool(counted and asked.input and _is_off(counted, asked.input, method)),
-        "cached": cached > expected_in_cache and not method.verbatim,
-    }
-
-
-def _is_off(counted: int, asked: int, method: Method) -> bool:
-    if method.image_size:  # providers count an image differently, but never as zero tokens
-        return counted < asked + _FEWEST_IMAGE_TOKENS
-    near = method.input_stddev and abs(counted - asked) <= _DRAWN_SLACK
-    return not near and abs(counted / asked - 1) > 0.05

@@ -22,18 +22,21 @@ def series_of(run: Run) -> Row:
     }
 
 
-def sample_rows(run: Run) -> Iterator[Row]:
+def sample_rows(run: Run, *, checks_claims: bool = True) -> Iterator[Row]:
     shared = series_of(run) | {"run_id": run.id, "run_started": run.started}
     shared["sweep"] = run.sweep and run.sweep.id
     shared["load_level"] = run.load and run.method.level
     cut_off = too_many_cut_off(run)
     for seq, sample in enumerate(run.samples):
-        figures = figures_of(sample, run.method, others_cut_off=cut_off)
+        figures = figures_of(
+            sample, run.method, others_cut_off=cut_off, checks_claims=checks_claims
+        )
         yield shared | {"seq": seq} | _facts(sample) | _derived(sample, figures)
 
 
-def measured_rows(runs: list[Run]) -> list[Row]:
-    return [row for run in runs for row in sample_rows(run) if not row["warmup"]]
+def measured_rows(runs: list[Run], *, checks_claims: bool = True) -> list[Row]:
+    rows = (row for run in runs for row in sample_rows(run, checks_claims=checks_claims))
+    return [row for row in rows if not row["warmup"]]
 
 
 def _facts(sample: Sample) -> Row:

@@ -43,6 +43,9 @@ def summarise(run: Run) -> Document:
         "first_read_tokens": _p50(count.in_first_read for count in tokens if count.tokens),
         "first_read_basis": dict(Counter(count.basis for count in tokens if count.tokens)),
         "finish_reasons": dict(Counter(s.finish_reason for s in good if s.finish_reason)),
+        "models": dict(
+            Counter(name for s in samples for name in (s.earlier_model, s.model) if name)
+        ),
         "total_tps": level.total_tps,
         "load": level.model_dump(mode="json") if run.load or run.slo else None,
         "slo": run.slo and run.slo.model_dump(),

@@ -8,17 +8,22 @@ from tokenpace.records import Read, Sample, Text
 
 # About one token each: a short word or part of a long one, up to three digits, any other mark.
 _TOKEN = re.compile(r" ?[A-Za-z]{1,9}| ?[0-9]{1,3}| ?\S|\s")
-# No tokenizer exceeds our estimate by this factor, so a count that does includes hidden tokens.
-_EVIDENTLY_MORE = 1.6
+# Few tokenizers exceed our estimate by this factor, so a count that does has hidden tokens.
+EVIDENTLY_MORE = 1.6
 # Reasoning that the protocol may abridge counts as whole only if the text covers the count.
 _COVERED = 1.1
 _ENOUGH_TO_CALIBRATE, _DENSER_THAN_THE_ANSWER = 20, 1.2
+_ESTIMATE_OF_ONE_TOKEN = 1.35  # Our estimate may split a token, but not this often.
 
 FirstReadBasis = Literal["usage", "events", "text"]
 
 
 def split_tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
+
+
+def has_one_token_per_event(text: Text) -> bool:
+    return text.estimated_tokens <= _ESTIMATE_OF_ONE_TOKEN * text.events
 
 
 def cached_share(cached: int | None, counted: int | None) -> float | None:
@@ -35,9 +40,11 @@ class Streamed:
     basis: FirstReadBasis = "text"  # how `in_first_read` was found
     start: Read | None = None  # the read at which their span begins
     answer_only: bool = False  # the count and the span leave out the reasoning
+    overcounted: bool = False  # the count has tokens that were neither sent nor had time to be made
 
 
-def streamed(sample: Sample) -> Streamed:
+def streamed(sample: Sample, *, all_sent: bool = False) -> Streamed:
+    """Takes the provider's counts as they are. `all_sent` rules out uncounted reasoning."""
     answer, reasoning = sample.answer, sample.reasoning
     estimated = not sample.usage.output
     output = sample.usage.output or answer.estimated_tokens + reasoning.estimated_tokens
@@ -48,10 +55,10 @@ def streamed(sample: Sample) -> Streamed:
 
     if counted and (sample.reasoning_abridged or counted > _could_hold(sample, output - counted)):
         tokens, start, texts, unseen = output - counted, sample.first_answer, [answer], counted
-        hidden = counted > _COVERED * _most_tokens_in(reasoning)
+        hidden = counted > _COVERED * most_tokens_in(reasoning)
         if start is None and not hidden:  # all of it was reasoning, and all of it was streamed
             tokens, start, texts, unseen = output, sample.first, [reasoning], 0
-    elif not counted and _holds_uncounted_reasoning(sample, output):
+    elif not (counted or all_sent) and _holds_uncounted_reasoning(sample, output):
         return Streamed(output, estimated, hidden=True)
     else:
         tokens, start, texts, unseen = output, sample.first, [answer, reasoning], 0
@@ -63,34 +70,32 @@ def streamed(sample: Sample) -> Streamed:
     return Streamed(output, estimated, hidden, tokens, first, basis, start, unseen > 0)
 
 
-def _most_tokens_in(text: Text) -> int:
+def most_tokens_in(text: Text) -> int:
     return max(text.estimated_tokens, text.events)
 
 
 def _could_hold(sample: Sample, answer_tokens: int) -> float:
     """The most tokens that the streamed reasoning can hold, judging the tokenizer by the answer."""
-    factor = _EVIDENTLY_MORE
+    factor = EVIDENTLY_MORE
     if answer_tokens >= _ENOUGH_TO_CALIBRATE and sample.answer.chars:
-        density = max(answer_tokens / _most_tokens_in(sample.answer), 1)
+        density = max(answer_tokens / most_tokens_in(sample.answer), 1)
         factor = min(factor, _DENSER_THAN_THE_ANSWER * density)
-    return factor * _most_tokens_in(sample.reasoning)
+    return factor * most_tokens_in(sample.reasoning)
 
 
 def _is_inside_answer(sample: Sample, output: int, counted: int) -> bool:
     """Some servers count reasoning, and then stream it unmarked as part of the answer."""
     answer, rest = sample.answer, output - counted
-    too_much = (
-        rest + 1 < answer.events <= output or answer.estimated_tokens > _EVIDENTLY_MORE * rest
-    )
-    fits_all = output <= _EVIDENTLY_MORE * _most_tokens_in(answer)
+    too_much = rest + 1 < answer.events <= output or answer.estimated_tokens > EVIDENTLY_MORE * rest
+    fits_all = output <= EVIDENTLY_MORE * most_tokens_in(answer)
     return too_much and fits_all and not (sample.reasoning.chars or sample.reasoning_abridged)
 
 
 def _holds_uncounted_reasoning(sample: Sample, output: int) -> bool:
-    seen = _most_tokens_in(sample.answer) + _most_tokens_in(sample.reasoning)
+    seen = most_tokens_in(sample.answer) + most_tokens_in(sample.reasoning)
     if sample.reasoning_abridged:
         return not sample.usage.output or not sample.reasoning.chars or output > _COVERED * seen
-    if output <= _EVIDENTLY_MORE * seen or sample.first is None or sample.last is None:
+    if output <= EVIDENTLY_MORE * seen or sample.first is None or sample.last is None:
         return False
     if sample.reasoning.chars or output > sample.answer.chars:
         return True

@@ -46,15 +46,20 @@ def _read(name: str, event: Json, reply: Reply) -> None:
             if "thinking" in delta:
                 reply.reasoning(delta["thinking"], abridged=True)
         case "message_delta":
-            usage = mapping(event.get("usage"))
-            _read_input(usage, reply)
-            reply.count(
-                output=usage.get("output_tokens"),
-                reasoning=mapping(usage.get("output_tokens_details")).get("thinking_tokens"),
-            )
-            reply.finish(mapping(event.get("delta")).get("stop_reason"))
+            delta = mapping(event.get("delta"))
+            _read_usage(mapping(event.get("usage") or delta.get("usage")), reply)
+            reply.finish(delta.get("stop_reason"))
         case "message_stop":
+            _read_usage(mapping(event.get("usage")), reply)
             reply.ended = True
+
+
+def _read_usage(usage: Json, reply: Reply) -> None:
+    _read_input(usage, reply)
+    reply.count(
+        output=usage.get("output_tokens"),
+        reasoning=mapping(usage.get("output_tokens_details")).get("thinking_tokens"),
+    )
 
 
 def _read_input(usage: Json, reply: Reply) -> None:

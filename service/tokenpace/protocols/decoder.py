@@ -7,17 +7,12 @@ from tokenpace.protocols.base import Protocol
 from tokenpace.protocols.event_template import EventTemplate
 from tokenpace.protocols.framing import STRAY, Event
 from tokenpace.protocols.provider_errors import document_or_text, error_in
-from tokenpace.protocols.reply import Piece, Reply
+from tokenpace.protocols.reply import Piece, Reply, names_an_error, reached_cap
 from tokenpace.protocols.values import mapping, mappings, parse
+from tokenpace.quirks import EMPTY_REPLY_KINDS
 
-_FAILED_FINISHES = {"error", "abort", "insufficient_system_resource"}
-_CAP_FINISHES = {"length", "max_tokens", "max_output_tokens"}
 _KEPT_START_BYTES = 8_192
 _MAX_TEMPLATE_MISSES = 8  # After this many mismatches in a row, no template is tried.
-
-
-def reached_cap(finish_reason: str | None) -> bool:
-    return (finish_reason or "").lower() in _CAP_FINISHES
 
 
 class Decoder:
@@ -79,7 +74,7 @@ class Decoder:
             self._fail_as_non_stream()
         if broken:
             reply.fail(failure("bad_response", "an event of the stream could not be read"))
-        if reply.finish_reason in _FAILED_FINISHES:
+        if names_an_error(reply.finish_reason):
             reply.fail(failure("stream_error", f"finish reason {reply.finish_reason!r}"))
         if not (reply.pieces or reply.has_counted_pieces):
             self._fail_as_empty()
@@ -140,4 +135,5 @@ class Decoder:
             ending = (
                 f"finish reason {reply.finish_reason!r}" if reply.finish_reason else "no ending"
             )
-            reply.fail(failure("empty", f"no output, {ending}"))
+            kind = EMPTY_REPLY_KINDS.get(reply.finish_reason or "", "empty")
+            reply.fail(failure(kind, f"no output, {ending}"))

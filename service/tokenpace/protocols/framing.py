@@ -3,9 +3,12 @@
 import typing
 from collections.abc import Iterator
 
+from tokenpace.protocols.values import parse
+
 Event = tuple[str, bytes]  # The event's name, which may be empty, and its data.
 STRAY = "\0stray"  # The event name for text outside the framing, such as an HTML page.
 _BOM = b"\xef\xbb\xbf"
+_MAX_LINES_TRIED = 64  # A longer event must end with a blank line, or parsing would be quadratic.
 
 
 class Framing(typing.Protocol):
@@ -65,6 +68,8 @@ class ServerSentEvents:
                     yield self._name, b"\n".join(self._data)
                 self._name, self._data = "", []
                 continue
+            if self._data:
+                yield from self._event_if_whole()
             field, _, value = line.partition(b":")
             if field == b"data":
                 self._data.append(value.removeprefix(b" "))
@@ -74,6 +79,17 @@ class ServerSentEvents:
                 yield "error", value.strip()
             elif field not in (b"", b"id", b"retry"):
                 self._stray += line + b"\n"
+        if self._data:
+            yield from self._event_if_whole()
+
+    def _event_if_whole(self) -> Iterator[Event]:
+        """Some servers send no blank line after an event, so a whole document ends one too."""
+        if len(self._data) > _MAX_LINES_TRIED:
+            return
+        data = b"\n".join(self._data).strip()
+        if data == b"[DONE]" or (data.endswith(b"}") and _is_json(data)):
+            name, self._name, self._data = self._name, "", []
+            yield name, data
 
     def close(self) -> Iterator[Event]:
         # Some servers leave out the last blank line. The decoder drops a truncated event.
@@ -83,6 +99,14 @@ class ServerSentEvents:
 
     def is_idle(self) -> bool:
         return not (self._name or self._data or self._stray) and self._lines.is_idle()
+
+
+def _is_json(data: bytes) -> bool:
+    try:
+        parse(data)
+    except ValueError:
+        return False
+    return True
 
 
 class JsonLines:

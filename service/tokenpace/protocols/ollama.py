@@ -34,12 +34,14 @@ def _read(name: str, event: Json, reply: Reply) -> None:
     reply.answer(message.get("content"))
     for tool_call in mappings(message.get("tool_calls")):
         reply.answer(json.dumps(tool_call.get("function")))
-    if event.get("done") is True:
+    if event.get("model") != reply.labels.get("model"):
         reply.label("model", event.get("model"))
+    if event.get("done") is True:
         reply.report(
             "ollama", {k: v for k, v in event.items() if k.endswith(("count", "duration"))}
         )
         reply.count(input=event.get("prompt_eval_count"), output=event.get("eval_count"))
+        reply.count(cached=event.get("prompt_eval_cached_count"))
         reply.finish(event.get("done_reason"))
         reply.ended = True
 

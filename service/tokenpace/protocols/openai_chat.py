@@ -1,15 +1,14 @@
 """OpenAI Chat Completions, with the dialects of the many servers that imitate it."""
 
 from tokenpace.protocols.base import Call, Message, Protocol
+from tokenpace.protocols.openai_usage import read_usage_in
 from tokenpace.protocols.provider_errors import error_in
-from tokenpace.protocols.reply import Reply
-from tokenpace.protocols.values import Json, count, mapping, mappings, string, total
+from tokenpace.protocols.reply import Reply, names_an_error
+from tokenpace.protocols.values import Json, mapping, mappings, string, total
+from tokenpace.quirks import REASONING_FIELDS, REASONING_PART_FIELDS, TIMING_FIELDS, USAGE_FIELDS
 
-# Besides `usage`, these are the fields in which servers report their own timings.
-_TIMING_FIELDS = frozenset(
-    {"timings", "time_info", "perf_metrics", "latency_checkpoint", "metrics", "stats", "nvext"}
-)
-_EXTRA_FIELDS = _TIMING_FIELDS | {"x_groq"}
+_EXTRA_FIELDS = frozenset({*TIMING_FIELDS, *USAGE_FIELDS}) - {"usage"}
+_REASONING_FIELDS = frozenset(REASONING_FIELDS)
 _LABELS = (("model", "model"), ("system_fingerprint", "fingerprint"), ("provider", "upstream"))
 
 
@@ -45,30 +44,61 @@ def _read(name: str, event: Json, reply: Reply) -> None:
             reply.answer(text)
         else:
             _read_delta(delta, reply)
-        if choice.get("error"):
-            reply.fail(error_in(choice))
-        if reason := choice.get("finish_reason"):
-            reply.finish(reason)
+        if choice.get("finish_reason") or "usage" in choice or "error" in choice:
+            read_choice_ending(choice, reply)
     read_common(event, reply)
 
 
 def _read_delta(delta: Json, reply: Reply) -> None:
-    reply.reasoning(delta.get("reasoning") or delta.get("reasoning_content"))
+    if not _REASONING_FIELDS.isdisjoint(delta):
+        _read_reasoning(delta, reply)
     content = delta.get("content")
     reply.answer(content or delta.get("refusal"))
-    if isinstance(content, list):
-        _read_parts(content, reply)
-    for tool_call in mappings(delta.get("tool_calls")):
-        function = mapping(tool_call.get("function"))
-        reply.answer(string(function.get("name")) + string(function.get("arguments")))
+    if isinstance(content, list):  # Mistral sends a list of text and thinking parts.
+        for part in mappings(content):
+            if "thinking" in part or part.get("type") in REASONING_FIELDS:
+                reply.reasoning(_thought_in(part, reply))
+            else:
+                reply.answer(part.get("text"))
+    if "tool_calls" in delta:
+        for tool_call in mappings(delta["tool_calls"]):
+            function = mapping(tool_call.get("function"))
+            reply.answer(string(function.get("name")) + string(function.get("arguments")))
+    if "usage" in delta:
+        read_usage_in(delta, reply)
 
 
-def _read_parts(parts: object, reply: Reply) -> None:
-    """Mistral sends content as a list of text and thinking parts."""
-    for part in mappings(parts):
-        for thought in mappings(part.get("thinking")):
-            reply.reasoning(thought.get("text"))
-        reply.answer(part.get("text"))
+def _read_reasoning(delta: Json, reply: Reply) -> None:
+    """Text that comes in several fields counts once, but any of them may mark it as a summary."""
+    text = ""
+    for field in REASONING_FIELDS:
+        if field in delta and (value := delta[field]):
+            thought = value if type(value) is str else _thought_in(value, reply)
+            text = text or thought
+    reply.reasoning(text)
+
+
+def _thought_in(value: object, reply: Reply, depth: int = 2) -> str:
+    """Returns the text of a string, a part or a list of parts, and notes if it is a summary."""
+    if isinstance(value, str) or not depth:
+        return string(value)
+    text = ""
+    for part in value if isinstance(value, list) else [value]:
+        fields = mapping(part)
+        reply.reasoning_abridged |= "summary" in string(fields.get("type"))
+        inner = next(filter(None, map(fields.get, REASONING_PART_FIELDS)), string(part))
+        text += _thought_in(inner, reply, depth - 1)
+    return text
+
+
+def read_choice_ending(choice: Json, reply: Reply) -> None:
+    if choice.get("error"):
+        reply.fail(error_in(choice))
+    reply.finish(choice.get("finish_reason"))
+    # OpenRouter passes on its upstream's reason, and may call it "stop" itself.
+    if names_an_error(native := string(choice.get("native_finish_reason"))):
+        reply.finish(native)
+    read_usage_in(choice, reply)
 
 
 def read_common(event: Json, reply: Reply) -> None:
@@ -83,33 +113,16 @@ def read_common(event: Json, reply: Reply) -> None:
     groq = mapping(event.get("x_groq"))
     if groq.get("error"):
         reply.fail(error_in(groq))
-    for field in _TIMING_FIELDS.intersection(event):
-        reply.report(field, event[field])
+    for field in TIMING_FIELDS:
+        if field in event:
+            reply.report(field, event[field])
     if timings := mapping(event.get("timings")):  # llama.cpp has counts here even without usage.
         reply.count(
             input=total(timings.get("prompt_n"), timings.get("cache_n")),
             output=timings.get("predicted_n"),
             cached=timings.get("cache_n"),
         )
-    for usage in (groq.get("usage"), event.get("usage")):
-        if usage:
-            _read_usage(mapping(usage), reply)
-
-
-def _read_usage(usage: Json, reply: Reply) -> None:
-    reply.report("usage", usage)
-    prompt, output = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
-    details = mapping(usage.get("completion_tokens_details"))
-    reasoning = count(details.get("reasoning_tokens", usage.get("reasoning_tokens")))
-    if prompt is not None and output is not None:
-        # xAI and others leave reasoning out of completion_tokens, but include it in total_tokens.
-        outside = (count(usage.get("total_tokens")) or 0) - prompt - output
-        if outside > 0 and reasoning in (None, outside):
-            output, reasoning = output + outside, outside
-    reply.count(input=prompt, output=output, reasoning=reasoning)
-    reply.count(cached=usage.get("cached_tokens"))  # Together
-    reply.count(cached=usage.get("prompt_cache_hit_tokens"))  # DeepSeek
-    reply.count(cached=mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
+    read_usage_in(event, reply)
 
 
 PROTOCOL = Protocol(

@@ -1,7 +1,7 @@
 """OpenAI's legacy Completions."""
 
 from tokenpace.protocols.base import Call, Protocol
-from tokenpace.protocols.openai_chat import common_body, read_common
+from tokenpace.protocols.openai_chat import common_body, read_choice_ending, read_common
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, mappings
 
@@ -15,7 +15,8 @@ def _body(call: Call) -> Json:
 def _read(name: str, event: Json, reply: Reply) -> None:
     for choice in mappings(event.get("choices")):
         reply.answer(choice.get("text"))
-        reply.finish(choice.get("finish_reason"))
+        if choice.get("finish_reason") or "usage" in choice or "error" in choice:
+            read_choice_ending(choice, reply)
     read_common(event, reply)
 
 

@@ -1,6 +1,7 @@
 """OpenAI Responses."""
 
 from tokenpace.protocols.base import Call, Message, Protocol
+from tokenpace.protocols.openai_usage import read_usage_in
 from tokenpace.protocols.provider_errors import error_in
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, mapping
@@ -39,11 +40,14 @@ def _read(name: str, event: Json, reply: Reply) -> None:
             | "response.function_call_arguments.delta"
         ):
             reply.answer(event.get("delta"))
-        case "response.reasoning_text.delta":
+        case "response.reasoning_text.delta" | "response.reasoning.delta":
             reply.reasoning(event.get("delta"))
         case "response.reasoning_summary_text.delta":
             reply.reasoning(event.get("delta"), abridged=True)
-        case "response.completed" | "response.incomplete":
+        case "response.created":
+            reply.label("model", mapping(event.get("response")).get("model"))
+        case "response.completed" | "response.incomplete" | "response.done":
+            read_usage_in(event, reply)
             _read_ending(mapping(event.get("response")), reply)
             reply.report("timings", event.get("timings"))
         case "response.failed":
@@ -53,14 +57,7 @@ def _read(name: str, event: Json, reply: Reply) -> None:
 
 
 def _read_ending(response: Json, reply: Reply) -> None:
-    usage = mapping(response.get("usage"))
-    reply.report("usage", usage)
-    reply.count(
-        input=usage.get("input_tokens"),
-        output=usage.get("output_tokens"),
-        reasoning=mapping(usage.get("output_tokens_details")).get("reasoning_tokens"),
-        cached=mapping(usage.get("input_tokens_details")).get("cached_tokens"),
-    )
+    read_usage_in(response, reply)
     reply.label("model", response.get("model"))
     reply.finish(response.get("status"))
     reply.finish(mapping(response.get("incomplete_details")).get("reason"))

@@ -4,11 +4,21 @@ import re
 from dataclasses import dataclass, field
 
 from tokenpace.protocols.values import count, number, string
+from tokenpace.quirks import CAP_FINISHES, FAILED_FINISH
 from tokenpace.records import Failure
 
 _FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z_-]{0,63}")
 _MAX_REPORTED = 100
 _MAX_REPORT_DEPTH = 3
+_MODEL_DATE = re.compile(r"-\d{4}-?\d\d-?\d\d$")
+
+
+def reached_cap(finish_reason: str | None) -> bool:
+    return (finish_reason or "").lower() in CAP_FINISHES
+
+
+def names_an_error(finish_reason: str | None) -> bool:
+    return bool(finish_reason and re.search(FAILED_FINISH, finish_reason.lower()))
 
 
 @dataclass(slots=True)
@@ -44,9 +54,9 @@ class Reply:
             self.pieces.append(Piece(self.now, text, reasoning=True))
 
     def count(self, **counts: object) -> None:
-        """Records token counts. They are running totals, so each replaces the previous one."""
+        """Records token counts. They are running totals, so any but a 0 replaces the last one."""
         for name, value in counts.items():
-            if (known := count(value)) is not None:
+            if (known := count(value)) or (known == 0 and name not in self.counts):
                 self.counts[name] = known
 
     def report(self, path: str, value: object) -> None:
@@ -61,11 +71,17 @@ class Reply:
             self.reported[path] = known
 
     def label(self, name: str, value: object) -> None:
-        if value and isinstance(value, str):
-            self.labels[name] = value
+        if not (value and isinstance(value, str)):
+            return
+        earlier = self.labels.get(name, value)
+        self.labels[name] = value
+        # A stream may start with a model's alias and end with its dated name.
+        if earlier != value and name == "model" and earlier != _MODEL_DATE.sub("", value):
+            self.labels["earlier_model"] = earlier
 
     def finish(self, reason: object) -> None:
-        self.finish_reason = string(reason) or self.finish_reason
+        if reason and not names_an_error(self.finish_reason):
+            self.finish_reason = string(reason) or self.finish_reason
 
     def fail(self, error: Failure) -> None:
         """Keeps only the first failure, since any later one is a consequence of it."""

@@ -119,7 +119,7 @@ class Sender:
             self.simulated = self.simulated or SIMULATED_HEADER in exchange.headers
         reply, clean = exchange.close(transfer_error), self._credentials.clean
         error = reply.error and failure(reply.error.kind, clean(reply.error.message))
-        now = datetime.now(UTC)
+        now, usage = datetime.now(UTC), Usage(**reply.counts)
         return {
             "sent_ms": None if sent_at is None else 1000 * (sent_at - self.began),
             "end_ms": None if sent_at is None else 1000 * (ended_at - sent_at),
@@ -127,17 +127,18 @@ class Sender:
             "http_status": exchange.status,
             "retry_after_s": error and retry_after(exchange.headers, exchange.error_body, now),
             "reasoning_abridged": reply.reasoning_abridged,
-            "usage": Usage(**reply.counts),
+            "usage": usage,
             "reported": {path: n for path, n in reply.reported.items() if abs(n) < 1e18},
             "finish_reason": reply.finish_reason and clean(reply.finish_reason),
             "model": clean(reply.labels.get("model", "")) or None,
+            "earlier_model": clean(reply.labels.get("earlier_model", "")) or None,
             "fingerprint": clean(reply.labels.get("fingerprint", "")) or None,
             "upstream": clean(reply.labels.get("upstream", "")) or None,
             "error": error,
             **exchange.token_stats.facts(
                 sent_at or ended_at,
                 lambda at: exchange.wait_at(at) or self.lag.lag_at(at),
-                reasoned=bool(reply.counts.get("reasoning")),
+                usage=usage,
                 tenths=self.keep_tenths,
             ),
         }

@@ -1,8 +1,9 @@
-"""Marks text up to </think> as reasoning. A tag may span events, and <think> may be missing."""
+"""Marks the content between tags such as <think> as reasoning. A tag may span events."""
 
 from tokenpace.protocols.reply import Piece
+from tokenpace.quirks import LONE_CLOSING_TAG, THINK_TAGS
 
-_OPEN, _CLOSE = "<think>", "</think>"
+_LONGEST_OPENING = max(map(len, THINK_TAGS))
 
 
 class ThinkTags:
@@ -11,12 +12,13 @@ class ThinkTags:
     def __init__(self) -> None:
         self.closed = False
         self._start = ""  # The start of the content, without leading white space.
+        self._closing: str | None = None  # The tag that closes the one at the start, if any.
         self._end = ""  # The end of the content so far, which may hold half of a tag.
         self._answering = False
 
     @property
     def left_open(self) -> bool:
-        return not self.closed and self._start == _OPEN
+        return not self.closed and self._closing is not None
 
     def mark(self, pieces: list[Piece]) -> list[Piece]:
         """Returns the pieces with reasoning marked.
@@ -28,9 +30,13 @@ class ThinkTags:
         content = "".join([piece.text for piece in pieces if not piece.reasoning])
         after = content
         if not self.closed:
-            self._start = (self._start + content).lstrip()[: len(_OPEN)]
-            before, tag, after = (self._end + content).partition(_CLOSE)
-            self._end, self.closed = before[-len(_CLOSE) :], bool(tag)
+            if len(self._start) < _LONGEST_OPENING:
+                self._start = start = (self._start + content).lstrip()[:_LONGEST_OPENING]
+                opened = (end for tag, end in THINK_TAGS.items() if start.startswith(tag))
+                self._closing = next(opened, None)
+            closing = self._closing or LONE_CLOSING_TAG
+            before, tag, after = (self._end + content).partition(closing)
+            self._end, self.closed = before[-len(closing) :], bool(tag)
             if not tag:
                 return pieces
         answer = after.lstrip()

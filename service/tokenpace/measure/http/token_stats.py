@@ -7,12 +7,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter, sub
 from typing import Any
 
 from tokenpace.analysis.tokens import split_tokens
+from tokenpace.measure.http.growing_text import GrowingText
+from tokenpace.measure.http.prelude import EarlyText, PreludeFinder
+from tokenpace.measure.http.text_checks import TextChecks
 from tokenpace.measure.http.think_tags import ThinkTags
 from tokenpace.protocols.reply import Piece
-from tokenpace.records import BURST_WINDOW_MS, Read, Text
+from tokenpace.records import BURST_WINDOW_MS, Prelude, Read, Text, Usage
 
 _BURST_WINDOW_S = BURST_WINDOW_MS / 1000
 _MARKS_PER_BATCH, _MAX_MARKS = 16, 128
@@ -25,10 +29,10 @@ class _TextCount:
     tokens: int = 0
     last_token: str = ""  # This token may continue in the next piece.
 
-    def add(self, pieces: list[Piece]) -> None:
-        if text := "".join([piece.text for piece in pieces]):
+    def add(self, text: str, events: int) -> None:
+        if text:
             tokens = split_tokens(self.last_token + text)
-            self.chars, self.events = self.chars + len(text), self.events + len(pieces)
+            self.chars, self.events = self.chars + len(text), self.events + events
             self.tokens += len(tokens) - bool(self.last_token)
             self.last_token = tokens[-1]
 
@@ -39,18 +43,24 @@ class _TextCount:
     def text(self) -> Text:
         return Text(chars=self.chars, events=self.events, estimated_tokens=self.tokens)
 
+    def remove(self, part: Text) -> None:
+        self.chars, self.events = max(self.chars - part.chars, 0), max(self.events - part.events, 0)
+        self.tokens = max(self.tokens - part.estimated_tokens, 0)
+
 
 class TokenStats:
     def __init__(self) -> None:
-        self._tags = ThinkTags()
+        self._growing, self._tags = GrowingText(), ThinkTags()
+        self._prelude, self._checks = PreludeFinder(), TextChecks()
         self._answer, self._reasoning = _TextCount(), _TextCount()
-        # Each of these holds the pieces of member read.
+        # Each of these holds the pieces of one read.
         self._first: list[Piece] = []
         self._first_answer: list[Piece] = []
         self._first_words: list[Piece] = []
         self._last: list[Piece] = []
 
         self._reads = self._chars = self._opening_chars = self._burst_chars = 0
+        self._longest_gap_s = 0.0
         # These pair a time with the characters received by then. `_recent` covers the last burst
         # window, and `_marks` is a thinned-out record of the whole reply.
         self._recent: list[tuple[float, int]] = []
@@ -59,16 +69,25 @@ class TokenStats:
         self._stride = 1
 
     def add(self, pieces: list[Piece]) -> None:
-        """Adds a batch of pieces. The pieces of member read must all be in the same batch."""
-        if not pieces:
+        """Adds a batch of pieces. The pieces of one read must all be in the same batch."""
+        if not (pieces := self._growing.new_parts(pieces)):
             return
         was_closed, pieces = self._tags.closed, self._tags.mark(pieces)
         if self._tags.closed and not was_closed:
             self._relabel_answer_as_reasoning()
         answer = [piece for piece in pieces if not piece.reasoning]
-        self._answer.add(answer)
-        if len(answer) < len(pieces):
-            self._reasoning.add([piece for piece in pieces if piece.reasoning])
+        texts = [piece.text for piece in pieces]
+        text = "".join(texts)
+        if len(answer) == len(pieces):
+            self._answer.add(text, len(pieces))
+        elif not answer:
+            self._reasoning.add(text, len(pieces))
+        else:
+            thoughts = [piece for piece in pieces if piece.reasoning]
+            for count, own in ((self._answer, answer), (self._reasoning, thoughts)):
+                count.add("".join([piece.text for piece in own]), len(own))
+        self._checks.add(text)
+        self._prelude.add(pieces)
 
         self._first = self._first or _same_read_as(pieces[0], pieces)
         self._last = _same_read_as(pieces[-1], pieces)
@@ -76,10 +95,10 @@ class TokenStats:
             self._first_answer = self._first_answer or _same_read_as(answer[0], answer)
             worded = next((piece for piece in answer if not piece.text.isspace()), None)
             self._first_words = _same_read_as(worded, answer) if worded else []
-        self._add_arrivals(pieces)
+        self._add_arrivals([piece.at for piece in pieces], texts)
 
     def facts(
-        self, sent_at: float, lag_at: Callable[[float], float], *, reasoned: bool, tenths: bool
+        self, sent_at: float, lag_at: Callable[[float], float], *, usage: Usage, tenths: bool
     ) -> dict[str, Any]:
         if not self._first:
             return {}
@@ -96,28 +115,55 @@ class TokenStats:
                 lag_ms=1000 * min(lag_at(at), at - sent_at),
             )
 
-        # A model may send a line break, and only then start its hidden reasoning.
+        # A model may send a line break, and only then start its reasoning.
+        reasoned = usage.reasoning or self._reasoning.chars
         answer = (self._first_words if reasoned else []) or self._first_answer
         first = read(self._first)
-        return {
+        facts = {
             "first": first,
             "first_answer": first if answer == self._first else read(answer) if answer else None,
             "last": read(self._last),
             "reads": self._reads,
             "burst_share": self._burst_chars / self._chars,
             "opening_share": self._opening_chars / max(self._chars - first.chars, 1),
-            "answer": self._answer.text(),
-            "reasoning": self._reasoning.text(),
+            "longest_gap_ms": round(1000 * self._longest_gap_s, 1),
             "tenths_ms": [self._ms_to(k / 10, sent_at) for k in range(1, 10)] if tenths else None,
+            "wordless": self._checks.wordless or None,
+            "repeated_share": self._checks.repeated_share() or None,
         }
+        whole = self._answer.plus(self._reasoning).text()
+        hidden = 0 if self._reasoning.chars else usage.reasoning or 0
+        count = usage.output - hidden if usage.output else None
+        if early := self._prelude.judge(whole, count, sent_at, self._last[0].at):
+            left_out = early.verdict != "unclear"
+            facts["prelude"] = Prelude(ms=first.ms, chars=early.text.chars, left_out=left_out)
+            if left_out:
+                facts |= self._starting_after(early, read(early.next_read), facts["first_answer"])
+        return facts | {"answer": self._answer.text(), "reasoning": self._reasoning.text()}
+
+    def _starting_after(self, early: EarlyText, first: Read, answer: Read | None) -> dict[str, Any]:
+        """The facts that change if the reply starts only after its early text."""
+        was_answer = answer is not None and answer.ms < first.ms
+        if early.verdict == "uncounted":
+            is_thought = self._reasoning.chars and not was_answer
+            (self._reasoning if is_thought else self._answer).remove(early.text)
+        else:  # These tokens are in the count, but not in the time span of the speed.
+            chars, events = first.chars + early.text.chars, first.events + early.text.events
+            first = first.model_copy(update={"chars": chars, "events": events})
+        if was_answer or (answer and answer.ms == first.ms):
+            answer = None if was_answer and early.next_read[0].reasoning else first
+        unknown = dict.fromkeys(("opening_share", "longest_gap_ms"))
+        return {"first": first, "first_answer": answer, **unknown}
 
     def _relabel_answer_as_reasoning(self) -> None:
         self._reasoning, self._answer = self._reasoning.plus(self._answer), _TextCount()
         self._first_answer, self._first_words = [], []
 
-    def _add_arrivals(self, pieces: list[Piece]) -> None:
-        totals = list(accumulate([len(piece.text) for piece in pieces], initial=self._chars))
-        reads = list(dict(zip([piece.at for piece in pieces], totals[1:], strict=True)).items())
+    def _add_arrivals(self, times: list[float], texts: list[str]) -> None:
+        totals = list(accumulate(map(len, texts), initial=self._chars))
+        reads = list(dict(zip(times, totals[1:], strict=True)).items())
+        earlier = [self._recent[-1][0] if self._recent else times[0], *times]
+        self._longest_gap_s = max(self._longest_gap_s, *map(sub, times, earlier))
         self._reads, self._chars = self._reads + len(reads), totals[-1]
 
         opening_end = self._first[0].at + _BURST_WINDOW_S
@@ -148,8 +194,8 @@ class TokenStats:
 
 
 def _same_read_as(member: Piece, among: list[Piece]) -> list[Piece]:
-    at = member.at
-    return [piece for piece in among if piece.at == at]
+    at, key = member.at, attrgetter("at")
+    return among[bisect_left(among, at, key=key) : bisect_right(among, at, key=key)]
 
 
 def _chars_in(pieces: list[Piece]) -> int:
