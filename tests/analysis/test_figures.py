@@ -3,16 +3,10 @@
 import pytest
 from pytest import approx
 
-from tests.support.streams import DONE, delta, ending, replay, sse, tokens, usage
+from tests.support.streams import DONE, delta, ending, replay, sse, steady, tokens, usage, words
 from tokenpace.analysis.figures import figures_of
-from tokenpace.flags import FLAG_ADVICE
 from tokenpace.metrics import SideFigures
 from tokenpace.records import Method
-
-
-def steady(counts, start=0.2, end=1.19, count=100, **more):
-    """By default 100 tokens at 100 tok/s."""
-    return [*tokens(count, start, end), (end, ending(counts, **more))]
 
 
 def test_the_worked_example():
@@ -54,7 +48,7 @@ def test_a_reply_of_readable_reasoning_alone_is_a_success():
 
 @pytest.mark.parametrize("opener", [["<th", "ink>"], ["Hm", "m"]])
 def test_tagged_reasoning_with_split_tags_or_no_opener(opener):
-    texts = [*opener, *[" hmm"] * 45, "</thi", "nk>", "\n\n", *[" yes"] * 50]
+    texts = [*opener, *words(45), "</thi", "nk>", "\n\n", *words(50, 1)]
     reads = [(0.1 + i / 100, delta(content=text)) for i, text in enumerate(texts)]
     client = replay([*reads, (1.1, ending(usage(100)))])[1].client
     assert client == SideFigures(approx(100), approx(600), approx(100), approx(1090))
@@ -148,13 +142,13 @@ def test_missing_usage_gives_a_labelled_estimate_of_the_joined_text():
 
 
 def test_chunks_are_not_tokens():
-    _, figures = replay([*tokens(25, 0.1, 1.06, text=" word" * 4), (1.1, ending(usage(100)))])
+    _, figures = replay([*tokens(25, 0.1, 1.06, size=4), (1.1, ending(usage(100)))])
     assert (figures.client.output_tps, figures.value("client", "tpot_ms")) == approx((100, 10))
     assert figures.flags == ()
 
 
 def test_a_large_first_chunk_is_estimated_from_its_text():
-    reads = [(0.5, delta(content=" word" * 50)), *steady(usage(100), 0.52, 1.5, 50)]
+    reads = [(0.5, delta(content="".join(words(50)))), *steady(usage(100), 0.52, 1.5, 50)]
     _, figures = replay(reads)
     assert (figures.client.output_tps, figures.tokens.basis) == (approx(50), "text")
     assert figures.flags == ()
@@ -162,7 +156,10 @@ def test_a_large_first_chunk_is_estimated_from_its_text():
 
 def test_running_usage_is_preferred_and_never_summed():
     reads = [(0.5, delta(content=" a" * 50, usage=usage(50)))]
-    reads += [(0.5 + i / 50, delta(content=" word", usage=usage(50 + i))) for i in range(1, 51)]
+    reads += [
+        (0.5 + i / 50, delta(content=word, usage=usage(50 + i)))
+        for i, word in enumerate(words(50), 1)
+    ]
     sample, figures = replay([*reads, (1.5, delta("length") + DONE)])
     assert sample.usage.output == 100
     assert (figures.client.output_tps, figures.tokens.basis) == (approx(50), "usage")
@@ -173,7 +170,9 @@ def test_several_events_in_the_first_read_all_count_as_first():
     assert replay(reads)[1].client.output_tps == approx(100)
 
 
-@pytest.mark.parametrize(("events", "text"), [(100, " "), (25, "    "), (25, "xxxx"), (50, "漢字")])
+@pytest.mark.parametrize(
+    ("events", "text"), [(100, "x "), (25, "x   "), (25, "xxxx"), (50, "漢字")]
+)
 def test_dense_text_keeps_the_providers_count(events, text):
     reads = tokens(events, 0.1, 1.1 - 1 / events, text=text)
     _, figures = replay([*reads, (1.1, ending(usage(100)))])
@@ -214,8 +213,8 @@ EVERYTHING = {"ttft_ms", "output_tps", "e2e_ms"}
         (usage(100, **TIMED), 90, ("long_output",), *[{"ttft_ms", "output_tps"}] * 2),
         (usage(100, 960, **TIMED), 100, (), EVERYTHING, EVERYTHING),
         (usage(100, 940, **TIMED), 100, ("input_mismatch",), set(), set()),
-        (usage(100, cached_tokens=50, **TIMED), 100, (), EVERYTHING, EVERYTHING),
-        (usage(100, cached_tokens=51, **TIMED), 100, ("cached",), *[{"output_tps"}] * 2),
+        (usage(100, cached_tokens=250, **TIMED), 100, (), EVERYTHING, EVERYTHING),
+        (usage(100, cached_tokens=251, **TIMED), 100, ("cached",), *[{"output_tps"}] * 2),
         (usage(100, prompt_cache_hit_tokens=900), 100, ("cached",), {"output_tps"}, set()),
         (usage(100, time_to_first_token=0.3), 100, ("server_mismatch",), EVERYTHING, set()),
         (usage(100, total_latency=1180), 100, ("server_mismatch",), EVERYTHING, set()),
@@ -259,10 +258,6 @@ def test_tool_calls_and_mistrals_lists_are_output():
     azure_filter = sse({"choices": [{"index": 0, "content_filter_results": {}}], "model": ""})
     client = replay([(0, azure_filter), *reads, (0.4, ending(usage(2)))], asked=2)[1].client
     assert (client.ttft_ms, client.first_answer_ms) == approx((100, 300))
-
-
-def test_every_flag_is_explained():
-    assert set(FLAG_ADVICE) == set(FLAG_ADVICE)
 
 
 def test_a_long_held_reply_that_drains_slowly_is_buffered():

@@ -84,7 +84,7 @@ def test_summarised_reasoning(simulator, api):
         *[(api, "buffered", "buffered", "output_tps") for api in PROTOCOLS],
         *[(api, "uncounted-reasoning", "hidden_reasoning", "output_tps") for api in PROTOCOLS],
         ("bedrock", "summarised-reasoning", "hidden_reasoning", "output_tps"),
-        *[(api, "cached", "cached", "ttft_ms") for api in PROTOCOLS if api != "ollama"],
+        *[(api, "cached", "cached", "ttft_ms") for api in PROTOCOLS],
         ("ollama", "context=100", "input_mismatch", "ttft_ms"),
     ],
 )

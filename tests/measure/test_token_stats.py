@@ -16,6 +16,7 @@ from tokenpace.measure.http.token_stats import TokenStats
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.protocols.decoder import Decoder
 from tokenpace.protocols.reply import Piece
+from tokenpace.records import Usage
 from tokenpace.simulator.reply_plan import Step
 
 TEXTS = st.sampled_from(["<think>", "</th", "ink>", "</think>", " ", "\n", " word", "s", "12", "é"])
@@ -34,7 +35,8 @@ def test_facts_do_not_depend_on_when_pieces_are_tallied(reads, reasoned):
     for batch in batches:
         stepwise.add(batch)
     one, two = (
-        t.facts(0, lambda at: 0, reasoned=reasoned, tenths=False) for t in (whole, stepwise)
+        t.facts(0, lambda at: 0, usage=Usage(reasoning=int(reasoned)), tenths=False)
+        for t in (whole, stepwise)
     )
     thoughts = [facts.pop("reasoning") for facts in (one, two)]
     assert one == two
@@ -53,7 +55,7 @@ def test_tenths_follow_a_reply_that_stalls():
     stats = TokenStats()
     for start in (*range(0, 5_000, 100), *range(15_000, 20_000, 100)):
         stats.add([Piece((start + ms) / 1000, "x") for ms in range(100)])
-    tenths = stats.facts(0, lambda at: 0, reasoned=False, tenths=True)["tenths_ms"]
+    tenths = stats.facts(0, lambda at: 0, usage=Usage(), tenths=True)["tenths_ms"]
     assert tenths[:4] == pytest.approx([1_000, 2_000, 3_000, 4_000], abs=5)
     assert tenths[5:] == pytest.approx([16_000, 17_000, 18_000, 19_000], abs=5)
 

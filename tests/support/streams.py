@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import random
+from itertools import islice
 from time import perf_counter
 
 import httpx
@@ -15,6 +17,9 @@ from tokenpace.measure.http.sender import Sender
 from tokenpace.protocols.base import Call
 
 DONE = b"data: [DONE]\n\n"
+WORDS = [
+    f" {word}" for word in ["word", "tide", "rope", "sail", "mast", "dock", "gull", "fish", "wind", "salt", "keel", "boat"]
+]
 
 
 def sse(data, name=None):
@@ -37,10 +42,21 @@ def ending(counts, finish="length", **more):
     return delta(finish) + sse({"choices": [], "usage": counts, **more}) + DONE
 
 
-def tokens(count, start, end, field="content", text=" word"):
-    """So many events, evenly spread from `start` to `end` seconds."""
-    step = (end - start) / max(count - 1, 1)
-    return [(start + i * step, delta(**{field: text})) for i in range(count)]
+def words(count, seed=0):
+    """So many tokens of five characters, in an order that does not loop."""
+    return random.Random(seed).choices(WORDS, k=count)
+
+
+def tokens(count, start, end, field="content", text=None, size=1):
+    """So many events, evenly spread from `start` to `end` seconds. Each has `size` words."""
+    step, supply = (end - start) / max(count - 1, 1), iter(words(count * size, start))
+    texts = [text or "".join(islice(supply, size)) for _ in range(count)]
+    return [(start + i * step, delta(**{field: one})) for i, one in enumerate(texts)]
+
+
+def steady(counts, start=0.2, end=1.19, count=100, **more):
+    """By default 100 tokens at 100 tok/s."""
+    return [*tokens(count, start, end), (end, ending(counts, **more))]
 
 
 class _Replay(httpx.AsyncBaseTransport):

@@ -1,7 +1,5 @@
 """Checks a provider's token counts and speed against the text that it really sent."""
 
-from dataclasses import replace
-
 from tokenpace.analysis.tokens import (
     EVIDENTLY_MORE,
     Streamed,

@@ -3,7 +3,10 @@
 from functools import lru_cache
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+from tokenpace.quirks import THINK_TAGS
+from tokenpace.simulator.refusals import REFUSALS
 
 Reasoning = Literal["none", "visible", "tagged", "summary", "hidden", "uncounted"]
 SimulatedFault = Literal[
@@ -25,18 +28,40 @@ class Behaviour(BaseModel):
     buffered: bool = False
     reasoning: Reasoning = "none"
     reasoning_share: float = Field(0.6, ge=0, le=1)
-    usage: Literal["final", "missing", "late", "cumulative"] = "final"
+    reasoning_field: str = "reasoning"  # Its place in a chat delta.
+    reasoning_parts: bool = False  # That field holds a list of parts.
+    think_tag: str = "<think>"
+    reasoning_step: int = Field(1, ge=1)  # The reasoning count is rounded down to a multiple of it.
+    uncapped_reasoning: bool = False  # Reasoning comes on top of the cap, and is counted apart.
+    text: Literal["words", "loop", "spaces", "nuls", "marks"] = "words"
+    prelude: Literal["none", "banner", "spaces"] = "none"  # It is sent before the first token.
+    growing: bool = False  # Each event repeats all the text so far.
+    blank_lines: bool = True  # A blank line ends each event.
+    later_model: str = ""  # The reply names this model from its middle on.
+    finish: str = ""  # Its finish reason over the chat and completions APIs.
+    usage: Literal["final", "missing", "late", "cumulative", "in-choice"] = "final"
+    count_scale: float = Field(1, ge=0, le=100)  # It multiplies the reported output count.
     timings: bool = True
     timing_scale: float = Field(1, gt=0)  # Any value but 1 makes its reported timings wrong.
     output_share: float = Field(1, gt=0, le=10)
     density: float = Field(1, gt=0, le=10)  # Input tokens per word.
     context: int | None = Field(None, ge=1)  # A longer prompt is silently truncated.
     always_cached: bool = False
+    preamble: int = Field(0, ge=0)  # So many input tokens are always reported as cached.
     fault: SimulatedFault = "none"
     status: int = Field(200, ge=200, le=599)
-    every: int = Field(1, ge=1)  # The fault or status applies to the first of every N requests.
+    refusal: str = ""  # A key of REFUSALS.
+    every: int = Field(1, ge=1)  # A fault, status or refusal hits the first of every N requests.
     retry_after: float | None = Field(None, ge=0)
     refuses: str = ""  # The request fields that it rejects, separated by commas.
+
+    @field_validator("think_tag", "refusal")
+    @classmethod
+    def _check_known(cls, value: str, info: ValidationInfo) -> str:
+        known = THINK_TAGS if info.field_name == "think_tag" else [*REFUSALS, ""]
+        if value not in known:
+            raise ValueError(f"it must be one of {', '.join(filter(None, known))}")
+        return value
 
 
 NAMED: dict[str, dict[str, Any]] = {
@@ -51,6 +76,30 @@ NAMED: dict[str, dict[str, Any]] = {
     "hidden-reasoning": {"reasoning": "hidden"},
     "uncounted-reasoning": {"reasoning": "uncounted"},
     "only-reasoning": {"reasoning": "hidden", "reasoning_share": 1},
+    "rounded-reasoning": {"reasoning": "hidden", "reasoning_step": 64},
+    "uncapped-reasoning": {"reasoning": "hidden", "uncapped_reasoning": True},
+    "reasoning-parts": {"reasoning": "visible", "reasoning_parts": True},
+    "reasoning-details": {
+        "reasoning": "visible",
+        "reasoning_field": "reasoning_details",
+        "reasoning_parts": True,
+    },
+    "banner": {"prelude": "banner"},
+    "early-spaces": {"prelude": "spaces"},
+    "growing": {"growing": True},
+    "looping": {"text": "loop"},
+    "only-spaces": {"text": "spaces"},
+    "only-nuls": {"text": "nuls"},
+    "only-marks": {"text": "marks"},
+    "no-blank-lines": {"blank_lines": False},
+    "model-change": {"later_model": "another-model"},
+    "error-finish": {"finish": "network_error", "output_share": 0.5},
+    "usage-in-choice": {"usage": "in-choice"},
+    "overcounted": {"output_share": 0.1, "count_scale": 10},
+    "dense-output": {"chunk": 4, "reasoning": "hidden", "reasoning_share": 0, "count_scale": 1.7},
+    "zero-usage": {"count_scale": 0},
+    "fast-timings": {"timing_scale": 0.2},
+    "preamble": {"preamble": 192},
     "no-usage": {"usage": "missing"},
     "late-usage": {"usage": "late"},
     "cumulative-usage": {"usage": "cumulative"},
@@ -73,6 +122,7 @@ NAMED: dict[str, dict[str, Any]] = {
     "bad-key": {"status": 401},
     "no-credit": {"status": 402},
     "down": {"status": 503},
+    **{name: {"refusal": name} for name in REFUSALS},
 }
 
 

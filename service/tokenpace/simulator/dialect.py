@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from tokenpace.simulator.behaviours import Behaviour
 from tokenpace.simulator.reply_plan import Counts, Step
 
 Json = dict[str, Any]
@@ -45,8 +46,7 @@ class Dialect(ABC):
     api: str
     content_type = "text/event-stream"
     keep_alive = b": keep-alive\n\n"
-    summarises = False  # Its reasoning events carry a summary.
-    padded = False
+    behaviour = Behaviour()
     has_reusable_events = True  # The same token always gives the same bytes.
 
     def __init__(self, model: str, request: Json) -> None:

@@ -20,18 +20,22 @@ class Chat(Dialect):
 
     def token(self, step: Step, running: Counts | None) -> bytes:
         choices = [self._choice(step, None)]
-        more: Json = {"usage": _usage(running)} if running else {}
-        if self.padded:
+        more: Json = {"usage": self._usage(running)} if running else {}
+        if self.behaviour.padded:
             more["obfuscation"] = step.text.encode().hex()
         return self._chunk(choices, **more)
 
     def finish(self, counts: Counts) -> bytes:
-        return self._chunk([self._choice(None, "length" if counts.capped else "stop")])
+        reason = self.behaviour.finish or ("length" if counts.capped else "stop")
+        usage = {"usage": self._usage(counts)} if self.behaviour.usage == "in-choice" else {}
+        return self._chunk([self._choice(None, reason) | usage])
 
     def ending(self, counts: Counts, usage: bool, timings: Timings | None) -> bytes:
-        if not (usage and self.request.get("stream_options")):
+        if self.behaviour.usage == "in-choice" or not (
+            usage and self.request.get("stream_options")
+        ):
             return b"data: [DONE]\n\n"
-        fields = _usage(counts)
+        fields = self._usage(counts)
         if timings:  # They use SambaNova's field names.
             fields |= {"time_to_first_token": timings.ttft_s, "total_latency": timings.total_s}
             if (span := timings.total_s - timings.ttft_s) > 0:
@@ -42,8 +46,28 @@ class Chat(Dialect):
         return super().stream_error() + b"data: [DONE]\n\n"
 
     def _choice(self, step: Step | None, finish: str | None) -> Json:
-        delta = {"content" if step.kind == "answer" else "reasoning": step.text} if step else {}
-        return {"index": 0, "delta": delta, "finish_reason": finish}
+        return {"index": 0, "delta": self._delta(step) if step else {}, "finish_reason": finish}
+
+    def _delta(self, step: Step) -> Json:
+        behaviour = self.behaviour
+        if step.kind == "answer":
+            return {"content": step.text}
+        if not behaviour.reasoning_parts:
+            return {behaviour.reasoning_field: step.text}
+        form = "summary" if behaviour.reasoning == "summary" else "text"
+        return {behaviour.reasoning_field: [{"type": f"reasoning.{form}", form: step.text}]}
+
+    def _usage(self, counts: Counts) -> Json:
+        apart = (counts.reasoning or 0) * self.behaviour.uncapped_reasoning
+        usage: Json = {
+            "prompt_tokens": counts.input,
+            "completion_tokens": counts.output - apart,
+            "total_tokens": counts.input + counts.output,
+            "prompt_tokens_details": {"cached_tokens": counts.cached},
+        }
+        if counts.reasoning is not None:
+            usage["completion_tokens_details"] = {"reasoning_tokens": counts.reasoning}
+        return usage
 
     def _chunk(self, choices: list[Json], **more: Json) -> bytes:
         head = {"id": "simulated", "object": self._object, "created": 0, "model": self.model}
@@ -59,18 +83,6 @@ class Completions(Chat):
 
     def _choice(self, step: Step | None, finish: str | None) -> Json:
         return {"index": 0, "text": step.text if step else "", "finish_reason": finish}
-
-
-def _usage(counts: Counts) -> Json:
-    usage: Json = {
-        "prompt_tokens": counts.input,
-        "completion_tokens": counts.output,
-        "total_tokens": counts.input + counts.output,
-        "prompt_tokens_details": {"cached_tokens": counts.cached},
-    }
-    if counts.reasoning is not None:
-        usage["completion_tokens_details"] = {"reasoning_tokens": counts.reasoning}
-    return usage
 
 
 class Responses(Dialect):
@@ -91,7 +103,7 @@ class Responses(Dialect):
         place = {"item_id": "item", "output_index": 0, "delta": step.text}
         if step.kind == "answer":
             return self._event("response.output_text.delta", **place, content_index=0, logprobs=[])
-        if self.summarises:
+        if self.behaviour.reasoning == "summary":
             return self._event("response.reasoning_summary_text.delta", **place, summary_index=0)
         return self._event("response.reasoning_text.delta", **place, content_index=0)
 

@@ -166,6 +166,7 @@ class Ollama(Dialect):
         fields: Json = {"done_reason": "length" if counts.capped else "stop"}
         if usage:
             fields |= {"prompt_eval_count": counts.input, "eval_count": counts.output}
+            fields["prompt_eval_cached_count"] = counts.cached
         if timings:
             first, total = round(1e9 * timings.ttft_s), round(1e9 * timings.total_s)
             fields |= {"prompt_eval_duration": first, "eval_duration": total - first}

@@ -7,11 +7,13 @@ from time import perf_counter
 
 from tokenpace.simulator.behaviours import Behaviour
 from tokenpace.simulator.dialect import Dialect, Json, Timings
-from tokenpace.simulator.reply_plan import Counts, Step, plan
+from tokenpace.simulator.reply_plan import Counts, Step, plan, thinking_tokens
 from tokenpace.simulator.ticker import Ticker
 
 _LATE_USAGE_S = 0.5
 _KEEP_ALIVE_S = 0.05
+_SPACE_S = 0.1
+_BANNER = "Loading the model, please wait. "
 _TICK_S = 0.001
 _PUNCTUAL_LAST_STEPS = 5
 
@@ -29,11 +31,12 @@ class Playback:
     ) -> None:
         self._connection, self._dialect, self._behaviour = connection, dialect, behaviour
         self._counts, self._arrived, self._ticker, self._done = counts, arrived, ticker, done
-        reasons = behaviour.reasoning != "none"
-        self._thinking = round(behaviour.reasoning_share * counts.output) if reasons else 0
-        if reasons and behaviour.reasoning not in ("tagged", "uncounted"):
-            counts.reasoning = self._thinking
-        dialect.summarises, dialect.padded = behaviour.reasoning == "summary", behaviour.padded
+        self._thinking = thinking_tokens(behaviour, counts.output)
+        if behaviour.uncapped_reasoning:
+            counts.output += self._thinking
+        if behaviour.reasoning not in ("none", "tagged", "uncounted"):
+            counts.reasoning = self._thinking - self._thinking % behaviour.reasoning_step
+        dialect.behaviour = behaviour
 
         self._ttft_s = behaviour.ttft_ms / 1000 * (1 - 0.9 * counts.cached / counts.input)
         self._token_s = 1 / behaviour.tps
@@ -56,6 +59,8 @@ class Playback:
         self._begin = self._arrived + self._ttft_s
         self._token_s *= streams**self._behaviour.crowding
         self._send(self._dialect.opening(self._counts))
+        if self._behaviour.prelude != "none":
+            self._send_prelude()
         if self._behaviour.fault == "keep-alive":
             self._repeat(self._dialect.keep_alive, _KEEP_ALIVE_S)
         elif self._steps:
@@ -63,6 +68,16 @@ class Playback:
         else:
             thought_s = self._ttft_s + self._counts.output * self._token_s
             self._ticker.call_at(self._arrived + thought_s, self._end)
+
+    def _send_prelude(self) -> None:
+        if self._next or self._connection.is_closing():
+            return
+        is_banner = self._behaviour.prelude == "banner"
+        self._send(
+            self._dialect.token(Step(0, "answer", _BANNER if is_banner else " ", 0, 0), None)
+        )
+        if not is_banner and perf_counter() + _SPACE_S < self._begin:
+            self._loop.call_later(_SPACE_S, self._send_prelude)
 
     def _play(self) -> None:
         """Sends the tokens that are due. It runs for every token, so it must stay cheap."""
@@ -95,12 +110,20 @@ class Playback:
             self._first_answer_s = self._last_s
 
     def _chunk(self, step: Step) -> bytes:
-        return _chunked(self._dialect.token(step, self._running(step)))
+        if self._behaviour.later_model and 2 * step.made > self._counts.output:
+            self._dialect.model = self._behaviour.later_model
+        return self._framed(self._dialect.token(step, self._running(step)))
+
+    def _framed(self, events: bytes) -> bytes:
+        if not self._behaviour.blank_lines and self._dialect.content_type == "text/event-stream":
+            events = events.replace(b"\r\n\r\n", b"\r\n").replace(b"\n\n", b"\n")
+        return b"%x\r\n%s\r\n" % (len(events), events)
 
     def _all_chunks(self) -> list[bytes]:
         """Encodes all events in advance if few are distinct. Otherwise returns an empty list."""
         dialect, behaviour = self._dialect, self._behaviour
-        if not dialect.has_reusable_events or behaviour.usage == "cumulative" or self._thinking:
+        varies = behaviour.usage == "cumulative" or behaviour.later_model or self._thinking
+        if varies or not dialect.has_reusable_events:
             return []
         by_text = {step.text: step for step in self._steps}
         chunks = {text: self._chunk(step) for text, step in by_text.items()}
@@ -124,9 +147,11 @@ class Playback:
         elif fault == "stream-error":
             self._close(self._dialect.stream_error())
         else:
-            usage = self._behaviour.usage
-            self._send(self._dialect.finish(self._counts))
-            ending = self._dialect.ending(self._counts, usage != "missing", self._timings())
+            usage, scale = self._behaviour.usage, self._behaviour.count_scale
+            counts = replace(self._counts, output=round(self._counts.output * scale))
+            counts.reasoning = counts.reasoning and min(counts.reasoning, counts.output)
+            self._send(self._dialect.finish(counts))
+            ending = self._dialect.ending(counts, usage != "missing", self._timings())
             self._loop.call_later(_LATE_USAGE_S if usage == "late" else 0, self._close, ending)
 
     def _timings(self) -> Timings | None:
@@ -148,7 +173,7 @@ class Playback:
 
     def _send(self, data: bytes) -> None:
         if data and not self._connection.is_closing():
-            self._connection.write(_chunked(data))
+            self._connection.write(self._framed(data))
 
     def _close(self, data: bytes) -> None:
         self._send(data)
@@ -172,7 +197,3 @@ class Playback:
                 "last_ms": None if first_s is None else 1000 * self._last_s,
             }
         )
-
-
-def _chunked(data: bytes) -> bytes:
-    return b"%x\r\n%s\r\n" % (len(data), data)

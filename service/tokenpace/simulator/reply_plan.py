@@ -1,13 +1,16 @@
 """Plans a simulated reply: which tokens are sent, and when."""
 
 import hashlib
+import random
 import re
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import cycle
+from itertools import cycle, repeat
 from typing import Literal, NamedTuple
 
+from tokenpace.quirks import THINK_TAGS
 from tokenpace.simulator.behaviours import Behaviour
 
 _TEMPLATE_TOKENS = 7
@@ -16,6 +19,7 @@ _CACHE_BLOCKS = 100_000
 _SUMMARY_RATIO = 10
 _TEXT = " this reply is made up by the simulator and says very little of any real use to anyone"
 _WORDS = re.findall(r" \w+", _TEXT)
+_ONLY_TOKEN = {"spaces": " ", "nuls": "\0", "marks": "!"}
 
 TextKind = Literal["answer", "reasoning"]
 
@@ -61,10 +65,20 @@ def count_prompt(prompt: str, images: int, behaviour: Behaviour) -> int:
     return min(tokens, behaviour.context or tokens)
 
 
+def thinking_tokens(behaviour: Behaviour, tokens: int) -> int:
+    return 0 if behaviour.reasoning == "none" else round(behaviour.reasoning_share * tokens)
+
+
+def _tokens_of(behaviour: Behaviour) -> Iterator[str]:
+    if behaviour.text == "words":
+        return map(random.Random(0).choice, repeat(_WORDS))
+    return cycle(_WORDS[:4]) if behaviour.text == "loop" else repeat(_ONLY_TOKEN[behaviour.text])
+
+
 @lru_cache(16)
 def plan(behaviour: Behaviour, tokens: int, thinking: int) -> list[Step]:
     """Returns the reply's events. Each is due when its last token has been generated."""
-    style, words = behaviour.reasoning, cycle(_WORDS)
+    style, words = behaviour.reasoning, _tokens_of(behaviour)
     steps: list[Step] = []
     made = thinking if style in ("hidden", "uncounted") else 0
     lead = max(round(behaviour.first_chunk * tokens) - 1, 0)  # These tokens are ready at once.
@@ -77,8 +91,11 @@ def plan(behaviour: Behaviour, tokens: int, thinking: int) -> list[Step]:
         shown = max(size // _SUMMARY_RATIO, 1) if reasoning and style == "summary" else size
         text = "".join(next(words) for _ in range(shown))
         if reasoning and style == "tagged":
-            text = "<think>" * (not steps) + text + "</think>" * (made + size == thinking)
+            opening, closing = behaviour.think_tag, THINK_TAGS[behaviour.think_tag]
+            text = opening * (not steps) + text + closing * (made + size == thinking)
         made += size
         kind: TextKind = "reasoning" if reasoning and style != "tagged" else "answer"
+        if behaviour.growing and steps and steps[-1].kind == kind:
+            text = steps[-1].text + text
         steps.append(Step(made - 1 - lead, kind, text, shown, made))
     return steps

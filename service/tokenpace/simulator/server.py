@@ -18,6 +18,7 @@ from tokenpace.simulator.listener import Listener
 from tokenpace.simulator.openai_dialects import Chat, Completions, Responses
 from tokenpace.simulator.other_dialects import Anthropic, Bedrock, Gemini, Ollama
 from tokenpace.simulator.playback import Playback
+from tokenpace.simulator.refusals import REFUSALS, FixedReply
 from tokenpace.simulator.reply_plan import Counts, PrefixCache, count_prompt
 from tokenpace.simulator.ticker import Ticker
 
@@ -33,6 +34,7 @@ _ROUTES: dict[str, type[Dialect]] = {
 _MAX_REQUEST_BYTES = 32 * 2**20
 _MAX_CAP = 200_000
 _DEFAULT_CAP = 256
+_MAX_GROWING_TOKENS = 2_000  # The size of such a reply is quadratic.
 _CORS = (  # The site's browser test needs these headers.
     "access-control-allow-origin: *",
     "access-control-allow-headers: *, authorization",
@@ -79,7 +81,7 @@ class Simulator:
         behaviour = behaviour_of(dialect.model, self._base)
         self._requests[dialect.model] += 1
         if (self._requests[dialect.model] - 1) % behaviour.every:
-            behaviour = behaviour.model_copy(update={"fault": "none", "status": 200})
+            behaviour = behaviour.model_copy(update={"fault": "none", "status": 200, "refusal": ""})
         messages, cap = dialect.prompt_and_cap()
         prompt, images = text_of([dialect.system(), messages]), images_in(messages)
         entry = {
@@ -93,15 +95,23 @@ class Simulator:
             "request_id": request_id or None,
         }
         if fixed := _non_stream_reply(dialect, behaviour):
-            self._log(entry | {"status": fixed[0], "ending": "no stream"})
-            return _send_complete(connection, *fixed, retry_after=behaviour.retry_after)
+            self._log(entry | {"status": fixed.status, "ending": "no stream"})
+            wait = (
+                ()
+                if behaviour.retry_after is None
+                else (f"retry-after: {behaviour.retry_after:g}",)
+            )
+            return _send_complete(connection, fixed.status, fixed.body, *fixed.headers, *wait)
 
         if not isinstance(cap := cap or _DEFAULT_CAP, int) or not 0 < cap <= _MAX_CAP:
             raise ValueError(f"the output cap must be at most {_MAX_CAP}")
         tokens = count_prompt(prompt, images, behaviour)
         seen = 0.9 if behaviour.always_cached else self._cache.share_seen(prompt)
         output = max(round(cap * behaviour.output_share), 1)
-        counts = Counts(tokens, round(tokens * seen), output, None, capped=output >= cap)
+        if behaviour.growing and output > _MAX_GROWING_TOKENS:
+            raise ValueError(f"a growing reply must have at most {_MAX_GROWING_TOKENS} tokens")
+        cached = max(round(tokens * seen), min(behaviour.preamble, tokens))
+        counts = Counts(tokens, cached, output, None, capped=output >= cap)
         queue = self._queues[dialect.model]
 
         def done(sent: Json) -> None:
@@ -138,15 +148,16 @@ class _ModelQueue:
             self._streams -= 1
 
 
-def _non_stream_reply(dialect: Dialect, behaviour: Behaviour) -> tuple[int, Json | bytes] | None:
-    """Returns the status and body if the reply is not a stream, and otherwise None."""
+def _non_stream_reply(dialect: Dialect, behaviour: Behaviour) -> FixedReply | None:
+    if behaviour.refusal:
+        return REFUSALS[behaviour.refusal]
     for field in behaviour.refuses.split(","):
         if field in dialect.request:
-            return 400, dialect.error(400, f"Unsupported parameter: '{field}'")
+            return FixedReply(400, dialect.error(400, f"Unsupported parameter: '{field}'"))
     if behaviour.status != 200 or behaviour.fault == "plain-error":
-        return behaviour.status, dialect.error(max(behaviour.status, 500), ERROR_TEXT)
+        return FixedReply(behaviour.status, dialect.error(max(behaviour.status, 500), ERROR_TEXT))
     if behaviour.fault in ("html", "empty"):
-        return 200, _HTML if behaviour.fault == "html" else b""
+        return FixedReply(200, _HTML if behaviour.fault == "html" else b"")
     return None
 
 
@@ -156,17 +167,11 @@ def _head(status: int, content_type: str, *more: str) -> bytes:
 
 
 def _send_complete(
-    connection: asyncio.Transport,
-    status: int,
-    content: Json | bytes,
-    retry_after: float | None = None,
+    connection: asyncio.Transport, status: int, content: Json | bytes, *headers: str
 ) -> None:
     body = content if isinstance(content, bytes) else orjson.dumps(content)
-    headers = [f"content-length: {len(body)}"]
-    if retry_after is not None:
-        headers.append(f"retry-after: {retry_after:g}")
     content_type = "text/html" if isinstance(content, bytes) else "application/json"
-    connection.write(_head(status, content_type, *headers) + body)
+    connection.write(_head(status, content_type, f"content-length: {len(body)}", *headers) + body)
     connection.close()
 
 

@@ -13,6 +13,7 @@ from tokenpace.records import Text
 
 _VISIBLE = re.compile(r"[^\s\x00-\x1f\x7f\u200b-\u200f\u2060\ufeff]")
 _OPENING_PIECES = 64  # A notice must end within so many pieces.
+_LONGEST_NOTICE_CHARS = 200
 _PAUSE_S = 0.1  # A pause is at least this long,
 _PAUSE_GAPS = 10  # and this many times the mean gap between the later events.
 _BLANK_GAPS = 3  # A model writes white space as fast as other tokens, within this factor.
@@ -79,10 +80,10 @@ class PreludeFinder:
             is_counted = _is_counted(split.before, whole, count)
             if is_counted is False:
                 return EarlyText("uncounted", *split)
-            is_short = split.before.chars < whole.chars / 2 and not self._first.reasoning
+            is_short = split.before.chars < min(whole.chars / 2, _LONGEST_NOTICE_CHARS)
             waited_s = split.next_read[0].at - first_at
             is_early = waited_s > _SUSPICIOUS_PAUSE * (first_at - sent_at)
-            if is_counted is None and is_short and is_early and not self._after_blank:
+            if is_counted is None and is_short and is_early and not self._first.reasoning:
                 unclear = EarlyText("unclear", *split)
         if blank := self._after_blank:
             if count and whole.events - count >= max(blank.before.events - 1, 1):

@@ -119,7 +119,7 @@ class TokenStats:
         reasoned = usage.reasoning or self._reasoning.chars
         answer = (self._first_words if reasoned else []) or self._first_answer
         first = read(self._first)
-        facts = {
+        facts: dict[str, Any] = {
             "first": first,
             "first_answer": first if answer == self._first else read(answer) if answer else None,
             "last": read(self._last),
