@@ -36,25 +36,42 @@ function documentOrText(text) {
   }
 }
 
-function errorIn(document, status, rules) {
+function errorLevels(document) {
   const outer = mappings(document)[0] ?? mapping(document);
-  const inner = filled(mapping(outer.error)) ? outer.error : outer;
-  const code = [inner.status_code, inner.code, outer.status_code].map(count).find((c) => c >= 400 && c < 600);
+  return [filled(mapping(outer.error)) ? outer.error : outer, outer];
+}
+
+function errorText(document, rules) {
+  const [inner, outer] = errorLevels(document);
   const detail = [inner.message, outer.error, outer.detail].find(filled) ?? document;
-  const labels = ["type", "code", "status", "param"].map((key) => string(inner[key])).filter(Boolean);
+  const names = [inner, outer].flatMap((level) => rules.labels.map((key) => string(level[key])));
+  const labels = [...new Set(names)].filter((name) => name && name !== "error");
   const text = (typeof detail === "string" ? detail : JSON.stringify(detail)).slice(0, 2000);
-  const message = labels.length ? `${text} (${labels.join(", ")})` : text;
-  const kind = kindOfError(status ?? (code === 500 ? null : code), message.toLowerCase(), rules);
+  return labels.length ? `${text} (${labels.join(", ")})` : text;
+}
+
+// OpenRouter passes on its upstream's error in `raw`, as text or as JSON in a string.
+function upstreamCause({ raw, provider_name: name, is_byok: ownKey }, rules) {
+  if (!filled(raw)) return "";
+  const cause = errorText(typeof raw === "string" ? documentOrText(raw) : raw, rules);
+  return `; ${string(name) || "its provider"} said: ${cause}${ownKey === true ? " (is_byok)" : ""}`;
+}
+
+function errorIn(document, status, rules) {
+  const levels = errorLevels(document);
+  const codes = levels.flatMap((level) => [level.status_code, level.code, level.status]);
+  const code = codes.map(count).find((c) => c >= 400 && c < 600);
+  const metadata = mapping(levels[0].metadata);
+  const message = errorText(document, rules) + upstreamCause(metadata, rules);
+  let kind = kindOfError(status ?? (code === 500 ? null : code) ?? 200, message, rules);
+  if (filled(metadata.raw) && !(metadata.is_byok ?? kind !== "rate_limit")) kind = rules.onSharedKey[kind] ?? kind;
   return { kind, message: status ? `HTTP ${status}: ${message}` : message };
 }
 
-function kindOfError(status, words, rules) {
-  const has = (word) => words.includes(word);
-  if (!(status >= 500) && rules.quotaWords.some(has)) return "quota";
-  if ((!status || status === 400) && rules.keyWords.some(has)) return "auth";
-  if (status === 429 && ["overloaded", "modelnotready"].some(has)) return "overloaded";
-  if (!status) return rules.byWord.find(([word]) => has(word))?.[1] ?? "stream_error";
-  return rules.byStatus[status] ?? (status >= 500 ? "server_error" : "bad_request");
+function kindOfError(status, message, rules) {
+  const words = message.toLowerCase().replace(RegExp(rules.link, "g"), "").replace(/\s+/g, " ").trim();
+  const mark = rules.marks.find((one) => RegExp(`^(${one.statuses})$`).test(status) && RegExp(one.words).test(words));
+  return mark?.kind ?? rules.byStatus[status] ?? (status >= 500 ? "server_error" : "bad_request");
 }
 
 class Reply {

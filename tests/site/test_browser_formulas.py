@@ -11,6 +11,7 @@ import pytest
 from tests.analysis import test_figures, test_server_timings
 from tests.protocols import test_errors
 from tests.support import streams
+from tests.support.error_bodies import ERRORS
 from tokenpace.files import shipped
 from tokenpace.metrics import SIDES
 from tokenpace.site.pages.try_page import shared_tables
@@ -96,3 +97,9 @@ def test_the_browser_gives_the_same_results(page, cases):
             for metric in tables["metrics"]:
                 ours = figures.value(side, metric)
                 assert theirs[side][metric] == (ours and pytest.approx(ours, abs=1e-3)), about
+
+
+def test_the_browser_blames_the_same_party(page):
+    kinds = "([errors, rules]) => errors.map(([status, body]) => errorIn(body, status, rules).kind)"
+    given = json.loads(json.dumps([ERRORS, shared_tables()["errors"]]))
+    assert page.evaluate(kinds, given) == [kind for *_, kind in ERRORS]
