@@ -1,6 +1,7 @@
 """Providers' quirks in replies, as data. `request_quirks.py` has those of requests and errors."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -122,3 +123,21 @@ EMPTY_REPLY_KINDS = {
     "max_output_tokens": "no_visible_output",  # The Responses API may then count 0 tokens.
     "stop_sequence": "bad_request",  # One of the request's stop sequences matched at once.
 }
+
+
+def for_browser(api: str) -> dict[str, Any]:
+    """The tables with which the browser test reads a reply of this API."""
+    rows = [(one.model, row) for one, row in COUNT_QUIRKS.items() if re.fullmatch(one.api, api)]
+    return {
+        "counts": [("", asdict(CountQuirks())), *rows],
+        "reasoningFields": REASONING_FIELDS,
+        "reasoningPartFields": REASONING_PART_FIELDS,
+        "thinkTags": THINK_TAGS,
+        "loneClosingTag": LONE_CLOSING_TAG,
+        "usageFields": USAGE_FIELDS,
+        "usagePaths": USAGE_PATHS,
+        "timingFields": TIMING_FIELDS,
+        "capFinishes": CAP_FINISHES,
+        "failedFinish": FAILED_FINISH,
+        "emptyReplyKinds": list(EMPTY_REPLY_KINDS.items()),
+    }

@@ -95,7 +95,7 @@ async function runChat() {
   if (!content) return;
   const messages = [...conversation, { role: "user", content }];
   const [text, figures] = [element("p", ""), element("span", "evidence")];
-  const answerOf = (reply) => markTaggedReasoning(reply.pieces).filter((p) => !p.reasoning).map((p) => p.text).join("").trim();
+  const answerOf = (reply) => outputOf(reply).filter((p) => !p.reasoning).map((p) => p.text).join("").trim();
   let drawn = 0;
   function draw(reply) {
     if (performance.now() - drawn < 100) return;
@@ -112,9 +112,9 @@ async function runChat() {
   byId("message").value = "";
 }
 
-function chatFigures({ client, flags, reply, simulated }) {
+function chatFigures({ client, flags, firstMs, reply, simulated }) {
   // Earlier turns are expected to be cached, so a cache hit is noted but does not withhold TTFT.
-  const ttft = flags.includes("client_bound") ? null : reply.pieces[0].at;
+  const ttft = flags.some((flag) => flag !== "cached" && DATA.metrics.ttft_ms.spoiledBy.client.includes(flag)) ? null : firstMs;
   const shown = (metric, value) => (value === null ? translate("figure.none") : `${amount(metric, value)}\u00a0${translate(`unit.${metric}`)}`);
   return [
     translate("try.chat_figures", { ttft: shown("ttft_ms", ttft), speed: shown("output_tps", client.output_tps) }),

@@ -43,7 +43,7 @@ async function send({ endpoint, key, messages, asked, tables, signal, onRead = (
   try {
     // A redirect would carry the key to an address that the visitor has not seen.
     response = await fetch(endpoint.url, { ...options, redirect: "error", credentials: "omit" });
-    exchange = new Exchange(response.status, endpoint.outputTokens, tables.errors);
+    exchange = new Exchange(response.status, endpoint.outputTokens, tables);
     for (const reader = response.body?.getReader(); reader; ) {
       const { value } = await reader.read();
       if (!value || exchange.body(performance.now() - t0, value)) {
@@ -56,7 +56,7 @@ async function send({ endpoint, key, messages, asked, tables, signal, onRead = (
     signal.throwIfAborted();
     // A browser does not say why a request failed. If no response came, CORS is the usual cause.
     if (!response && !deadline.aborted) throw new Refusal("try.unreachable");
-    exchange ??= new Exchange(200, 0, tables.errors);
+    exchange ??= new Exchange(200, 0, tables);
     if (deadline.aborted) exchange.reply.fail({ kind: "timeout", message: "" });
   } finally {
     lag.stop();

@@ -7,7 +7,6 @@ const mappings = (value) => (Array.isArray(value) ? value.filter(isObject) : [])
 const string = (value) => (typeof value === "string" ? value : "");
 const filled = (value) => Boolean(value) && (typeof value !== "object" || Object.keys(value).length > 0);
 const lengthOf = (text) => [...text].length;
-const reachedCap = (reason) => /^(length|max_tokens|max_output_tokens)$/i.test(reason ?? "");
 
 function number(value) {
   const known = typeof value === "number" || (typeof value === "string" && value.trim() !== "");
@@ -25,6 +24,14 @@ function parse(text) {
   } catch {
     // Some servers send NaN and Infinity, which are not valid JSON.
     return JSON.parse(text.replace(/"(?:[^"\\]|\\.)*"|(-?Infinity|NaN)/g, (all, odd) => (odd ? "null" : all)));
+  }
+}
+
+function isWholeEvent(data) {
+  try {
+    return data === "[DONE]" || (data.endsWith("}") && Boolean(parse(data)));
+  } catch {
+    return false;
   }
 }
 
@@ -79,6 +86,9 @@ class Reply {
   usage = {};
   reported = {};
   finishReason = null;
+  model = null;
+  modelChanged = false;
+  abridged = false; // The reasoning is marked as a summary.
   ended = false;
   error = null;
   #decoder = new TextDecoder();
@@ -92,8 +102,12 @@ class Reply {
   #unreadable = false;
   #now = 0;
 
-  constructor(rules) {
-    this.rules = rules;
+  constructor({ errors, quirks }) {
+    Object.assign(this, { rules: errors, quirks });
+  }
+
+  get reachedCap() {
+    return this.quirks.capFinishes.includes(this.finishReason?.toLowerCase());
   }
 
   get done() {
@@ -119,13 +133,13 @@ class Reply {
     if (this.#stray) this.#takePlainError(documentOrText(this.#stray));
     if (!this.#events && this.#start.trim()) this.#failAsNonStream();
     if (broken) this.fail({ kind: "bad_response", message: "" });
-    if (/^(error|abort|insufficient_system_resource)$/.test(this.finishReason)) {
+    if (this.#namesAnError(this.finishReason)) {
       this.fail({ kind: "stream_error", message: this.finishReason });
     }
     if (!this.pieces.length) {
-      const capped = reachedCap(this.finishReason);
+      const capped = this.reachedCap;
       const thought = (this.usage.reasoning && (capped || this.ended)) || (capped && this.usage.output);
-      this.fail({ kind: thought ? "no_visible_output" : "empty", message: "" });
+      this.fail({ kind: thought ? "no_visible_output" : (new Map(this.quirks.emptyReplyKinds).get(this.finishReason) ?? "empty"), message: "" });
     } else if (!(this.ended || this.finishReason)) {
       this.fail({ kind: "truncated", message: "" });
     }
@@ -152,6 +166,8 @@ class Reply {
     else if (field === "event") this.#name = value.trim();
     else if (field === "error") this.#takeEvent("error", value.trim());
     else if (!["", "id", "retry"].includes(field)) this.#stray += `${line}\n`;
+    // Some servers send no blank line after an event, so a whole document ends one too.
+    if (field === "data" && this.#data.length <= 64 && isWholeEvent(this.#data.join("\n").trim())) this.#takeLine("");
   }
 
   #takeEvent(name, data) {
@@ -200,48 +216,79 @@ class Reply {
 
   #readChoice(choice) {
     const delta = mapping(choice.delta);
-    this.#add([delta.reasoning, delta.reasoning_content].find(filled), true);
+    this.#add(this.quirks.reasoningFields.map((field) => this.#thoughtIn(delta[field])).find(Boolean), true);
     this.#add([delta.content, delta.refusal].find(filled));
     for (const part of mappings(delta.content)) {
-      for (const thought of mappings(part.thinking)) this.#add(thought.text, true);
-      this.#add(part.text);
+      if ("thinking" in part || this.quirks.reasoningFields.includes(part.type)) this.#add(this.#thoughtIn(part), true);
+      else this.#add(part.text);
     }
     for (const call of mappings(delta.tool_calls)) {
       this.#add(string(mapping(call.function).name) + string(mapping(call.function).arguments));
     }
     if (filled(choice.error)) this.#failWith(choice);
-    this.finishReason = string(choice.finish_reason) || this.finishReason;
+    this.#finish(choice.finish_reason);
+    if (this.#namesAnError(choice.native_finish_reason)) this.#finish(choice.native_finish_reason);
+    for (const holder of [delta, choice]) this.#readUsageIn(holder);
+  }
+
+  #thoughtIn(value, depth = 2) {
+    if (typeof value === "string" || !depth) return string(value);
+    return (Array.isArray(value) ? value : [value]).map((part) => {
+      this.abridged ||= string(mapping(part).type).includes("summary");
+      const inner = this.quirks.reasoningPartFields.map((field) => mapping(part)[field]).find(filled);
+      return this.#thoughtIn(inner ?? string(part), depth - 1);
+    }).join("");
+  }
+
+  #namesAnError(reason) {
+    return RegExp(this.quirks.failedFinish).test(string(reason).toLowerCase());
+  }
+
+  #finish(reason) {
+    if (!this.#namesAnError(this.finishReason)) this.finishReason = string(reason) || this.finishReason;
+  }
+
+  #nameModel(name) {
+    // A stream may start with a model's alias and end with its dated name.
+    this.modelChanged ||= ![null, name, name.replace(/-\d{4}-?\d\d-?\d\d$/, "")].includes(this.model);
+    this.model = name;
   }
 
   #readCommon(event) {
     const groq = mapping(event.x_groq);
+    if (string(event.model)) this.#nameModel(event.model);
     if (event.object === "error") this.#failWith(event);
     if (filled(groq.error)) this.#failWith(groq);
-    for (const field of ["timings", "time_info", "perf_metrics", "latency_checkpoint", "metrics", "stats", "nvext"]) {
-      this.#report(field, event[field]);
-    }
+    for (const field of this.quirks.timingFields) this.#report(field, event[field]);
     const { prompt_n: fresh, cache_n: cached, predicted_n: output } = mapping(event.timings);
     this.#count({ input: count(fresh) === null ? null : count(fresh) + count(cached), output, cached });
-    for (const usage of [groq.usage, event.usage].filter(filled)) this.#readUsage(mapping(usage));
+    this.#readUsageIn(event);
   }
 
-  #readUsage(usage) {
-    this.#report("usage", usage);
-    const input = count(usage.prompt_tokens);
-    const details = mapping(usage.completion_tokens_details);
-    let output = count(usage.completion_tokens);
-    let reasoning = count("reasoning_tokens" in details ? details.reasoning_tokens : usage.reasoning_tokens);
-    // Some providers leave reasoning out of completion_tokens, but include it in total_tokens.
-    const outside = input === null || output === null ? 0 : count(usage.total_tokens) - input - output;
-    if (outside > 0 && [null, outside].includes(reasoning)) [output, reasoning] = [output + outside, outside];
-    this.#count({ input, output, reasoning, cached: usage.cached_tokens });
-    this.#count({ cached: usage.prompt_cache_hit_tokens });
-    this.#count({ cached: mapping(usage.prompt_tokens_details).cached_tokens });
+  #readUsageIn(holder) {
+    for (const field of this.quirks.usageFields.filter((name) => isObject(holder[name]))) {
+      const found = holder[field];
+      const usage = filled(mapping(found.usage)) ? found.usage : found;
+      if (this.#readCounts(usage) || field === "usage" || usage !== found) this.#report("usage", usage);
+    }
+  }
+
+  #readCounts(usage) {
+    const at = (path) => count(path.split(".").reduce((inner, key) => mapping(inner)[key], usage));
+    const find = (name) => this.quirks.usagePaths[name].map(at).find((value) => value !== null) ?? null;
+    const [input, total] = [find("input"), find("total")];
+    let [output, reasoning] = [find("output"), find("reasoning")];
+    const outside = input === null ? 0 : total - input - output;
+    if (outside > 0 && output === null) output = outside;
+    // Some providers leave reasoning out of the output count, but include it in the total.
+    else if (outside > 0 && [null, outside].includes(reasoning)) [output, reasoning] = [output + outside, outside];
+    this.#count({ input, output, reasoning, cached: find("cached") });
+    return input !== null || output !== null;
   }
 
   #count(counts) {
     for (const [name, value] of Object.entries(counts)) {
-      if (count(value) !== null) this.usage[name] = count(value);
+      if (count(value) || (count(value) === 0 && !(name in this.usage))) this.usage[name] = count(value);
     }
   }
 
@@ -259,8 +306,8 @@ class Exchange {
   #received = 0;
   #errorBody = "";
 
-  constructor(status, outputTokens, rules) {
-    Object.assign(this, { status, limit: 8 * 2 ** 20 + 2048 * outputTokens, reply: new Reply(rules) });
+  constructor(status, outputTokens, tables) {
+    Object.assign(this, { status, limit: 8 * 2 ** 20 + 2048 * outputTokens, reply: new Reply(tables) });
   }
 
   body(at, bytes) {

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.analysis import test_figures, test_server_timings
+from tests.analysis import test_claims, test_figures, test_server_timings
+from tests.measure import test_reply_texts
 from tests.protocols import test_errors
 from tests.support import streams
 from tests.support.error_bodies import ERRORS
@@ -17,7 +18,7 @@ from tokenpace.metrics import SIDES
 from tokenpace.site.pages.try_page import shared_tables
 
 PLAY = """({ reads, status, asked, endMs, tables }) => {
-  const exchange = new Exchange(status, asked.outputTokens, tables.errors);
+  const exchange = new Exchange(status, asked.outputTokens, tables);
   reads.some(([at, bytes]) => exchange.body(at, Uint8Array.from(bytes, (c) => c.charCodeAt(0))));
   return figuresOf(exchange.close(), endMs, asked, tables.metrics);
 }"""
@@ -26,7 +27,7 @@ PLAY = """({ reads, status, asked, endMs, tables }) => {
 @pytest.fixture(scope="module")
 def page(browser):
     page = browser.new_page()
-    for name in ("stream", "figures"):
+    for name in ("stream", "text", "tokens", "figures"):
         page.add_script_tag(path=shipped("site_templates") / "try" / f"{name}.js")
     return page
 
@@ -43,7 +44,13 @@ def cases():
         return result
 
     def run_all():
-        for module in (test_figures, test_server_timings, test_errors):
+        for module in (
+            test_figures,
+            test_claims,
+            test_reply_texts,
+            test_server_timings,
+            test_errors,
+        ):
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(module, "replay", replay)
                 for name, test in inspect.getmembers(module, inspect.isfunction):
@@ -87,7 +94,7 @@ def test_the_browser_gives_the_same_results(page, cases):
         given = {
             "reads": [(1000 * at, data.decode("latin-1")) for at, data in reads],
             "asked": {"inputTokens": 1000, "outputTokens": asked},
-            "tables": {name: tables[name] for name in ("errors", "metrics")},
+            "tables": {name: tables[name] for name in ("errors", "metrics", "quirks")},
         }
         theirs = page.evaluate(PLAY, given | {"status": status, "endMs": sample.end_ms})
         about = [data[:150] for _, data in (reads[0], reads[-1])]

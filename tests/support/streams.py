@@ -17,9 +17,7 @@ from tokenpace.measure.http.sender import Sender
 from tokenpace.protocols.base import Call
 
 DONE = b"data: [DONE]\n\n"
-WORDS = [
-    f" {word}" for word in ["word", "tide", "rope", "sail", "mast", "dock", "gull", "fish", "wind", "salt", "keel", "boat"]
-]
+WORDS = [" word", " tide", " rope", " sail", " mast", " dock", " gull", " fish", " wind", " salt"]
 
 
 def sse(data, name=None):

@@ -93,7 +93,7 @@ def outruns_stream(server_tps: float, sample: Sample, tokens: Streamed) -> bool:
     span_ms = last.ms - start.ms
     if tokens.tokens is None:  # Only the text can confirm a count with unseen tokens.
         later = most_tokens_in(sample.answer) * (1 - start.chars / max(sample.answer.chars, 1))
-    elif _arrived_evenly(sample, span_ms):
+    elif tokens.answer_only or _arrived_evenly(sample, span_ms):
         later = tokens.tokens - tokens.in_first_read
     else:
         return False

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import cycle, repeat
+from itertools import chain, cycle, repeat
 from typing import Literal, NamedTuple
 
 from tokenpace.quirks import THINK_TAGS
@@ -71,7 +71,7 @@ def thinking_tokens(behaviour: Behaviour, tokens: int) -> int:
 
 def _tokens_of(behaviour: Behaviour) -> Iterator[str]:
     if behaviour.text == "words":
-        return map(random.Random(0).choice, repeat(_WORDS))
+        return chain(_WORDS, map(random.Random(0).choice, repeat(_WORDS)))
     return cycle(_WORDS[:4]) if behaviour.text == "loop" else repeat(_ONLY_TOKEN[behaviour.text])
 
 
