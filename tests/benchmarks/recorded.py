@@ -1,24 +1,36 @@
-"""Replays recorded provider streams through the client, and compares the result with their index.
+"""Replays providers' recorded replies over loopback sockets, and compares each with its index.
 
 Usage: python -m tests.benchmarks.recorded FOLDER [--all]
 
-The folder's `index.tsv` has a row for each file. It gives the API, the provider's own token counts,
-the finish reason and, for a failed reply, whose fault it is. Recordings have no timings, so events
-arrive at 50 a second. The exit status is 1 if a difference has no explanation.
+The folder's `index.tsv` has a row for each file, with the columns `file`, `api`, `http_status`,
+`input_tokens`, `output_tokens`, `reasoning_tokens`, `cached_tokens`, `finish_reason` and `fault`.
+Recordings have no timings, so events are sent at 50 a second. The exit status is 1 if a difference
+has no explanation.
 """
 
 import argparse
+import asyncio
 import csv
 import os
 import re
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
-from tests.support.streams import replay
+from tests.support.servers import serving
+from tokenpace.analysis.figures import figures_of
+from tokenpace.config.providers import Provider, Target
+from tokenpace.config.workloads import Workload
+from tokenpace.measure.http.endpoint import Endpoint
+from tokenpace.measure.http.sender import Sender
+from tokenpace.protocols.base import Call
 
 EVENTS_PER_S = 50
+CAP = 1_000
 COUNTS = ("input", "output", "reasoning", "cached")
+# These flags depend on the sizes that were asked for or on the real timing, which are not known.
+UNKNOWABLE = {"short_output", "long_output", "input_mismatch", "server_mismatch", "buffered"}
 
 
 def events_in(path):
@@ -44,6 +56,7 @@ def differences(row, sample):
         sample.reported.get(f"usage.{name}", 0)
         for name in ("cache_creation_input_tokens", "cacheWriteInputTokens")
     )
+    audio = sample.reported.get("usage.prompt_tokens_details.audio_tokens")
     theirs |= {"finish": row["finish_reason"] or None, "fault": row["fault"] or None}
     ours |= {"finish": sample.finish_reason, "fault": sample.error and sample.error.fault}
     for name, value in theirs.items():
@@ -54,9 +67,36 @@ def differences(row, sample):
             why = "our input includes cached tokens"
         elif name == "output" and ours[name] == (value or 0) + (theirs["reasoning"] or 0):
             why = "our output includes reasoning"
+        elif name in ("output", "reasoning") and audio and ours["reasoning"] == audio:
+            why = "its total includes audio input, which we never send and take for reasoning"
         elif sample.error and ours[name] is None:
             why = "we stop reading at an error"
         yield name, value, ours[name], why
+
+
+def send_recording(request, folder, rows):
+    row = rows[int(request.headers["x-recording"])]
+    path, status = folder / row["file"], int(row["http_status"])
+    if status != 200:
+        request.reply(status, path.read_bytes())
+        return
+    request.reply(200)
+    time.sleep(0.5)
+    for event in events_in(path):
+        request.wfile.write(event)
+        time.sleep(1 / EVENTS_PER_S)
+
+
+async def replay(url, number, row):
+    headers = {"x-recording": str(number)}
+    provider = Provider(base_url=url, api=row["api"], api_key_env="TEST_KEY", headers=headers)
+    endpoint = Endpoint(provider, Target(provider="p", model="m"))
+    sample = await Sender(endpoint, 300).send(Call("m", "prompt", CAP, CAP), "measured")
+    return sample, figures_of(sample, endpoint.method(Workload(output_tokens=CAP)))
+
+
+async def replay_all(url, rows):
+    return await asyncio.gather(*(replay(url, number, row) for number, row in enumerate(rows)))
 
 
 def main():
@@ -66,24 +106,24 @@ def main():
     arguments = parser.parse_args()
     os.environ["TEST_KEY"] = "not-a-real-key"
     with (arguments.folder / "index.tsv").open(encoding="utf-8") as index:
-        rows = [r for r in csv.DictReader(index, delimiter="\t") if r["http_status"] == "200"]
+        rows = list(csv.DictReader(index, delimiter="\t"))
+    with serving(lambda request: send_recording(request, arguments.folder, rows)) as server:
+        results = asyncio.run(replay_all(server.url, rows))
+
     outcomes = Counter()
-    for row in rows:
-        events = events_in(arguments.folder / row["file"])
-        reads = [(0.5 + n / EVENTS_PER_S, event) for n, event in enumerate(events)]
-        sample, figures = replay(reads, row["api"])
+    for row, (sample, figures) in zip(rows, results, strict=True):
+        kind = "streams" if row["http_status"] == "200" else "errors"
         found = list(differences(row, sample))
-        outcomes.update({why or "UNEXPLAINED" for *_, why in found} or ["the same as the index"])
+        whys = {why or "UNEXPLAINED" for *_, why in found} or ["the same as the index"]
+        outcomes.update((kind, why) for why in whys)
         for name, theirs, ours, why in found:
             print(f"{row['file']}: {name} {theirs} in the index, {ours} here: {why or '?'}")
         if arguments.all and figures.tokens:
-            unasked = {"short_output", "long_output", "input_mismatch"}  # The sizes are not known.
-            flags = [flag for flag in figures.flags if flag not in unasked]
+            flags = [flag for flag in figures.flags if flag not in UNKNOWABLE]
             print(f"{row['file']}: N {figures.tokens.tokens}", *flags)
-    print(f"{len(rows)} streams")
-    for outcome, streams in outcomes.most_common():
-        print(f"{streams:5}  {outcome}")
-    sys.exit("UNEXPLAINED" in outcomes)
+    for (kind, why), replies in sorted(outcomes.items()):
+        print(f"{replies:5} {kind}: {why}")
+    sys.exit(any(why == "UNEXPLAINED" for _, why in outcomes))
 
 
 if __name__ == "__main__":

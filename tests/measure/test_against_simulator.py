@@ -8,6 +8,7 @@ import pytest
 from tests.support.servers import measure
 from tokenpace.analysis.figures import figures_of
 from tokenpace.analysis.summary import summarise
+from tokenpace.cli.measure_report import warnings_and_errors
 from tokenpace.protocols import PROTOCOLS
 
 
@@ -52,6 +53,26 @@ def flags_of(run):
         ("openai-chat", "cumulative-usage+big-first-chunk", set()),
         ("gemini", "cumulative-usage+chunk=10", set()),
         ("openai-chat", "wrong-timings", {"server_mismatch"}),
+        *[(api, "banner+ttft_ms=300", set()) for api in PROTOCOLS],
+        *[(api, "early-spaces+ttft_ms=250", set()) for api in ("openai-chat", "anthropic")],
+        *[(api, "no-blank-lines", set()) for api in ("openai-chat", "anthropic", "gemini")],
+        *[
+            (api, "rounded-reasoning+output_share=1.1+reasoning_share=0.7", {"hidden_reasoning"})
+            for api in ("openai-chat", "openai-responses")
+        ],
+        *[
+            (api, "model-change", {"model_changed"})
+            for api in ("openai-chat", "openai-responses", "gemini", "ollama")
+        ],
+        ("openai-chat", "uncapped-reasoning", {"uncapped_reasoning", "hidden_reasoning"}),
+        ("openai-chat", "reasoning-parts", set()),
+        ("openai-chat", "reasoning-details", set()),
+        ("openai-chat", "tagged-reasoning+think_tag=[THINK]", set()),
+        ("openai-chat", "usage-in-choice", set()),
+        ("openai-chat", "growing+no-usage", {"estimated_tokens"}),
+        ("openai-chat", "looping", {"repetitive"}),
+        ("openai-chat", "preamble=120", set()),
+        ("openai-chat", "fast-timings", {"server_mismatch"}),
         ("openai-chat", "short", {"short_output"}),
         ("openai-chat", "long", {"long_output"}),
     ],
@@ -85,6 +106,12 @@ def test_summarised_reasoning(simulator, api):
         *[(api, "uncounted-reasoning", "hidden_reasoning", "output_tps") for api in PROTOCOLS],
         ("bedrock", "summarised-reasoning", "hidden_reasoning", "output_tps"),
         *[(api, "cached", "cached", "ttft_ms") for api in PROTOCOLS],
+        *[
+            ("openai-chat", f"only-{t}", "blank_output", "ttft_ms")
+            for t in ("spaces", "nuls", "marks")
+        ],
+        ("openai-chat", "banner+chunky+ttft_ms=600+tps=1000", "early_text", "ttft_ms"),
+        ("openai-responses", "output_share=0.5+count_scale=2", "output_mismatch", "output_tps"),
         ("ollama", "context=100", "input_mismatch", "ttft_ms"),
     ],
 )
@@ -129,6 +156,57 @@ def test_a_429_is_recorded_and_waited_out_and_never_retried(simulator, api):
     assert summarise(run)["errors"] == {"rate_limit": 1}
     assert len(sent) == len(run.samples)
     assert sent[1]["arrived_s"] - sent[0]["arrived_s"] >= 0.4
+
+
+@pytest.mark.parametrize(
+    ("api", "behaviour", "kind"),
+    [
+        *[
+            ("openai-chat", name, "overloaded")
+            for name in (
+                "queue-full",
+                "high-demand",
+                "exhausted",
+                "no-capacity",
+                "upstream-limited",
+            )
+        ],
+        ("openai-chat", "over-plan", "quota"),
+        ("anthropic", "spend-limit", "quota"),
+        ("openai-chat", "wrong-path", "bad_request"),
+        ("openai-chat", "error-finish", "stream_error"),
+        ("openai-responses", "only-reasoning+zero-usage", "no_visible_output"),
+    ],
+)
+def test_a_providers_own_form_of_failure(simulator, api, behaviour, kind):
+    run, _ = run_on(simulator, api, behaviour, requests=1, warmup=0, output_tokens=20)
+    assert summarise(run)["errors"] == {kind: 1}
+
+
+def test_the_longer_of_two_waits_counts(simulator):
+    run, _ = run_on(simulator, "openai-chat", "two-waits", requests=1, warmup=0)
+    assert run.samples[0].retry_after_s == 1
+
+
+def test_an_inflated_count_gives_no_speed_on_either_side(simulator):
+    run, _ = run_on(simulator, "openai-chat", "overcounted+tps=100", output_tokens=200, requests=1)
+    summary = summarise(run)
+    assert "output_mismatch" in summary["flags"]
+    assert (summary["client"]["output_tps"], summary["total_tps"]) == (None, None)
+    assert (summary["server"] or {}).get("output_tps") is None
+
+
+def test_a_dense_tokenizer_is_not_hidden_reasoning(simulator):
+    run, _ = run_on(simulator, "anthropic", "dense-output+ttft_ms=300", requests=1, warmup=0)
+    assert figures_of(run.samples[-1], run.method).tokens.tokens == 170
+
+
+def test_the_summary_names_each_model_of_a_run(simulator):
+    run, _ = run_on(simulator, "openai-chat", "plain", output_tokens=5)
+    other = run.samples[-1].model_copy(update={"model": "other"})
+    summary = summarise(run.model_copy(update={"samples": [*run.samples, other]}))
+    assert summary["models"] == {run.setup.model: 3, "other": 1}
+    assert "Model changed" in [title for title, *_ in warnings_and_errors(summary)]
 
 
 def test_a_pause_too_long_to_wait_for_ends_the_run_with_a_failed_sample(simulator):

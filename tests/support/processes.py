@@ -86,3 +86,30 @@ def serving_minio(program, folder):
     with running(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT):
         wait_for(lambda: answers(f"http://{address}/minio/health/cluster"))
         yield f"http://{address}"
+
+
+@contextmanager
+def serving_nginx(program, folder, upstream, settings):
+    """A reverse proxy to `upstream`, with these directives in its location."""
+    address = f"127.0.0.1:{free_port()}"
+    temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    (folder / "nginx.conf").write_text(
+        f"""
+        daemon off;
+        master_process off;
+        pid nginx.pid;
+        events {{}}
+        http {{
+            access_log off;
+            {" ".join(f"{name}_temp_path {name};" for name in temporary)}
+            server {{
+                listen {address};
+                location = /ready {{ return 204; }}
+                location / {{ proxy_pass {upstream}; proxy_http_version 1.1; {settings} }}
+            }}
+        }}
+        """
+    )
+    with running([program, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]):
+        wait_for(lambda: answers(f"http://{address}/ready"))
+        yield f"http://{address}"

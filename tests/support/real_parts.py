@@ -1,4 +1,4 @@
-"""Installs llama.cpp, Ollama, a small model, MinIO and Chromium where it can.
+"""Installs llama.cpp, Ollama, a small model, nginx, MinIO and Chromium where it can.
 
 `make test` runs this before the tests, which themselves download nothing.
 """
@@ -28,6 +28,12 @@ def ollama():
 
 def minio():
     return program("minio", "minio")
+
+
+def nginx():
+    """conda-forge's bin/nginx is a wrapper that adds its own settings, so this prefers sbin."""
+    installed = CACHE / "nginx" / "sbin" / "nginx"
+    return str(installed) if installed.exists() else shutil.which("nginx")
 
 
 def chromium():
@@ -73,6 +79,7 @@ def main():
         ("llama.cpp", llama_server, _install_llama),
         ("Ollama", ollama, _install_ollama),
         ("the test model", MODEL.exists, _make_model),
+        ("nginx", nginx, lambda: _from_conda_forge("nginx", "nginx")),
         ("MinIO", minio, lambda: _from_conda_forge("minio", "minio-server")),
         ("Chromium", chromium, _install_chromium),
     ):
