@@ -37,10 +37,10 @@ function serverTiming(reported) {
   return sources.find((timing) => !Object.values(timing).every(Number.isNaN));
 }
 
-function isImpossible(timing, server, { usage, first }, endMs) {
+function isImpossible(timing, server, { usage, first, hasEarlyText }, endMs) {
   const exceeds = (claimed, waited) => claimed !== null && !(claimed >= 0 && claimed <= waited * 1.02 + 5);
   const decode = server.output_tps ? (1000 * Math.max((usage.output || 1) - 1, 0)) / server.output_tps : null;
-  return exceeds(server.ttft_ms, first.ms) || exceeds(server.e2e_ms, endMs) || exceeds(decode, endMs - server.ttft_ms)
+  return exceeds(server.ttft_ms, hasEarlyText ? endMs : first.ms) || exceeds(server.e2e_ms, endMs) || exceeds(decode, endMs - server.ttft_ms)
     || timing.decode < 0 || server.output_tps > 100 * MAX_UNCONFIRMED_TPS;
 }
 

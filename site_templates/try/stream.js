@@ -216,7 +216,8 @@ class Reply {
 
   #readChoice(choice) {
     const delta = mapping(choice.delta);
-    this.#add(this.quirks.reasoningFields.map((field) => this.#thoughtIn(delta[field])).find(Boolean), true);
+    const fields = Object.keys(delta).filter((field) => this.quirks.reasoningFields.includes(field));
+    this.#add(fields.map((field) => this.#thoughtIn(delta[field])).find(Boolean), true);
     this.#add([delta.content, delta.refusal].find(filled));
     for (const part of mappings(delta.content)) {
       if ("thinking" in part || this.quirks.reasoningFields.includes(part.type)) this.#add(this.#thoughtIn(part), true);

@@ -33,6 +33,7 @@ def behind_nginx(tmp_path):
     "s",
     [
         "proxy_buffering off;",
+        BUFFERING,
         "proxy_buffering on;",
         "proxy_buffering on; proxy_ignore_headers X-Accel-Buffering;",
         "proxy_buffering on; proxy_ignore_headers X-Accel-Buffering; proxy_buffer_size 64k; proxy_buffers 4 64k; proxy_busy_buffers_size 128k;",

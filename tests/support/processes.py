@@ -95,6 +95,7 @@ def serving_nginx(program, folder, upstream, settings):
     temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(
         f"""
+        {"user root;" if os.geteuid() == 0 else ""}
         daemon off;
         master_process off;
         pid nginx.pid;

@@ -102,6 +102,10 @@ def figures_of(
     return Figures(client, server, flags, chars_per_s, tokens, timing, speed_as_read)
 
 
+def _may_start_later(sample: Sample) -> bool:
+    return sample.prelude is not None and not sample.prelude.left_out
+
+
 def _shows_reasoning(sample: Sample) -> bool:
     return bool(sample.usage.reasoning or sample.reasoning.chars or sample.reasoning_abridged)
 
@@ -111,7 +115,7 @@ def _text_flags(sample: Sample, method: Method, cap: int) -> dict[str, bool]:
     return {
         "blank_output": blank,
         # Under load, other requests' prefill often holds up a stream after its first token.
-        "early_text": bool(sample.prelude and not sample.prelude.left_out and not method.is_loaded),
+        "early_text": _may_start_later(sample) and not method.is_loaded,
         "repetitive": (sample.repeated_share or 0) > _LOOPING_SHARE and not blank,
         "model_changed": sample.earlier_model is not None,
     }
@@ -189,7 +193,7 @@ def _impossible(timing: ServerTiming, server: SideFigures, sample: Sample, first
     later_tokens = max((sample.usage.output or 1) - 1, 0)
     decode = 1000 * later_tokens / server.output_tps if server.output_tps else None
     return (
-        exceeds(server.ttft_ms, first.ms)
+        exceeds(server.ttft_ms, waited if _may_start_later(sample) else first.ms)
         or exceeds(server.e2e_ms, waited)
         or exceeds(decode, waited - (server.ttft_ms or 0))
         or (timing.decode_ms or 0) < 0

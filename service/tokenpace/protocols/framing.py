@@ -1,5 +1,6 @@
 """Splits a byte stream into events, with the same result however the bytes arrive in reads."""
 
+import re
 import typing
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ from tokenpace.protocols.values import parse
 Event = tuple[str, bytes]  # The event's name, which may be empty, and its data.
 STRAY = "\0stray"  # The event name for text outside the framing, such as an HTML page.
 _BOM = b"\xef\xbb\xbf"
+_ONE_EVENT = re.compile(rb"(?:event: ([\w.]+)\n)?data: (.*\})\n\n")
 _MAX_LINES_TRIED = 64  # A longer event must end with a blank line, or parsing would be quadratic.
 
 
@@ -58,9 +60,8 @@ class ServerSentEvents:
         self._stray = bytearray()
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        is_one_line = data.endswith(b"}\n\n") and data.count(b"\n") == 2 and b"\r" not in data
-        if is_one_line and data.startswith(b"data: ") and self.is_idle():  # The usual case.
-            yield "", data[6:-2]
+        if (whole := _ONE_EVENT.fullmatch(data)) and b"\r" not in data and self.is_idle():
+            yield (whole[1] or b"").decode(), whole[2]  # The usual case.
             return
         for line in self._lines.feed(data):
             if not line:

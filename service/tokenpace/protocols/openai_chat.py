@@ -50,8 +50,14 @@ def _read(name: str, event: Json, reply: Reply) -> None:
 
 
 def _read_delta(delta: Json, reply: Reply) -> None:
-    if not _REASONING_FIELDS.isdisjoint(delta):
-        _read_reasoning(delta, reply)
+    thought = ""
+    for field, value in delta.items():
+        # Text that comes in several fields counts once, but any of them may mark it as a summary.
+        if value and field in _REASONING_FIELDS:
+            text = value if type(value) is str else _thought_in(value, reply)
+            thought = thought or text
+    if thought:
+        reply.reasoning(thought)
     content = delta.get("content")
     reply.answer(content or delta.get("refusal"))
     if isinstance(content, list):  # Mistral sends a list of text and thinking parts.
@@ -66,16 +72,6 @@ def _read_delta(delta: Json, reply: Reply) -> None:
             reply.answer(string(function.get("name")) + string(function.get("arguments")))
     if "usage" in delta:
         read_usage_in(delta, reply)
-
-
-def _read_reasoning(delta: Json, reply: Reply) -> None:
-    """Text that comes in several fields counts once, but any of them may mark it as a summary."""
-    text = ""
-    for field in REASONING_FIELDS:
-        if field in delta and (value := delta[field]):
-            thought = value if type(value) is str else _thought_in(value, reply)
-            text = text or thought
-    reply.reasoning(text)
 
 
 def _thought_in(value: object, reply: Reply, depth: int = 2) -> str:
