@@ -107,8 +107,8 @@ def llama():
     command = [program, "-m", real_parts.MODEL, "--alias", "smol", "--api-key", KEY, "--offline"]
     # One thread, so that the client has a core to itself.
     command += ["--host", "127.0.0.1", "--port", port, "-t", 1, "-c", 4096, "-np", 1]
-    # The model writes nothing but line breaks, which have no figures. This makes it write "the".
-    command += ["--logit-bias", "260+1000"]
+    # Left to itself, the model writes nothing but line breaks, and such a reply has no figures.
+    command += ["--grammar", 'root ::= (" " [a-z]{2,6})+']
     with running([*command, "--cache-ram", 0], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT):
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"))
         yield f"http://127.0.0.1:{port}/v1"

@@ -106,7 +106,7 @@ def serving_nginx(program, folder, upstream, settings):
             server {{
                 listen {address};
                 location = /ready {{ return 204; }}
-                location / {{ proxy_pass {upstream}; proxy_http_version 1.1; {settings} }}
+                location / {{ proxy_pass {upstream}; {settings} }}
             }}
         }}
         """

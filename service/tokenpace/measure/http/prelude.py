@@ -12,6 +12,7 @@ from tokenpace.protocols.reply import Piece
 from tokenpace.records import Text
 
 _VISIBLE = re.compile(r"[^\s\x00-\x1f\x7f\u200b-\u200f\u2060\ufeff]")
+_NO_TEXT = Text()
 _OPENING_PIECES = 64  # A notice must end within so many pieces.
 _LONGEST_NOTICE_CHARS = 200
 _PAUSE_S = 0.1  # A pause is at least this long,
@@ -42,7 +43,7 @@ class PreludeFinder:
 
     def __init__(self) -> None:
         self._first: Piece | None = None
-        self._blank = Text()  # The reads before the first visible character.
+        self._blank = _NO_TEXT  # The reads before the first visible character.
         self._opening: list[Piece] = []  # The pieces from that read on.
         self._is_full = False
         self._after_blank: _Split | None = None
