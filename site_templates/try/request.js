@@ -50,6 +50,8 @@ async function send({ endpoint, key, messages, asked, tables, signal, onRead = (
         reader.cancel().catch(() => {});
         break;
       }
+      // The reply has ended without token counts, which may still follow.
+      if (exchange.reply.ended) setTimeout(() => reader.cancel().catch(() => {}), 250);
       onRead(exchange.reply);
     }
   } catch {
@@ -57,7 +59,7 @@ async function send({ endpoint, key, messages, asked, tables, signal, onRead = (
     // A browser does not say why a request failed. If no response came, CORS is the usual cause.
     if (!response && !deadline.aborted) throw new Refusal("try.unreachable");
     exchange ??= new Exchange(200, 0, tables);
-    if (deadline.aborted) exchange.reply.fail({ kind: "timeout", message: "" });
+    if (deadline.aborted && !exchange.reply.ended) exchange.reply.fail({ kind: "timeout", message: "" });
   } finally {
     lag.stop();
   }

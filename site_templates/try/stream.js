@@ -111,7 +111,7 @@ class Reply {
   }
 
   get done() {
-    return this.ended || this.error !== null || this.#unreadable;
+    return (this.ended && "output" in this.usage) || this.error !== null || this.#unreadable;
   }
 
   fail(error) {
@@ -171,6 +171,8 @@ class Reply {
   }
 
   #takeEvent(name, data) {
+    // Only token counts may follow the end marker.
+    if (this.ended) return this.#readUsageIn(mapping(documentOrText(data)));
     if (name === "error") return this.#failWith(documentOrText(data));
     if (data.startsWith("[DONE]")) {
       this.#events += 1;

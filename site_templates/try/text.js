@@ -60,7 +60,8 @@ function isCounted(early, whole, count) {
   const rest = textWithout(whole, early);
   if (!count || !hasOneTokenPerEvent(rest)) return null;
   const spare = count - rest.events;
-  return !([0, 1].includes(spare) && 2 * spare < early.most);
+  if ([0, 1].includes(spare) && 2 * spare < early.most) return false;
+  return (early.most / 2 <= spare && spare <= early.most + 2) || null;
 }
 
 /** Finds a notice or keep-alive spaces before the output, which then starts at `place`. */

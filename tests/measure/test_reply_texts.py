@@ -57,7 +57,7 @@ def test_early_spaces_never_give_the_ttft(counts, size):
     assert (client.ttft_ms, client.output_tps) == (approx(1500), approx(100, rel=0.03))
 
 
-@pytest.mark.parametrize(("counts", "size"), [(usage(100), 4), (None, 1)])
+@pytest.mark.parametrize(("counts", "size"), [(usage(100), 4), (usage(110), 1), (None, 1)])
 def test_a_notice_that_no_count_can_judge_withholds_ttft_and_speed(counts, size):
     reads = [*each([NOTICE], 0.01), *tokens(100 // size, 1.5, 2.49, size=size)]
     _, figures = replay([*reads, (2.49, ending(counts))])
@@ -195,12 +195,19 @@ COUNTS = {"prompt_tokens": 1000, "completion_tokens": 100}
         sse({"usage": {"input_tokens": 1000, "output_tokens": 100}}),
         sse({"usage": {"prompt_tokens": 1000, "total_tokens": 1100}}),
         sse({"usageMetadata": {"promptTokenCount": 1000, "candidatesTokenCount": 100}}),
+        DONE + sse({"usage": COUNTS}),
         sse({"usage": COUNTS}) + sse({"usage": dict.fromkeys(COUNTS, 0)}),
     ],
 )
 def test_usage_in_an_unusual_place(last):
     sample, figures = replay([*tokens(100, 0.2, 1.19), (1.2, last + DONE)])
     assert (sample.usage.input, sample.usage.output, figures.flags) == (1000, 100, ())
+
+
+def test_only_counts_are_read_after_the_end_marker():
+    junk = delta(content="more") + b"data: {\n\n" + sse({"error": "late"})
+    sample, _ = replay([*tokens(100, 0.2, 1.19), (1.2, DONE), (1.3, junk), (1.4, ending(COUNTS))])
+    assert (sample.error, sample.answer.events, sample.usage.output) == (None, 100, 100)
 
 
 @pytest.mark.parametrize(

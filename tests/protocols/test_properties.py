@@ -61,6 +61,15 @@ def test_every_spelling_of_server_sent_events(newline, prefix):
         assert decode("openai-chat", spelt, cuts) == decode("openai-chat", plain)
 
 
+@pytest.mark.parametrize("api", sorted(set(PROTOCOLS) - {"bedrock", "ollama"}))
+@given(texts=st.lists(st.text(min_size=1), max_size=4), data=st.data())
+def test_blank_lines_between_events_may_be_missing(api, texts, data):
+    body = stream(api, [AWKWARD, "}", *texts])
+    bare = body.replace(b"\r\n\r\n", b"\r\n").replace(b"\n\n", b"\n")
+    cuts = data.draw(st.lists(st.integers(0, len(bare))))
+    assert decode(api, bare, cuts) == decode(api, body)
+
+
 def test_an_event_may_span_data_lines():
     body = b'data: {"choices":\ndata: [{"delta": {"content": "hi"}}]}\n\ndata: [DONE]\n\n'
     assert decode("openai-chat", body).pieces[0].text == "hi"

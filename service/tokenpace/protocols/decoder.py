@@ -1,11 +1,13 @@
 """Turns the body of a successful HTTP response into a Reply."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from tokenpace.failures import failure
 from tokenpace.protocols.base import Protocol
 from tokenpace.protocols.event_template import EventTemplate
 from tokenpace.protocols.framing import STRAY, Event
+from tokenpace.protocols.openai_usage import read_usage_in
 from tokenpace.protocols.provider_errors import document_or_text, error_in
 from tokenpace.protocols.reply import Piece, Reply, names_an_error, reached_cap
 from tokenpace.protocols.values import mapping, mappings, parse
@@ -18,6 +20,9 @@ _MAX_TEMPLATE_MISSES = 8  # After this many mismatches in a row, no template is 
 class Decoder:
     def __init__(self, protocol: Protocol) -> None:
         self.reply = Reply()
+        # Counts may follow the end marker. This is called if nothing else is left to wait for.
+        self.on_awaiting_counts: Callable[[], None] | None = None
+        self._awaits_counts = False
         self._read = protocol.read
         self._framing = protocol.framing()
         self._start = b""
@@ -30,7 +35,8 @@ class Decoder:
 
     @property
     def done(self) -> bool:
-        return self.reply.ended or self.reply.error is not None or self._unreadable
+        ended = self.reply.ended and not self._awaits_counts
+        return ended or self.reply.error is not None or self._unreadable
 
     def feed(self, at: float, data: bytes) -> bool:
         """Decodes bytes that arrived at time `at`. Returns True when reading can stop."""
@@ -92,13 +98,19 @@ class Decoder:
 
     def _take_event(self, name: str, data: bytes) -> None:
         reply = self.reply
-        if name == "error":
+        if self._awaits_counts and name != STRAY:
+            with suppress(ValueError):
+                read_usage_in(mapping(parse(data)), reply)
+            self._awaits_counts = "output" not in reply.counts
+        elif name == "error":
             reply.fail(error_in(document_or_text(data)))
         elif name == STRAY:
             self._take_plain_error(document_or_text(data))
         elif data.startswith(b"[DONE]"):
             self._events += 1
-            reply.ended = True
+            reply.ended, self._awaits_counts = True, "output" not in reply.counts
+            if self._awaits_counts and self.on_awaiting_counts:
+                self.on_awaiting_counts()
         elif data.strip() and name not in ("ping", "keepalive"):
             event = mapping(parse(data))
             self._events += 1

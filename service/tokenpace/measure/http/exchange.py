@@ -82,6 +82,10 @@ class Exchange:
         self._watch(pieces[seen:])
         return done
 
+    def when_awaiting_counts(self, callback: Callable[[], None] | None) -> None:
+        """The callback runs if the reply ends without token counts, which may still follow."""
+        self._decoder.on_awaiting_counts = callback
+
     def had_token_before(self, moment: float) -> bool:
         pieces = self._pieces
         return self._decoder.reply.has_counted_pieces or (bool(pieces) and pieces[0].at < moment)
@@ -107,7 +111,8 @@ class Exchange:
             reply.error = http_error(self.status, self.headers, self.error_body)
         # After the response has started, the decoder decides if a lost connection truncated it.
         elif transfer_error and (self.status is None or transfer_error.kind != "connection"):
-            reply.fail(transfer_error)
+            if not reply.ended:  # Otherwise only the wait for late counts has failed.
+                reply.fail(transfer_error)
         self._decoder.close()
         self.token_stats.add(self._pieces)
         return reply

@@ -7,7 +7,7 @@ import re
 from operator import sub
 from typing import Literal, NamedTuple
 
-from tokenpace.analysis.tokens import has_one_token_per_event, split_tokens
+from tokenpace.analysis.tokens import has_one_token_per_event, most_tokens_in, split_tokens
 from tokenpace.protocols.reply import Piece
 from tokenpace.records import Text
 
@@ -130,5 +130,7 @@ def _is_counted(early: Text, whole: Text, count: int | None) -> bool | None:
     if not count or not has_one_token_per_event(rest):
         return None
     # An end-of-text token may be counted and not sent.
-    spare = count - rest.events
-    return not (0 <= spare <= 1 and 2 * spare < max(early.estimated_tokens, early.events))
+    spare, tokens = count - rest.events, most_tokens_in(early)
+    if 0 <= spare <= 1 and 2 * spare < tokens:
+        return False
+    return True if tokens / 2 <= spare <= tokens + 2 else None

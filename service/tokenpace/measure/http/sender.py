@@ -23,6 +23,7 @@ from tokenpace.protocols.provider_errors import retry_after
 from tokenpace.records import Connection, Failure, RequestedTokens, Role, Sample, Usage, role_fields
 
 SIMULATED_HEADER = "x-tokenpace-simulated"
+_LATE_COUNTS_S = 0.25  # How long a connection that stays open after the reply's end is still read.
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,13 @@ class Sender:
     async def _transfer(self, request: httpx.Request) -> Failure | None:
         # The deadline covers the whole request, since keep-alives would reset a read timeout.
         deadline = asyncio.timeout(self._timeout_s)
+
+        def shorten_deadline() -> None:
+            if not deadline.expired():
+                deadline.reschedule(asyncio.get_running_loop().time() + _LATE_COUNTS_S)
+
+        exchange: Exchange = request.extensions[EXTENSION]
+        exchange.when_awaiting_counts(shorten_deadline)
         try:
             async with deadline:
                 await self._transport.handle_async_request(request)
@@ -107,10 +115,12 @@ class Sender:
             if (lag_s := self.lag.lag_at(perf_counter())) > min(1, self._timeout_s / 2):
                 return failure("stalled", f"tokenpace stalled for {lag_s:.1f} s before the timeout")
             # If no step finished, the request was stuck in local DNS or on the way to the proxy.
-            if not request.extensions[EXTENSION].steps_ms:
+            if not exchange.steps_ms:
                 kind = "proxy" if self.endpoint.proxy else "network"
                 return failure(kind, f"no address or connection after {self._timeout_s:g} s")
             return failure("timeout", f"no complete reply after {self._timeout_s:g} s")
+        finally:
+            exchange.when_awaiting_counts(None)
         return None
 
     def _outcome(self, exchange: Exchange, transfer_error: Failure | None) -> dict[str, Any]:
