@@ -110,9 +110,13 @@ class Exchange:
         if self.status is not None and self._is_http_error:
             reply.error = http_error(self.status, self.headers, self.error_body)
         # After the response has started, the decoder decides if a lost connection truncated it.
-        elif transfer_error and (self.status is None or transfer_error.kind != "connection"):
-            if not reply.ended:  # Otherwise only the wait for late counts has failed.
-                reply.fail(transfer_error)
+        # After the reply has ended, only the wait for late counts can have failed.
+        elif (
+            transfer_error
+            and not reply.ended
+            and (self.status is None or transfer_error.kind != "connection")
+        ):
+            reply.fail(transfer_error)
         self._decoder.close()
         self.token_stats.add(self._pieces)
         return reply
