@@ -41,6 +41,9 @@ class Decoder:
     def feed(self, at: float, data: bytes) -> bool:
         """Decodes bytes that arrived at time `at`. Returns True when reading can stop."""
         reply, template = self.reply, self._template
+        if template and (text := template.text_in(data)):
+            reply.pieces.append(Piece(at, text, template.reasoning))
+            return False
         if template and (texts := template.texts_in(data)) and all(texts):
             for text in texts:
                 reply.pieces.append(Piece(at, text, template.reasoning))

@@ -20,16 +20,24 @@ class EventTemplate(NamedTuple):
             return None
         return cls(head + b'"', b'"' + tail, piece.reasoning) if found else None
 
-    def texts_in(self, data: bytes) -> list[str] | None:
-        """Returns the text of each event in `data`, or None unless all match this template."""
+    def text_in(self, data: bytes) -> str | None:
+        """Returns the text of `data`, or None unless it is one event that matches this template."""
         head, tail, _ = self
         if not (data.startswith(head) and data.endswith(tail)):
             return None
-        quoted = data[len(head) - 1 : len(data) - len(tail) + 1]
         try:
-            if len(quoted) < len(head):
-                return [orjson.loads(quoted)]
-            gaps = quoted[1:-1].split(tail + head)
+            text: str = orjson.loads(data[len(head) - 1 : 1 - len(tail)])
+        except orjson.JSONDecodeError:
+            return None
+        return text
+
+    def texts_in(self, data: bytes) -> list[str] | None:
+        """Returns the text of each event in `data`, or None unless all match this template."""
+        head, tail, _ = self
+        if len(data) < len(head) + len(tail) or not (data.startswith(head) and data.endswith(tail)):
+            return None
+        try:
+            gaps = data[len(head) : -len(tail)].split(tail + head)
             return [orjson.loads(b'"%s"' % gap) for gap in gaps]
         except orjson.JSONDecodeError:
             return None
