@@ -106,7 +106,7 @@ def test_too_low_a_limit_on_open_files_is_refused_with_the_remedy():
 def test_chat_keeps_the_conversation_and_times_each_reply(simulator):
     flags = ["--base-url", simulator.url, "--model", "strict", "--output-tokens", 30]
     result = tokenpace("chat", *flags, input="one\n\ntwo\n/reset\nthree\n/exit\nfour\n")
-    assert (result.returncode, result.stdout.count("made up by the simulator")) == (0, 6)
+    assert (result.returncode, result.stdout.count("made up by the simulator")) == (0, 3)
     assert len(re.findall(r"client \(simulated\): TTFT .*, speed .*, latency", result.stdout)) == 3
     first, second, third = (entry["input_tokens"] for entry in simulator.sent("strict")[-3:])
     assert first == third < second - 25

@@ -8,6 +8,7 @@ import pytest
 from tests.support.servers import measure, serving, tunnel
 from tokenpace.measure.http.proxy import proxy_for, untimed_client
 from tokenpace.scheduler.control import is_reachable
+from tokenpace.snapshots.source import open_site
 
 RANGES = "intranet.example, fd00::/8,127.0.0.0/8"
 
@@ -50,6 +51,18 @@ def test_a_range_keeps_timed_and_untimed_requests_off_the_proxy(monkeypatch):
         assert only_sample(server.url).error is None
         assert control_url_answers(server.url)
     assert proxy.seen == []
+
+
+@pytest.mark.parametrize(("no_proxy", "content"), [(RANGES, b"direct"), ("fd00::/8", b"proxied")])
+def test_a_site_is_fetched_by_the_same_rule(monkeypatch, no_proxy, content):
+    with (
+        serving(lambda request: request.reply(200, b"direct")) as server,
+        serving(lambda request: request.reply(200, b"proxied")) as proxy,
+    ):
+        monkeypatch.setenv("HTTP_PROXY", proxy.origin)
+        monkeypatch.setenv("NO_PROXY", no_proxy)
+        with open_site(server.origin) as site:
+            assert site.read("index.html") == content
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from tokenpace.analysis.figures import measured_figures
 from tokenpace.analysis.goodput import Goodput, goodput_of
 from tokenpace.analysis.headline import Figure, Headline
 from tokenpace.analysis.load import Level, level_of, published_level
@@ -29,8 +30,16 @@ class Formula:
     one_model: bool = True  # all runs of a headline asked for the same model
 
 
+def _unchecked_rows(runs: list[Run]) -> list[Row]:
+    return measured_rows(runs, checks_claims=False)
+
+
+def _unchecked_level(run: Run) -> Level:
+    return level_of(run, measured_figures(run, checks_claims=False))
+
+
 def _rows_with_ollama_queue_included(runs: list[Run]) -> list[Row]:
-    rows = measured_rows(runs)
+    rows = _unchecked_rows(runs)
     for row, sample in zip(rows, (one for run in runs for one in run.measured), strict=True):
         if row["server_source"] == "ollama" and not sample.stated:
             row["server_queue"] = "included"
@@ -42,7 +51,7 @@ def _headline_of_successes(samples: Sequence[Row]) -> Headline:
     return headline(samples, rules)
 
 
-_SECOND = Formula(2, headline=_headline_of_successes, level=level_of, one_model=False)
+_SECOND = Formula(2, _unchecked_rows, _headline_of_successes, _unchecked_level, one_model=False)
 # Add a version when the same samples give another figure or flag. The history then recomputes.
 _VERSIONS = (
     replace(_SECOND, version=1, rows=_rows_with_ollama_queue_included),

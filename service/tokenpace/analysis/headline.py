@@ -114,6 +114,8 @@ def caveats_of(
         "hidden_reasoning": "hidden_reasoning" in flags and "hidden_reasoning" in possible,
         "estimated_tokens": "estimated_tokens" in flags,
         "repetitive": "repetitive" in flags and "repetitive" in possible,
+        "uncapped_reasoning": "uncapped_reasoning" in flags and "uncapped_reasoning" in possible,
+        "model_changed": "model_changed" in flags,
         "buffered": "buffered" in flags and "buffered" in possible and side == "client",
         f"queue_{queue or 'unknown'}": queue != "included"
         and "queue" in possible

@@ -12,6 +12,7 @@ from tokenpace.records import Run, Sample
 Span = tuple[float, float]  # in milliseconds since the start of the run
 
 _ODD_PROMPTS = 0.01  # the share of truncated or cached prompts that a steady window may have
+_SPOIL_A_TOTAL = {"input_mismatch", "cached", "output_mismatch", "blank_output"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _span(sample: Sample) -> Span:
 
 def _prompts_were_intact(figures: Sequence[Figures], allowed: float) -> bool:
     """A total cannot leave out a spoiled request, so too many such requests withhold the total."""
-    odd = sum(bool({"input_mismatch", "cached"} & set(one.flags)) for one in figures)
+    odd = sum(bool(_SPOIL_A_TOTAL & set(one.flags)) for one in figures)
     return bool(figures) and odd <= allowed * len(figures)
 
 

@@ -128,6 +128,9 @@ def warnings_and_errors(summary: JsonObject) -> Iterator[tuple[str, str, str]]:
     for kind, count in summary["errors"].items():
         title = f"{kind} × {count} (fault: {_FAULTS[KINDS[kind].fault]})"
         yield title, f"{summary['error_messages'][kind]}\n{KINDS[kind].advice}", "red"
+    if len(summary["models"]) > 1:
+        names = ", ".join(f"{name} × {count}" for name, count in summary["models"].items())
+        yield "Model changed", f"The replies named several models: {names}.", "yellow"
     for change in summary["setup"]["adaptations"]:
         yield "Request adapted", f"tokenpace {change}.", "yellow"
     if summary["reason"]:

@@ -14,6 +14,7 @@ from tokenpace import __version__
 from tokenpace.config.fields import web_url
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.history.run_files import MAX_RUN_BYTES
+from tokenpace.measure.http.proxy import RoutingTransport
 from tokenpace.snapshots.formats import ID_PATTERN, BadFileError, Read
 
 MAX_FILE_BYTES = MAX_RUN_BYTES
@@ -43,7 +44,9 @@ def open_site(address: str) -> Iterator[PublishedSite]:
             raise UsageError(f"SITE: {error}.") from None
         root, snapshot = _split(re.split(r"[?#]", address.strip())[0])
         headers = {"user-agent": f"tokenpace/{__version__}"}
-        with httpx.Client(headers=headers, follow_redirects=True, timeout=30) as client:
+        with httpx.Client(
+            headers=headers, follow_redirects=True, timeout=30, transport=RoutingTransport()
+        ) as client:
             yield PublishedSite(
                 root, snapshot, _bounded(lambda path: _download(client, root, path))
             )

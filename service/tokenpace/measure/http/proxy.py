@@ -2,6 +2,7 @@
 
 import re
 import ssl
+import threading
 import urllib.request
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
@@ -42,6 +43,25 @@ def untimed_client(url: str, tls: ssl.SSLContext | None = None) -> httpx.AsyncCl
         # An open connection can outlive the route to its host, so none is kept.
         limits=httpx.Limits(max_keepalive_connections=0),
     )
+
+
+class RoutingTransport(httpx.BaseTransport):
+    """Chooses the proxy for each request, since a redirect can lead to another host."""
+
+    def __init__(self) -> None:
+        self._by_proxy: dict[str | None, httpx.HTTPTransport] = {}
+        self._lock = threading.Lock()
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        proxy = proxy_for(request.url)
+        with self._lock:
+            if proxy not in self._by_proxy:
+                self._by_proxy[proxy] = httpx.HTTPTransport(proxy=proxy)
+        return self._by_proxy[proxy].handle_request(request)
+
+    def close(self) -> None:
+        for transport in self._by_proxy.values():
+            transport.close()
 
 
 def _is_in_a_range(host: str, no_proxy: str) -> bool:

@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from tokenpace import quirks
 from tokenpace.analysis.json_values import Json
 from tokenpace.config.presets import PRESETS, Preset, preset_at
 from tokenpace.failures import KINDS, RULES
@@ -19,7 +20,7 @@ from tokenpace.site.renderer import Renderer
 from tokenpace.site.text import methods
 
 PATH = "try/index.html"
-SCRIPTS = ("stream", "figures", "prompts", "request", "page")
+SCRIPTS = ("stream", "text", "tokens", "figures", "prompts", "request", "page")
 _API = "openai-chat"
 _TEXTS = ("try", "cause", "flag", "unit", "side", "figure")
 
@@ -47,6 +48,7 @@ def shared_tables() -> Json:
         "charsPerToken": tuning.CHARS_PER_TOKEN,
         "faults": {name: kind.fault for name, kind in KINDS.items()},
         "errors": RULES,
+        "quirks": quirks.for_browser(_API),
         "metrics": {
             metric.name: {
                 "shownInSeconds": metric.shown_in_seconds,
