@@ -29,7 +29,7 @@ def files_matching(pattern):
 
 
 def test_no_part_uses_a_later_one():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(ORDER)
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == {*ORDER, "quirks"}
     places = {part: place for place, part in enumerate(ORDER)}
     backwards = [
         f"{name} uses {used}"

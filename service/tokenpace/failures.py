@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from tokenpace.quirks.errors import ERROR_LABELS, ERROR_MARKS, KIND_BY_STATUS, KIND_ON_SHARED_KEY
 from tokenpace.records import Failure, Fault
-from tokenpace.request_quirks import ERROR_LABELS, ERROR_MARKS, KIND_BY_STATUS, KIND_ON_SHARED_KEY
 
 
 class FailureKind(NamedTuple):

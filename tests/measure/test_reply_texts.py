@@ -9,7 +9,7 @@ from tests.support.streams import DONE, delta, ending, replay, sse, steady, toke
 from tokenpace.measure.http.reply_text import ReplyText
 from tokenpace.metrics import SideFigures
 from tokenpace.protocols.reply import Piece
-from tokenpace.quirks import REASONING_FIELDS, THINK_TAGS
+from tokenpace.quirks.replies import REASONING_FIELDS, THINK_TAGS
 
 FROM_1500_MS = SideFigures(approx(1500), approx(1500), approx(100), approx(2490))
 NOTICE = "Warming up, one moment. "

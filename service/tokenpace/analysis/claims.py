@@ -7,7 +7,7 @@ from tokenpace.analysis.tokens import (
     most_tokens_in,
     streamed,
 )
-from tokenpace.quirks import CountQuirks
+from tokenpace.quirks.replies import CountQuirks
 from tokenpace.records import BURST_WINDOW_MS, Sample, Text
 
 _DENSEST = 2.2  # No tokenizer exceeds our estimate of spaced text by this factor.

@@ -8,7 +8,7 @@ from tokenpace.analysis.server_timings import ServerTiming, server_timing
 from tokenpace.analysis.size_flags import SHORT_SHARE, size_flags
 from tokenpace.analysis.tokens import Streamed, streamed
 from tokenpace.metrics import METRICS, MetricName, Side, SideFigures
-from tokenpace.quirks import count_quirks
+from tokenpace.quirks.replies import count_quirks
 from tokenpace.records import BURST_WINDOW_MS, ImportedFigures, Method, Read, Run, Sample
 
 MIN_TOKENS_FOR_SPEED = 20

@@ -2,7 +2,7 @@
 
 from tokenpace.analysis.tokens import Streamed
 from tokenpace.protocols.reply import reached_cap
-from tokenpace.quirks import CountQuirks
+from tokenpace.quirks.replies import CountQuirks
 from tokenpace.records import Method, RequestedTokens, Sample
 
 SHORT_SHARE, _LONG_SHARE = 0.9, 1.1

@@ -20,8 +20,8 @@ from tokenpace.config.fields import (
 )
 from tokenpace.config.presets import PRESETS, Preset, default_preset, preset_id
 from tokenpace.protocols import PROTOCOLS
+from tokenpace.quirks.requests import CACHE_WRITE_PRICE_FACTOR
 from tokenpace.records import Hardware, Method
-from tokenpace.request_quirks import CACHE_WRITE_PRICE_FACTOR
 
 _KEY_HEADERS = re.compile(r"authorization|cookie|api-?key", re.IGNORECASE)
 _SECRET_HEADERS = re.compile(r"auth|secret|password|credential|token(?!s)|[-_]key$", re.IGNORECASE)

@@ -11,7 +11,7 @@ from tokenpace.protocols.openai_usage import read_usage_in
 from tokenpace.protocols.provider_errors import document_or_text, error_in
 from tokenpace.protocols.reply import Piece, Reply, names_an_error, reached_cap
 from tokenpace.protocols.values import mapping, mappings, parse
-from tokenpace.quirks import EMPTY_REPLY_KINDS
+from tokenpace.quirks.replies import EMPTY_REPLY_KINDS
 
 _KEPT_START_BYTES = 8_192
 _MAX_TEMPLATE_MISSES = 8  # After this many mismatches in a row, no template is tried.

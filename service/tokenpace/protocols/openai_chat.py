@@ -5,7 +5,12 @@ from tokenpace.protocols.openai_usage import read_usage_in
 from tokenpace.protocols.provider_errors import error_in
 from tokenpace.protocols.reply import Reply, names_an_error
 from tokenpace.protocols.values import Json, mapping, mappings, string, total
-from tokenpace.quirks import REASONING_FIELDS, REASONING_PART_FIELDS, TIMING_FIELDS, USAGE_FIELDS
+from tokenpace.quirks.replies import (
+    REASONING_FIELDS,
+    REASONING_PART_FIELDS,
+    TIMING_FIELDS,
+    USAGE_FIELDS,
+)
 
 _EXTRA_FIELDS = frozenset({*TIMING_FIELDS, *USAGE_FIELDS}) - {"usage"}
 _REASONING_FIELDS = frozenset(REASONING_FIELDS)

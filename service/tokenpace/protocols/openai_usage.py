@@ -2,7 +2,7 @@
 
 from tokenpace.protocols.reply import Reply
 from tokenpace.protocols.values import Json, count, mapping
-from tokenpace.quirks import USAGE_FIELDS, USAGE_PATHS
+from tokenpace.quirks.replies import USAGE_FIELDS, USAGE_PATHS
 
 # Each path as the name of an inner object, which may be empty, and a key.
 _PATHS = {

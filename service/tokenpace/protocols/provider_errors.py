@@ -8,8 +8,8 @@ from email.utils import parsedate_to_datetime
 
 from tokenpace.failures import diagnose, failure
 from tokenpace.protocols.values import Json, count, mapping, mappings, number, parse, string
+from tokenpace.quirks.errors import ERROR_LABELS, KIND_ON_SHARED_KEY
 from tokenpace.records import Failure
-from tokenpace.request_quirks import ERROR_LABELS, KIND_ON_SHARED_KEY
 
 _MAX_CHARS = 2_000
 _MAX_CHARS_BEFORE_HINT = 700  # A stored message is cut short, and the hint must survive that.

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from tokenpace.protocols.values import count, number, string
-from tokenpace.quirks import CAP_FINISHES, FAILED_FINISH
+from tokenpace.quirks.replies import CAP_FINISHES, FAILED_FINISH
 from tokenpace.records import Failure
 
 _FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z_-]{0,63}")

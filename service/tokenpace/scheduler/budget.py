@@ -14,8 +14,8 @@ from tokenpace.history.spending import Ledger, Spent
 from tokenpace.history.state import save_state
 from tokenpace.measure.plan import RunPlan
 from tokenpace.measure.workloads.calls import usual_size
+from tokenpace.quirks.requests import CACHE_WRITE_COUNTS
 from tokenpace.records import Sample
-from tokenpace.request_quirks import CACHE_WRITE_COUNTS
 
 # A run that outgrows its reservation adds this share of its requests so far, to write seldom.
 _RESERVE_AHEAD = 0.25

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from tokenpace.quirks import THINK_TAGS
+from tokenpace.quirks.replies import THINK_TAGS
 from tokenpace.simulator.refusals import REFUSALS
 
 Reasoning = Literal["none", "visible", "tagged", "summary", "hidden", "uncounted"]

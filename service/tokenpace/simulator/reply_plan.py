@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import chain, cycle, repeat
 from typing import Literal, NamedTuple
 
-from tokenpace.quirks import THINK_TAGS
+from tokenpace.quirks.replies import THINK_TAGS
 from tokenpace.simulator.behaviours import Behaviour
 
 _TEMPLATE_TOKENS = 7

@@ -20,8 +20,8 @@ from tokenpace.measure.http.proxy import proxy_for
 from tokenpace.measure.workloads.kinds import kind_of
 from tokenpace.protocols import PROTOCOLS
 from tokenpace.protocols.base import Call
+from tokenpace.quirks.scope import Addressee
 from tokenpace.records import Method, Setup
-from tokenpace.request_quirks import Addressee
 
 _HEADERS = {
     "user-agent": f"tokenpace/{__version__}",

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import httpx
 
 from tokenpace.measure.http.exchange import EXTENSION, Exchange
-from tokenpace.request_quirks import PROXY_ERRORS_OF_THE_PROVIDER
+from tokenpace.quirks.errors import PROXY_ERRORS_OF_THE_PROVIDER
 
 _STEPS = {"connect_tcp": "tcp_ms", "start_tls": "tls_ms"}
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import NamedTuple, TypeVar
 
-from tokenpace import request_quirks as quirks
 from tokenpace.protocols.values import Json, count, mapping
-from tokenpace.request_quirks import Addressee, QuirkScope
+from tokenpace.quirks import requests as quirks
+from tokenpace.quirks.scope import Addressee, QuirkScope
 
 _Row = TypeVar("_Row")
 

@@ -1,7 +1,7 @@
 """Marks the content between tags such as <think> as reasoning. A tag may span events."""
 
 from tokenpace.protocols.reply import Piece
-from tokenpace.quirks import LONE_CLOSING_TAG, THINK_TAGS
+from tokenpace.quirks.replies import LONE_CLOSING_TAG, THINK_TAGS
 
 _LONGEST_OPENING = max(map(len, THINK_TAGS))
 

@@ -2,7 +2,6 @@
 
 from urllib.parse import urlsplit
 
-from tokenpace import quirks
 from tokenpace.analysis.json_values import Json
 from tokenpace.config.presets import PRESETS, Preset, preset_at
 from tokenpace.failures import KINDS, RULES
@@ -13,7 +12,8 @@ from tokenpace.measure.workloads import prose
 from tokenpace.measure.workloads.prompts import closing_request
 from tokenpace.metrics import METRICS, SIDES
 from tokenpace.protocols import PROTOCOLS
-from tokenpace.request_quirks import Addressee
+from tokenpace.quirks import replies
+from tokenpace.quirks.scope import Addressee
 from tokenpace.site.boards import Board
 from tokenpace.site.entries import Entry
 from tokenpace.site.renderer import Renderer
@@ -48,7 +48,7 @@ def shared_tables() -> Json:
         "charsPerToken": tuning.CHARS_PER_TOKEN,
         "faults": {name: kind.fault for name, kind in KINDS.items()},
         "errors": RULES,
-        "quirks": quirks.for_browser(_API),
+        "quirks": replies.for_browser(_API),
         "metrics": {
             metric.name: {
                 "shownInSeconds": metric.shown_in_seconds,

@@ -1,11 +1,11 @@
-"""Providers' quirks in replies, as data. `request_quirks.py` has those of requests and errors."""
+"""Where providers put text and counts in a reply, and how their counts must be read."""
 
 import re
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
-from tokenpace.request_quirks import Addressee, QuirkScope
+from tokenpace.quirks.scope import Addressee, QuirkScope
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
-"""Providers' quirks, as data: how they word their errors, and what a request to them must say."""
+"""How providers word their errors, and which kind of failure each is."""
 
-import re
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class ErrorMark(NamedTuple):
@@ -235,77 +233,3 @@ PROXY_ERRORS_OF_THE_PROVIDER = frozenset(
     {"connection_read_timeout", "connection_terminated", "http_response_timeout"}
     | {"http_response_incomplete", "err_read_timeout", "err_zero_size_object"}
 )
-
-
-class Addressee(NamedTuple):
-    """Whom a request is for. `preset` is "" if the provider is not a known one."""
-
-    preset: str
-    api: str
-    model: str
-
-
-@dataclass(frozen=True)
-class QuirkScope:
-    """The requests to which a row applies. Each field is a regular expression."""
-
-    preset: str = ".*"
-    api: str = ".*"
-    model: str = ""  # It may match any part of the name.
-
-    def covers(self, to: Addressee) -> bool:
-        return bool(
-            re.fullmatch(self.preset, to.preset)
-            and re.fullmatch(self.api, to.api)
-            and re.search(self.model, to.model, re.IGNORECASE)
-        )
-
-
-# Azure's gpt-35-turbo is not a later version.
-_GPT_5_6_OR_LATER = r"\bgpt-(5\.([6-9]|\d\d)|[6-9]|1\d)(?![\da-z])"
-# These servers imitate a vendor's API without its limits.
-_NOT_SELF_HOSTED = r"(?!(vllm|sglang|llama\.cpp|ollama)$).*"
-
-# The fields that go on a shared prefix, without which it would not be cached.
-PREFIX_MARKERS: dict[QuirkScope, dict[str, Any]] = {
-    QuirkScope("openai|azure", model=_GPT_5_6_OR_LATER): {
-        "prompt_cache_breakpoint": {"mode": "explicit"}
-    },
-    QuirkScope("openrouter", model="claude|anthropic/"): {"cache_control": {"type": "ephemeral"}},
-}
-
-# OpenAI and Anthropic bill a token written to the cache at this multiple of the input price.
-CACHE_WRITE_PRICE_FACTOR = 1.25
-# The paths in `Sample.reported` that count such tokens.
-CACHE_WRITE_COUNTS = (
-    "usage.prompt_tokens_details.cache_write_tokens",
-    "usage.input_tokens_details.cache_write_tokens",
-    "usage.cache_write_tokens",
-    "usage.cache_creation_input_tokens",
-    "usage.cacheWriteInputTokens",
-)
-# These models write every prompt to the cache, unless the body has this field and value.
-UNASKED_CACHE_WRITES = {
-    QuirkScope(model=_GPT_5_6_OR_LATER): ("prompt_cache_options.mode", "explicit"),
-}
-
-# The least output cap that is accepted.
-LEAST_CAPS = {QuirkScope(_NOT_SELF_HOSTED, "openai-responses"): 16}
-# The body fields that hold a thinking budget, which the output cap must exceed.
-THINKING_BUDGETS = {
-    QuirkScope(_NOT_SELF_HOSTED, "anthropic"): ("thinking.budget_tokens",),
-    QuirkScope(_NOT_SELF_HOSTED, "openai-chat", "claude"): (
-        "thinking.budget_tokens",
-        "reasoning.max_tokens",  # OpenRouter
-    ),
-    QuirkScope(api="bedrock"): (
-        "additionalModelRequestFields.thinking.budget_tokens",
-        "additionalModelRequestFields.reasoning_config.budget_tokens",
-    ),
-}
-
-# The field that forces a reply's length, where `ignore_eos` is not accepted.
-MIN_TOKENS_FIELDS = {
-    QuirkScope("cerebras", "openai-completions"): "min_tokens",
-    QuirkScope("cerebras"): "min_completion_tokens",
-}

@@ -1,0 +1,1 @@
+"""Providers' quirks, as tables. The code that applies them names no provider."""
