@@ -82,6 +82,10 @@ class Exchange:
         self._watch(pieces[seen:])
         return done
 
+    def when_awaiting_counts(self, callback: Callable[[], None] | None) -> None:
+        """The callback runs if the reply ends without token counts, which may still follow."""
+        self._decoder.on_awaiting_counts = callback
+
     def had_token_before(self, moment: float) -> bool:
         pieces = self._pieces
         return self._decoder.reply.has_counted_pieces or (bool(pieces) and pieces[0].at < moment)
@@ -106,7 +110,12 @@ class Exchange:
         if self.status is not None and self._is_http_error:
             reply.error = http_error(self.status, self.headers, self.error_body)
         # After the response has started, the decoder decides if a lost connection truncated it.
-        elif transfer_error and (self.status is None or transfer_error.kind != "connection"):
+        # After the reply has ended, only the wait for late counts can have failed.
+        elif (
+            transfer_error
+            and not reply.ended
+            and (self.status is None or transfer_error.kind != "connection")
+        ):
             reply.fail(transfer_error)
         self._decoder.close()
         self.token_stats.add(self._pieces)
