@@ -8,15 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.analysis import test_figures, test_server_timings
+from tests.analysis import test_claims, test_figures, test_server_timings
+from tests.measure import test_reply_texts
 from tests.protocols import test_errors
 from tests.support import streams
+from tests.support.error_bodies import ERRORS
 from tokenpace.files import shipped
 from tokenpace.metrics import SIDES
 from tokenpace.site.pages.try_page import shared_tables
 
 PLAY = """({ reads, status, asked, endMs, tables }) => {
-  const exchange = new Exchange(status, asked.outputTokens, tables.errors);
+  const exchange = new Exchange(status, asked.outputTokens, tables);
   reads.some(([at, bytes]) => exchange.body(at, Uint8Array.from(bytes, (c) => c.charCodeAt(0))));
   return figuresOf(exchange.close(), endMs, asked, tables.metrics);
 }"""
@@ -25,7 +27,7 @@ PLAY = """({ reads, status, asked, endMs, tables }) => {
 @pytest.fixture(scope="module")
 def page(browser):
     page = browser.new_page()
-    for name in ("stream", "figures"):
+    for name in ("stream", "text", "tokens", "figures"):
         page.add_script_tag(path=shipped("site_templates") / "try" / f"{name}.js")
     return page
 
@@ -42,7 +44,13 @@ def cases():
         return result
 
     def run_all():
-        for module in (test_figures, test_server_timings, test_errors):
+        for module in (
+            test_figures,
+            test_claims,
+            test_reply_texts,
+            test_server_timings,
+            test_errors,
+        ):
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(module, "replay", replay)
                 for name, test in inspect.getmembers(module, inspect.isfunction):
@@ -86,7 +94,7 @@ def test_the_browser_gives_the_same_results(page, cases):
         given = {
             "reads": [(1000 * at, data.decode("latin-1")) for at, data in reads],
             "asked": {"inputTokens": 1000, "outputTokens": asked},
-            "tables": {name: tables[name] for name in ("errors", "metrics")},
+            "tables": {name: tables[name] for name in ("errors", "metrics", "quirks")},
         }
         theirs = page.evaluate(PLAY, given | {"status": status, "endMs": sample.end_ms})
         about = [data[:150] for _, data in (reads[0], reads[-1])]
@@ -96,3 +104,9 @@ def test_the_browser_gives_the_same_results(page, cases):
             for metric in tables["metrics"]:
                 ours = figures.value(side, metric)
                 assert theirs[side][metric] == (ours and pytest.approx(ours, abs=1e-3)), about
+
+
+def test_the_browser_blames_the_same_party(page):
+    kinds = "([errors, rules]) => errors.map(([status, body]) => errorIn(body, status, rules).kind)"
+    given = json.loads(json.dumps([ERRORS, shared_tables()["errors"]]))
+    assert page.evaluate(kinds, given) == [kind for *_, kind in ERRORS]
