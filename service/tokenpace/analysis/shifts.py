@@ -20,7 +20,7 @@ from tokenpace.analysis.statistics import MIN_VALID_SHARE
 from tokenpace.analysis.steps import (
     MIN_CHANGE,
     MIN_DAYS,
-    Step,
+    LevelStep,
     deviation,
     find_steps,
     running_median,
@@ -87,11 +87,11 @@ def _coincide(one: Shift, other: Shift) -> bool:
     return one.change * other.change > 0 and abs(one.day - other.day) <= CONFIRMED_AFTER_DAYS
 
 
-def _shifts(attempts: Attempts, days: Integers, steps: list[Step]) -> list[Shift]:
+def _shifts(attempts: Attempts, days: Integers, steps: list[LevelStep]) -> list[Shift]:
     return [shift for step in steps if (shift := _shift(attempts, days, step))]
 
 
-def _shift(attempts: Attempts, days: Integers, step: Step) -> Shift | None:
+def _shift(attempts: Attempts, days: Integers, step: LevelStep) -> Shift | None:
     """The plain figures on either side must show the step too.
 
     The search sets outliers aside and only approximates a failure. The plain figures count every

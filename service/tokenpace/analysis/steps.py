@@ -26,7 +26,7 @@ _RAMP_DAYS = (80, 112)  # a shorter ramp cannot be told from a step at the usual
 _MARGIN_UNDER_RAMP = 1.0  # by how many variances a step may fit worse than the best ramp
 
 
-class Step(NamedTuple):
+class LevelStep(NamedTuple):
     """Its places count the measured days."""
 
     start: int
@@ -37,7 +37,7 @@ class Step(NamedTuple):
     strong: bool  # it is certain enough to publish
 
 
-def find_steps(days: Integers, daily: Floats, noise: float = _MIN_DEVIATION) -> list[Step]:
+def find_steps(days: Integers, daily: Floats, noise: float = _MIN_DEVIATION) -> list[LevelStep]:
     """`noise` is the least standard deviation that a day is taken to have."""
     if len(days) < 2 * MIN_DAYS:
         return []
@@ -76,7 +76,7 @@ def _without_outliers(daily: Floats, noise: float) -> Floats:
     return np.where(np.abs(daily - around) > limit, around, daily)
 
 
-def _steps(days: Integers, values: Floats, noise: float) -> list[Step]:
+def _steps(days: Integers, values: Floats, noise: float) -> list[LevelStep]:
     least = _CANDIDATE * 1.5 * max(deviation(np.diff(values)) / math.sqrt(2), noise / 1.5)
     cuts = _prune(days, values, _candidates(values, 0, len(values), least**2), noise)
     if not cuts:
@@ -88,12 +88,12 @@ def _steps(days: Integers, values: Floats, noise: float) -> list[Step]:
     ]
 
 
-def _step(values: Floats, start: int, cut: int, end: int, variance: float) -> Step:
+def _step(values: Floats, start: int, cut: int, end: int, variance: float) -> LevelStep:
     size = float(values[cut:end].mean() - values[start:cut].mean())
     error = math.sqrt(variance * (1 / (cut - start) + 1 / (end - cut)))
     # Most false steps have few days on one side, so such a step must stand out more.
     needed = _STRONG + _STRONG_OVER_DAYS / min(cut - start, end - cut)
-    return Step(start, cut, end, size, abs(size) / error, abs(size) / error >= needed)
+    return LevelStep(start, cut, end, size, abs(size) / error, abs(size) / error >= needed)
 
 
 def _likeliest_cut(daily: Floats, values: Floats, start: int, cut: int, end: int) -> int:
@@ -120,7 +120,7 @@ def _likeliest_cut(daily: Floats, values: Floats, start: int, cut: int, end: int
     return int(cuts[np.argmax(np.where(distance <= 3, 1 - 0.04 * distance, 0) @ likelihood)])
 
 
-def _steps_on_a_slope(days: Integers, values: Floats, noise: float) -> list[Step]:
+def _steps_on_a_slope(days: Integers, values: Floats, noise: float) -> list[LevelStep]:
     """Finds steps that a slope hides: a slow decline and its sudden repair leave the mean equal."""
     reach = 2 * MIN_DAYS
     if len(values) < 4 * reach:
