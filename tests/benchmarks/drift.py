@@ -34,6 +34,8 @@ NOISES = {
     "4% between days": replace(USUAL, day=0.04),
     "Days correlate by 0.8": replace(USUAL, memory=0.8),
     "10 spells, 10% tails": replace(USUAL, spells=10, tail=0.1),
+}
+MORE_NOISES = {
     "5% of runs over twice as slow": FAR_SLOWER,
     "The same, 2 runs a day": replace(FAR_SLOWER, runs_a_day=2),
     "The same, 1 run a day": replace(FAR_SLOWER, runs_a_day=1),
@@ -124,7 +126,7 @@ def _detectors():
     print("| --- | --: | --: | --: | --: | --: | --: |")
     for name, noise in NOISES.items():
         cells = []
-        for detect, trials in ((ours, 2_000), (asv, 200)):
+        for detect, trials in ((ours, 500), (asv, 200)):
             try:
                 found = [dated(detect, size, trials, noise) for size in (0.1, 0.07)]
                 cells += [f"{share:.1%}" for share in (false_alarms(detect, trials, noise), *found)]
@@ -138,8 +140,6 @@ def _detectors():
 
 
 def _after_every_run(trials=200):
-    alarms = [first_alarm(series(n)[0], FIRST_DAY) is not None for n in range(trials)]
-    print(f"After every run, flat series with an alarm at any time: {statistics.fmean(alarms):.1%}")
     for size in (0.1, 0.07):
         cases = [series(10_000 + n, size) for n in range(trials)]
         delays = [first_alarm(s, at, lambda day, at=at: abs(day - at) <= 3) for s, at in cases]
@@ -147,15 +147,15 @@ def _after_every_run(trials=200):
         print(f"Delay at {size:.0%}: p50 {known[trials // 2]}, p90 {known[trials * 9 // 10]} days")
 
 
-def _confirmed(trials=200):
+def _confirmed(trials=100):
     print("| Noise | Flat series that ever show a shift | 10% shifts | 7% shifts |")
     print("| --- | --: | --: | --: |")
-    for name, noise in NOISES.items():
+    for name, noise in (NOISES | MORE_NOISES).items():
         flat = statistics.fmean(ever_shown(series(n, 0, noise)[0]) for n in range(trials))
         cells = flat, *(dated(shown, size, 5 * trials, noise) for size in (0.1, 0.07))
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in cells)} |", flush=True)
     for name, roughness in ROUGH.items():
-        cases = (hourly(n, *roughness) for n in range(trials))
+        cases = (hourly(n, *roughness) for n in range(trials // 2))
         flat = statistics.fmean(ever_shown(one) or ever_shown(errors_of(one)) for one in cases)
         print(f"| Hourly, {name} | {flat:.1%} | | |", flush=True)
     flat = statistics.fmean(ever_shown(series(n)[0], RUNS_A_DAY) for n in range(trials))

@@ -29,7 +29,8 @@ from tokenpace.analysis.steps import (
 # A shift can be found after 7 days, but most false ones have disappeared after 14.
 CONFIRMED_AFTER_DAYS = 14
 _FAR_RUN = 3.5  # standard deviations from the level of the days around it
-_FAILURE_DEVIATIONS, _MIN_PENALTY = 3.0, 0.1
+_FAILURE_DEVIATIONS = 3.0  # how much slower a run that mostly failed is taken to be
+_MIN_PENALTY = 0.1  # in logarithms, so that it is well over MIN_CHANGE
 
 
 @dataclass(frozen=True)
