@@ -8,7 +8,7 @@ from tokenpace import cli
 # Tables, wording and constants for printing. None of these reads the config or the history.
 FOR_PRINTING = {
     *("errors", "failures", "flags", "frontend", "logs", "metrics", "records", "text"),
-    *("analysis.change", "analysis.slo", "analysis.statistics", "reproduce", "reproduce.report"),
+    *("analysis.slo", "analysis.statistics", "reproduce", "reproduce.report"),
     *("site.text", "site.text.language", "api._errors"),
 }
 # The commands that the API does not have call their own package.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from tokenpace.analysis.attempts import DAY_S
 from tokenpace.analysis.rows import Row
-from tokenpace.analysis.run_medians import DAY_S
 from tokenpace.history.drift.series import FoundShift
 from tokenpace.history.notes import Note
 from tokenpace.history.queries import Queries

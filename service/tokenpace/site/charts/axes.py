@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 
-from tokenpace.analysis.run_medians import DAY_S
+from tokenpace.analysis.attempts import DAY_S
 from tokenpace.metrics import METRICS
 from tokenpace.site.text.language import Language
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal
 
+from tokenpace.analysis.attempts import DAY_S
 from tokenpace.analysis.models import requested_model
 from tokenpace.analysis.rows import Row
-from tokenpace.analysis.run_medians import DAY_S
 from tokenpace.analysis.statistics import median
 from tokenpace.metrics import HEADLINE_METRICS, SIDES, MetricName, Side
 from tokenpace.records import Run
