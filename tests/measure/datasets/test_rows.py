@@ -97,7 +97,7 @@ def test_unsendable_rows_are_counted_by_reason(load, refusal):
         "no user turn": [chat(), chat(("system", "SECRET"))],
         "tool calls or tool turns": [
             chat(("user", "a"), ("tool", "b")),
-            {"messages": [*ITEMS, {"role": "assistant", "tool_calls": [{"id": "1"}]}]},
+            {"messages": [*ITEMS, {"role": "assistant", "tool_calls": [{"id": "1"}]}, *ITEMS]},
             batch("responses", input=[*ITEMS, {"type": "function_call_output"}]),
         ],
         "remote image URL": [chat(("user", [remote]))],

@@ -24,6 +24,16 @@ def sendable_messages(turns: list[Message]) -> tuple[Message, ...]:
     return tuple(_merged(list(group)) for _, group in groupby(ordered, lambda turn: turn.role))
 
 
+def unsent_turns(turns: list[Message]) -> list[str]:
+    """Describes what `sendable_messages` leaves out, other than the row's closing answer."""
+    roles = [turn.role for turn in turns if not _is_empty(turn)]
+    opening, closing = roles[: roles.index("user")], roles[::-1][: roles[::-1].index("user")]
+    return [
+        *["turns before the first user turn"] * ("assistant" in opening),
+        *["system messages after the last user turn"] * ("system" in closing),
+    ]
+
+
 def _is_empty(turn: Message) -> bool:
     return not turn.images and not turn.text.strip()
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from tokenpace.errors import UsageError
+from tokenpace.protocols.values import Json
 
 MAX_ROWS = 1_000_000
 
@@ -18,6 +19,7 @@ class Entries:
     layout: str  # such as CSV
     numbered: list[NumberedEntry]
     unit: str = "line"  # what the entries' numbers count, for error messages
+    wrapper: Json = field(default_factory=dict)  # the other fields of an object around the list
 
 
 def within_limit(path: Path, entries: Iterable[NumberedEntry]) -> list[NumberedEntry]:

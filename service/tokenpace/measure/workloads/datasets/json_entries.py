@@ -10,11 +10,13 @@ from tokenpace.measure.workloads.datasets.fields import (
     BATCH_BODY,
     CONVERSATION,
     PROMPT,
+    TURNS,
     fields_of,
     first_name,
 )
 from tokenpace.measure.workloads.datasets.problems import dataset_error
 from tokenpace.measure.workloads.datasets.turns import is_conversation
+from tokenpace.protocols.values import mapping
 
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for a null
 _NOT_SPACE = re.compile(r"\S")
@@ -25,10 +27,12 @@ def json_entries(path: Path, text: str) -> Entries:
     values = within_limit(path, _values(path, text))
     if len(values) > 1:
         return Entries("JSON lines", values)
-    listed = _list_in(values[0][1])
+    document = values[0][1]
+    listed = _list_in(document)
     if listed is None:
         return Entries("JSON", values)
-    return Entries("JSON", within_limit(path, enumerate(listed, 1)), "entry")
+    wrapper = {key: value for key, value in mapping(document).items() if value is not listed}
+    return Entries("JSON", within_limit(path, enumerate(listed, 1)), "entry", fields_of(wrapper))
 
 
 def _values(path: Path, text: str) -> Iterator[NumberedEntry]:
@@ -64,7 +68,7 @@ def _list_in(document: object) -> list[object] | None:
         return None
     fields = fields_of(document)
     lists = [name for name, value in fields.items() if isinstance(value, list)]
-    row_key = first_name(fields, CONVERSATION + BATCH_BODY + PROMPT)
+    row_key = first_name(fields, CONVERSATION + BATCH_BODY + PROMPT) or first_name(lists, (TURNS,))
     if row_key:
         lists = [name for name in lists if name == row_key]
     if len(lists) != 1:

@@ -12,9 +12,10 @@ import orjson
 from tokenpace.decoding import WINDOWS_1252
 from tokenpace.errors import UsageError
 from tokenpace.garbage_collection import gc_paused
-from tokenpace.measure.workloads.datasets.conversation import sendable_messages
+from tokenpace.measure.workloads.datasets.conversation import sendable_messages, unsent_turns
 from tokenpace.measure.workloads.datasets.images import ImageLoader
 from tokenpace.measure.workloads.datasets.layouts import entries_of
+from tokenpace.measure.workloads.datasets.other_fields import UNNAMED_FIELDS, unsent_fields
 from tokenpace.measure.workloads.datasets.problems import (
     MalformedEntryError,
     UnsendableEntryError,
@@ -23,6 +24,8 @@ from tokenpace.measure.workloads.datasets.problems import (
 from tokenpace.measure.workloads.datasets.shapes import read_entry
 from tokenpace.measure.workloads.datasets.text import read_dataset_text
 from tokenpace.protocols.base import Image, Message
+
+_MAX_PARTS_NAMED = 20  # each row may have keys of its own
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Dataset:
     dropped: dict[str, int]  # the number of dropped rows for each reason
     duplicates: int  # the number of rows that equal an earlier one. They are kept
     digest: str  # depends only on the rows, not on how the file was saved
+    left_out: dict[str, int]  # for each part that is not sent, the number of kept rows that have it
 
 
 @gc_paused()
@@ -47,22 +51,41 @@ def load_dataset(path: Path) -> Dataset:
     rows: list[Row] = []
     shapes: set[str] = set()
     dropped: Counter[str] = Counter()
+    left_out: Counter[str] = Counter()
     for number, entry in entries.numbered:
         try:
             request = read_entry(entry, images)
             rows.append(Row(sendable_messages(request.turns), request.output_tokens))
             shapes.add(request.shape or entries.layout)
+            if request.left_out or len(request.turns) > 1:
+                _count(left_out, [*request.left_out, *unsent_turns(request.turns)])
         except UnsendableEntryError as reason:
             dropped[str(reason)] += 1
         except MalformedEntryError as problem:
             raise dataset_error(path, f"{entries.unit} {number}", problem) from None
     if not rows:
         raise _no_rows(path, dropped)
+    for part in unsent_fields(entries.wrapper, [*rows[0].messages])[:_MAX_PARTS_NAMED]:
+        left_out[part] = len(rows)
     form = " and ".join(sorted(shapes))
     if encoding == WINDOWS_1252:  # this encoding is a guess, so the user is told
         form += " in Windows-1252"
     duplicates = len(rows) - len(set(rows))
-    return Dataset(tuple(rows), form, dict(dropped.most_common()), duplicates, _digest(rows))
+    return Dataset(
+        rows=tuple(rows),
+        form=form,
+        dropped=dict(dropped.most_common()),
+        duplicates=duplicates,
+        digest=_digest(rows),
+        left_out=dict(left_out.most_common()),
+    )
+
+
+def _count(left_out: Counter[str], parts: list[str]) -> None:
+    """Counts each of one row's parts once."""
+    has_room = len(left_out) + len(parts) <= _MAX_PARTS_NAMED
+    names = (part if has_room or part in left_out else UNNAMED_FIELDS for part in parts)
+    left_out.update(dict.fromkeys(names, 1))
 
 
 def _no_rows(path: Path, dropped: Counter[str]) -> UsageError:

@@ -9,13 +9,21 @@ from tokenpace.measure.workloads.datasets.fields import (
     CONVERSATION,
     IMAGE,
     OUTPUT_CAP,
+    OUTPUT_LENGTH,
     PROMPT,
     SYSTEM,
+    TURNS,
     fields_of,
+    first_filled,
     first_name,
     first_value,
 )
 from tokenpace.measure.workloads.datasets.images import ImageLoader
+from tokenpace.measure.workloads.datasets.other_fields import (
+    context_of,
+    describe_field,
+    unsent_fields,
+)
 from tokenpace.measure.workloads.datasets.problems import MalformedEntryError, UnsendableEntryError
 from tokenpace.measure.workloads.datasets.turns import (
     is_conversation,
@@ -28,7 +36,8 @@ from tokenpace.protocols.values import Json, mapping, string
 
 _UNKNOWN_SHAPE = (
     'the row has an unknown format. Use a string, {"prompt": ...}, {"messages": [...]} (OpenAI), '
-    '{"url": ..., "body": {...}} (batch), {"conversations": [...]} (ShareGPT) or '
+    '{"url": ..., "body": {...}} (batch), {"conversations": [...]} (ShareGPT), '
+    '{"turns": [...]} (MT-Bench) or '
     '{"instruction": ..., "input": ...} (Alpaca)'
 )
 _TEXT_ENDPOINT = re.compile(r"(^|/)(completions|responses|messages)/?(\?|$)")
@@ -42,6 +51,7 @@ class EntryRequest(NamedTuple):
     shape: str  # empty for a bare prompt, which the file's layout describes better
     turns: list[Message]
     output_tokens: int | None = None
+    left_out: tuple[str, ...] = ()  # the parts of the entry that are not in `turns`, in words
 
 
 def read_entry(entry: object, images: ImageLoader) -> EntryRequest:
@@ -54,7 +64,9 @@ def read_entry(entry: object, images: ImageLoader) -> EntryRequest:
     fields = fields_of(entry)
     body = first_value(fields, BATCH_BODY)
     if isinstance(body, dict) and not first_name(fields, CONVERSATION + PROMPT):
-        return _read_batch_line(string(fields.get("url")), fields_of(body), images)
+        request = _read_batch_line(string(fields.get("url")), fields_of(body), images)
+        outside = unsent_fields(_without(fields, *BATCH_BODY, "url", "custom_id"), request.turns)
+        return request._replace(left_out=(*request.left_out, *outside))
     return _read_fields(fields, images)
 
 
@@ -70,26 +82,55 @@ def _read_batch_line(url: str, body: Json, images: ImageLoader) -> EntryRequest:
 
 
 def _read_fields(fields: Json, images: ImageLoader) -> EntryRequest:
-    shape, turns = _read_dialogue(fields, images)
+    name = _prompt_name(fields)
+    shape, turns, _, left_out = _read_dialogue(name, fields, images)
+    if len(fields) == 1:  # most rows, so the rest is not worth its time
+        return EntryRequest(shape, turns, None, left_out)
     if (references := first_value(fields, IMAGE)) is not None:
         _attach(references if isinstance(references, list) else [references], turns, images)
-    if (system := first_value(fields, SYSTEM)) is not None:
-        turns.insert(0, read_message("system", system, images))
-    return EntryRequest(shape, turns, _output_cap(first_value(fields, OUTPUT_CAP)))
+    others = _without(fields, name)
+    if system := first_filled(fields, SYSTEM):
+        turns.insert(0, read_message("system", others.pop(system), images))
+    if context := context_of(others, name, turns):
+        _put_before_prompt(context, turns, in_last_turn=shape == "Alpaca")
+    cap, unreadable = _read_length(fields)
+    return EntryRequest(shape, turns, cap, (*left_out, *unreadable, *unsent_fields(others, turns)))
 
 
-def _read_dialogue(fields: Json, images: ImageLoader) -> tuple[str, list[Message]]:
-    if (conversation := first_value(fields, CONVERSATION)) is not None:
-        return _read_conversation(conversation, images)
-    key = first_name(fields, PROMPT + CONVERSATION)
-    if key is None:
-        raise MalformedEntryError(_UNKNOWN_SHAPE)
-    prompt = fields[key]
-    if isinstance(prompt, list) and prompt and isinstance(prompt[0], dict):
-        return _read_conversation(prompt, images)
-    if key == "instruction":
-        return "Alpaca", _read_alpaca(fields)
-    return "", [Message("user", read_string(prompt))]
+def _without(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def _prompt_name(fields: Json) -> str:
+    name = first_filled(fields, CONVERSATION) or first_name(fields, PROMPT)
+    if name is None and isinstance(fields.get(TURNS), list):
+        return TURNS
+    if name := name or first_name(fields, CONVERSATION):
+        return name
+    raise MalformedEntryError(_UNKNOWN_SHAPE)
+
+
+def _read_dialogue(name: str, fields: Json, images: ImageLoader) -> EntryRequest:
+    value = fields[name]
+    if name == TURNS and not is_conversation(value):
+        return _read_questions(value, images)
+    has_objects = isinstance(value, list) and value and isinstance(value[0], dict)
+    if has_objects or (name in CONVERSATION and value not in (None, "")):
+        return EntryRequest(*_read_conversation(value, images))
+    if name == "instruction":
+        return EntryRequest("Alpaca", _read_alpaca(fields))
+    return EntryRequest("", [Message("user", read_string(value))])
+
+
+def _read_questions(questions: list[object], images: ImageLoader) -> EntryRequest:
+    """Keeps only the first question, since the others follow on answers that the row lacks."""
+    first = questions[0] if questions else None
+    if isinstance(first, dict):  # as Arena-Hard writes it
+        turns = read_turns([{"role": "user"} | first], images)
+    else:
+        turns = [Message("user", read_string(first))]
+    later = ("questions after the first",) if any(questions[1:]) else ()
+    return EntryRequest("MT-Bench", turns, None, later)
 
 
 def _read_conversation(conversation: object, images: ImageLoader) -> tuple[str, list[Message]]:
@@ -109,7 +150,8 @@ def _read_alpaca(fields: Json) -> list[Message]:
     turns: list[Message] = []
     for question, answer in history:
         turns += [Message("user", read_string(question)), Message("assistant", read_string(answer))]
-    parts = map(read_string, (fields["instruction"], first_value(fields, ("input", "context"))))
+    context = string(fields.get("context"))  # a nested one is left to `context_of`
+    parts = map(read_string, (fields["instruction"], first_value(fields, ("input",)) or context))
     return [*turns, Message("user", "\n\n".join(filter(str.strip, parts)))]
 
 
@@ -121,13 +163,33 @@ def _attach(references: list[object], turns: list[Message], images: ImageLoader)
             return
 
 
-def _output_cap(value: object) -> int | None:
-    if value is None or string(value).lower() in _NO_NUMBER:
-        return None
+def _put_before_prompt(context: str, turns: list[Message], *, in_last_turn: bool) -> None:
+    indexes = [index for index, turn in enumerate(turns) if turn.role == "user"]
+    for index in indexes[-1:] if in_last_turn else indexes[:1]:
+        text = "\n\n".join(filter(str.strip, (context, turns[index].text)))
+        turns[index] = replace(turns[index], text=text)
+
+
+def _read_length(fields: Json) -> tuple[int | None, list[str]]:
+    """Returns the row's limit on the reply, and describes the lengths that are no number."""
+    unreadable = []
+    for name in filter(fields.__contains__, OUTPUT_CAP + OUTPUT_LENGTH):
+        value = fields[name]
+        if value in (None, "") or string(value).lower() in _NO_NUMBER:
+            continue
+        if cap := _whole_number(value):
+            return cap, unreadable
+        if name in OUTPUT_CAP:
+            raise MalformedEntryError(
+                "max_tokens is not a whole number above 0. Write it like 1024, or leave it out"
+            )
+        unreadable.append(f"{describe_field(name)}, which is not a whole number above 0")
+    return None, unreadable
+
+
+def _whole_number(value: object) -> int | None:
     if isinstance(value, str) and _WITH_EXPONENT.fullmatch(value):
         value = float(value)
     if isinstance(value, int | float | str) and (match := _WHOLE_NUMBER.fullmatch(str(value))):
         return int(re.sub(r"\D", "", match[1]))
-    raise MalformedEntryError(
-        "max_tokens is not a whole number above 0. Write it like 1024, or leave it out"
-    )
+    return None

@@ -14,6 +14,7 @@ from tokenpace.measure.workloads.datasets.entries import (
     within_limit,
 )
 from tokenpace.measure.workloads.datasets.fields import (
+    CONTEXT,
     IMAGE,
     OUTPUT_CAP,
     PROMPT,
@@ -63,7 +64,7 @@ def _is_unlike_a_prompt(header: CsvHeader, *, is_first: bool) -> bool:
 
 def table_entries(path: Path, text: str, header: CsvHeader) -> Entries:
     for name in header.columns:
-        if name in _KNOWN and header.columns.count(name) > 1:
+        if (name in _KNOWN or name in CONTEXT) and header.columns.count(name) > 1:
             problem = f"two columns are named {name}. Rename one"
             raise dataset_error(path, f"line {header.line}", problem)
     usual_limit = csv.field_size_limit(MAX_FILE_BYTES)

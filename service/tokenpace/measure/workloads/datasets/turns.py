@@ -6,7 +6,7 @@ from tokenpace.measure.workloads.datasets.fields import first_name
 from tokenpace.measure.workloads.datasets.images import ImageLoader
 from tokenpace.measure.workloads.datasets.problems import MalformedEntryError, UnsendableEntryError
 from tokenpace.protocols.base import Image, Message
-from tokenpace.protocols.values import Json, mapping, string
+from tokenpace.protocols.values import Json, mapping, mappings, string
 
 SpeakerRole = Literal["system", "user", "assistant"]
 
@@ -16,7 +16,8 @@ _SPEAKERS: dict[SpeakerRole, tuple[str, ...]] = {
     "assistant": ("assistant", "gpt", "chatgpt", "bing", "bard", "model", "bot", "ai"),
 }
 _ROLES = {speaker: role for role, speakers in _SPEAKERS.items() for speaker in speakers}
-_TOOL_SPEAKERS = {"tool", "function", "function_call", "function_response", "observation"}
+_CALL_SPEAKERS = {"function_call", "tool_call"}
+_RESULT_SPEAKERS = {"tool", "function", "function_response", "tool_response", "observation"}
 _TOOL_TYPE_SUFFIXES = ("_call", "_call_output", "tool_use", "tool_result")
 _TOOLS = "tool calls or tool turns"
 _ATTACHMENT = "audio, video or a file"
@@ -32,13 +33,41 @@ def read_turns(turns: object, images: ImageLoader) -> list[Message]:
         raise MalformedEntryError(
             "the conversation is not a list of objects. Give each turn a role and content"
         )
-    return [_read_turn(turn, images) for turn in turns if turn.get("type") != "reasoning"]
+    spoken = [turn for turn in turns if turn.get("type") != "reasoning"]
+    return [_read_turn(turn, images) for turn in _without_closing_calls(spoken)]
+
+
+def _without_closing_calls(turns: list[Json]) -> list[Json]:
+    """A tool call that no result follows is only the row's answer, which is never sent."""
+    end = len(turns)
+    while end and (_is_assistant(turns[end - 1]) or _is_tool_call(turns[end - 1])):
+        end -= 1
+    return [*turns[:end], *(turn for turn in turns[end:] if not _is_tool_call(turn))]
+
+
+def _speaker(turn: Json) -> str:
+    return string(turn.get("role") or turn.get("from")).strip().lower()
+
+
+def _is_assistant(turn: Json) -> bool:
+    return _speaker(turn) in _SPEAKERS["assistant"]
+
+
+def _is_tool_call(turn: Json) -> bool:
+    if _speaker(turn) in _CALL_SPEAKERS or string(turn.get("type")).endswith(("_call", "tool_use")):
+        return True
+    has_call = turn.get("tool_calls") or turn.get("function_call")
+    parts = mappings(turn.get("content"))
+    return _is_assistant(turn) and bool(has_call or any(map(_has_tool_type, parts)))
+
+
+def _has_tool_type(item: Json) -> bool:
+    return string(item.get("type")).endswith(_TOOL_TYPE_SUFFIXES)
 
 
 def _read_turn(turn: Json, images: ImageLoader) -> Message:
-    speaker = string(turn.get("role") or turn.get("from")).strip().lower()
-    is_tool = speaker in _TOOL_SPEAKERS or string(turn.get("type")).endswith(_TOOL_TYPE_SUFFIXES)
-    if is_tool or turn.get("tool_calls") or turn.get("function_call"):
+    speaker = _speaker(turn)
+    if speaker in _RESULT_SPEAKERS or _has_tool_type(turn) or _is_tool_call(turn):
         raise UnsendableEntryError(_TOOLS)
     if speaker not in _ROLES:
         raise MalformedEntryError(
