@@ -1,11 +1,13 @@
 """Small files in the shapes that llmperf and the SambaNova kit write."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
 from pytest import approx
 
+from tests.support.command_line import tokenpace
 from tests.support.importing import stored, take, write
 from tokenpace.errors import UsageError
 
@@ -122,3 +124,40 @@ def test_a_summary_alone_gives_one_row_and_only_what_converts(project, prefix, s
 def test_a_bad_entry_is_named(project, row, words):
     with pytest.raises(UsageError, match=f"entry 2: .*{words}"):
         take(project, put(project, "x.json", [perf_row(), row]), target="a", date="2026-01-01")
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        *[
+            (perf_row(41, error_code=code, error_msg="Output too few tokens 41"), "too short")
+            for code in (-100, -100.0, "-100")
+        ],
+        (perf_row(ttft_s=0, error_msg=""), "no answer text"),
+    ],
+)
+def test_a_request_that_is_no_failure_and_no_sample_is_skipped_and_reported(project, row, reason):
+    file = put(project, "m_550_150_individual_responses.json", [row, perf_row()])
+    result = tokenpace("import", file, "--date", "2026-01-01", "--config", project.file)
+    assert re.search(f"Imported 1 rows; 1 skipped because .*{reason}", result.stdout)
+    assert stored(project, "ok, output_tokens") == [(True, 151)]
+
+
+def test_an_error_names_the_entry_by_its_place_in_the_file(project):
+    rows = [perf_row(error_code=-100), *[perf_row()] * 3_000, perf_row(ttft_s=500)]
+    with pytest.raises(UsageError, match="entry 3002: e2e_ms"):
+        take(project, put(project, "x.json", rows), target="a", date="2026-01-01")
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        ({"error_code": 429.0}, ("rate_limit", 429)),
+        ({"error_code": -1, "error_msg": ""}, ("server_error", None)),
+        ({"error_code": None, "error_msg": "The server is overloaded"}, ("overloaded", None)),
+        ({"error_code": NAN, "error_msg": "None"}, (None, None)),
+    ],
+)
+def test_a_failure_shows_by_its_code_or_its_message(project, error, expected):
+    take(project, put(project, "x.json", [perf_row(**error)]), target="a", date="2026-01-01")
+    assert stored(project, "error, http_status") == [expected]

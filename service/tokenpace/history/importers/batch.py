@@ -14,6 +14,8 @@ from tokenpace.history.importers.options import ImportContext
 from tokenpace.history.imports import ColumnValues
 from tokenpace.metrics import COLUMNS, SIDES, Side, column
 
+ROWS_PER_BATCH = 2_048
+
 _ANY_FLAG = "|".join(flag.replace("_", "[-_ ]?") for flag in FLAG_ADVICE)
 _FLAG_OR_WORD = rf"(?:{_ANY_FLAG})(?![\w-])|\w[\w-]*"
 _FLAG_BY_LETTERS = {flag.replace("_", ""): flag for flag in FLAG_ADVICE}

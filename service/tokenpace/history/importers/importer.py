@@ -15,6 +15,7 @@ from tokenpace.history.import_staging import Staging, store_rows
 from tokenpace.history.importers import llmperf, run_file, sambanova, table
 from tokenpace.history.importers.batch import Batch, checked
 from tokenpace.history.importers.input_file import InputFile
+from tokenpace.history.importers.names import shortened
 from tokenpace.history.importers.options import ImportContext
 from tokenpace.history.imports import SPOILING_FLAGS
 from tokenpace.history.ingest import take_in
@@ -101,7 +102,7 @@ def _as_imported(run: Run, context: ImportContext) -> Run:
     names = {key: getattr(context.options, key) for key in ("target", "workload", "vantage")}
     if renamed := {key: new for key, new in names.items() if new not in (None, getattr(run, key))}:
         # A renamed run needs its own id, and the same one each time so that it is added once.
-        renamed["id"] = f"{run.id[:50]}-{sha256(repr(renamed).encode())[:6]}"
+        renamed["id"] = f"{shortened(run.id, 50)}-{sha256(repr(renamed).encode())[:6]}"
     changes = {
         "origin": "simulated" if run.origin == "simulated" else "imported",
         "private": run.private

@@ -14,6 +14,7 @@ MAX_FILE_BYTES = 2 * 2**30
 MAX_JSON_BYTES = 256 * 2**20
 
 _OPENING_CHARS = 100_000
+_MAX_FIRST_LINE_CHARS = 10_000_000
 _SIGNATURES = {
     "parquet": (b"PAR1",),
     "gzip": (b"\x1f\x8b",),
@@ -53,6 +54,8 @@ class InputFile:
             return ""
         with self.text.open() as file:
             opening = file.read(_OPENING_CHARS).lstrip()
+            if opening.startswith("{"):  # JSON lines show as such only after a whole first line
+                opening += file.readline(_MAX_FIRST_LINE_CHARS) + file.read(_OPENING_CHARS)
         if not opening:
             raise UsageError(f"{self.path} is empty.")
         return opening

@@ -1,17 +1,15 @@
 """The options of one import, and the series and notes that it collects from its files."""
 
-import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
-from functools import cache
 from typing import Literal
 
 from tokenpace.config.model import Config
 from tokenpace.frontend import argument
+from tokenpace.history.importers.names import as_id, shortened, slug
 from tokenpace.history.visibility import is_import_private
-from tokenpace.records import ID_PATTERN, IMPORTED_API, Method, Origin, Run, Setup
+from tokenpace.records import IMPORTED_API, Method, Origin, Run, Setup
 from tokenpace.times import DateOrder
 
 Decimal = Literal["point", "comma"]
@@ -42,13 +40,15 @@ class ImportContext:
         """Finds the configured target with this id, model or name, or else makes a new id."""
         if self.options.target:
             return self.options.target
-        targets, slug = self.config.targets, _slug(name)
+        targets, wanted = self.config.targets, slug(name)
+        if wanted in targets:
+            return wanted
         matching = [
-            key for key, t in targets.items() if slug in map(_slug, (t.model, t.name or key))
+            key for key, t in targets.items() if wanted in map(slug, (t.model, t.name or key))
         ]
-        if len(matching) > 1 and slug not in targets:
+        if len(matching) > 1:
             raise ValueError(f"{name[:70]!r} matches the targets {', '.join(matching)}")
-        return matching[0] if matching and slug not in targets else as_id(name)
+        return matching[0] if matching else as_id(name)
 
     def series(
         self,
@@ -72,7 +72,7 @@ class ImportContext:
             self._header_indexes[key] = len(self.headers)
             placeholder = datetime.fromtimestamp(0, UTC)  # each run gets its own id and times
             declared = self.config.targets.get(target)
-            model = declared.model if declared else target if self.options.target else name[:200]
+            model = declared.model if declared else self.options.target or shortened(name)
             header = Run(
                 id="imported",
                 target=target,
@@ -91,21 +91,6 @@ class ImportContext:
         if private:
             self.headers[index] = self.headers[index].model_copy(update={"private": True})
         return index
-
-
-@cache
-def _slug(name: str) -> str:
-    letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    return re.sub(r"[^\w.-]+", "-", "".join(letters).casefold().replace("+", " plus ")).strip("._-")
-
-
-def as_id(name: str) -> str:
-    """Refuses a name that would lose letters as an id, since two models could then be pooled."""
-    if not re.fullmatch(ID_PATTERN, slug := _slug(name)):
-        raise ValueError(
-            f"{name[:70]!r} cannot be made into an id of up to 64 Latin letters and digits"
-        )
-    return slug
 
 
 def imported_method(source: str, sizes: tuple[int, int] = (0, 0), concurrency: int = 0) -> Method:

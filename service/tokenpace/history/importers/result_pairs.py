@@ -11,8 +11,9 @@ from tokenpace.analysis.figures import stated_client_figures
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
 from tokenpace.frontend import argument
-from tokenpace.history.importers.batch import Batch, failure_kind
+from tokenpace.history.importers.batch import ROWS_PER_BATCH, Batch, failure_kind
 from tokenpace.history.importers.input_file import InputFile
+from tokenpace.history.importers.names import shortened
 from tokenpace.history.importers.numbers import EMPTY, MAX_VALUE, NumberParser
 from tokenpace.history.importers.options import ImportContext, imported_method
 from tokenpace.protocols.values import Json, count, mapping, number, string
@@ -29,11 +30,13 @@ _FILE_NAMES = (  # as the SambaNova kit and llmperf write them
     r"(?:synthetic|realworkload)_\d+_(?P<model>.+?)_(?P<input>\d+)_(?P<output>\d+)_(?P<load>\d+)?",
     r"(?P<model>.+)_(?P<input>\d+)_(?P<output>\d+)_individual_responses",
 )
+_TOO_FEW_TOKENS = "-100"  # an error code of llmperf's own, and not of the server
 _DAY_S = 86_400
 _NUMBERS = NumberParser("point")
 
 ReadNumber = Callable[[str], float | None]  # by the tool's key
 ReadQuantile = Callable[[str, str], float | None]  # by the tool's key and a name such as p50
+_PlacedRow = tuple[str, Json]  # the file and entry that a row came from, and the row
 
 
 @dataclass(frozen=True)
@@ -113,21 +116,29 @@ def convert_pair(file: InputFile, tool: Tool, context: ImportContext) -> list[Ba
             f"{path} has no summary beside it that names its model. Pass {argument('target')}."
         )
 
-    def locate(index: int) -> str:
-        return str(path) if pair.requests is None else f"{path}, entry {index + 1}"
-
+    series, times = _series_of(pair, tool, settings, context), _times(pair, context)
+    model = shortened(settings.model) or None
+    shared = {"series": series, "run_id": f"file {max(times)}", "model": model}
+    rows: list[_PlacedRow] = []
     if pair.requests is None:
-        samples = [_from_summary(pair, tool, settings)]
+        rows.append((str(path), shared | {"time": times[0]} | _from_summary(pair, tool, settings)))
         context.remarks.append(
             f"{path} has no file of requests beside it, so only its p50s are kept, as one row."
         )
-    else:
-        samples = [_from_request(r, locate(n), tool, settings) for n, r in enumerate(pair.requests)]
-    series, times = _series_of(pair, tool, settings, context), _times(pair, context)
-    shared = {"series": series, "run_id": f"file {max(times)}", "model": settings.model or None}
-    rows = [shared | {"time": at} | sample for at, sample in zip(times, samples, strict=True)]
+    for index, request in enumerate(pair.requests or []):
+        place = f"{path}, entry {index + 1}"
+        if reason := _skip_reason(mapping(request)):
+            context.skipped[reason] += 1
+        else:
+            sample = _from_request(request, place, tool, settings)
+            rows.append((place, shared | {"time": times[index]} | sample))
+    return [_batch(rows[at : at + ROWS_PER_BATCH]) for at in range(0, len(rows), ROWS_PER_BATCH)]
+
+
+def _batch(placed_rows: list[_PlacedRow]) -> Batch:
+    places, rows = zip(*placed_rows, strict=True)
     names = {name for row in rows for name in row}
-    return [Batch({name: [row.get(name) for row in rows] for name in names}, locate)]
+    return Batch({name: [row.get(name) for row in rows] for name in names}, places.__getitem__)
 
 
 def _series_of(pair: ResultPair, tool: Tool, settings: _RunSettings, context: ImportContext) -> int:
@@ -177,7 +188,7 @@ def _times(pair: ResultPair, context: ImportContext) -> list[float]:
         end = TimeParser(options.zone, options.date_order).seconds(text)
     except ValueError as error:
         raise UsageError(f"{pair.path}: the date {text!r} {error}.") from None
-    starts = [_seconds_into_day(row.get("start_time")) for row in pair.requests or [{}]]
+    starts = [_seconds_into_day(mapping(row).get("start_time")) for row in pair.requests or [{}]]
     first = next((start for start in starts if start is not None), None)
     if first is None:
         return [end] * len(starts)
@@ -196,11 +207,33 @@ def _seconds_into_day(value: object) -> float | None:
     return at.hour * 3_600 + at.minute * 60 + at.second + at.microsecond / 1e6
 
 
+def _error_code(row: Json) -> str:
+    """Returns the code as text, or "" for none. pandas saves the code 429 as 429.0."""
+    code = str(row.get("error_code")).strip().replace("−", "-")
+    return "" if code.lower() in EMPTY else code.removesuffix(".0")
+
+
+def _error_text(row: Json) -> str:
+    """An error inside a stream may have a message but no code."""
+    message = string(row.get("error_msg")).strip()
+    return f"{_error_code(row)} {'' if message.lower() in EMPTY else message}".strip()
+
+
+def _skip_reason(row: Json) -> str | None:
+    """Recognises a request that gives no figures although the server reported no failure."""
+    if _error_code(row) == _TOO_FEW_TOKENS:
+        return "skipped because llmperf found the reply too short (code -100)"
+    # llmperf times only the answer, so its TTFT stays 0 for a reply that is all reasoning.
+    if not _error_text(row) and number(row.get("ttft_s")) == 0:
+        return "skipped because llmperf saw no answer text"
+    return None
+
+
 def _from_request(row: object, place: str, tool: Tool, settings: _RunSettings) -> Json:
     if not isinstance(row, dict):
         raise UsageError(f"{place}: the entry is not a JSON object.")
-    if (code := str(row.get("error_code")).strip()).lower() not in EMPTY:
-        kind = failure_kind(f"{code} {row.get('error_msg') or ''}")
+    if error := _error_text(row):
+        kind, code = failure_kind(error), _error_code(row)
         status = int(code) if re.fullmatch(r"[1-5][0-9][0-9]", code) else None
         return {"ok": False, "error": kind, "fault": KINDS[kind].fault, "http_status": status}
 

@@ -9,8 +9,9 @@ from typing import Any
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
 from tokenpace.frontend import argument
-from tokenpace.history.importers.batch import Batch, failure_kind
+from tokenpace.history.importers.batch import ROWS_PER_BATCH, Batch, failure_kind
 from tokenpace.history.importers.input_file import InputFile
+from tokenpace.history.importers.names import shortened
 from tokenpace.history.importers.numbers import EMPTY, NumberParser
 from tokenpace.history.importers.options import ImportContext, imported_method
 from tokenpace.history.importers.table_readers import (
@@ -27,8 +28,8 @@ from tokenpace.records import Origin
 from tokenpace.text import printable
 from tokenpace.times import TimeParser, with_date
 
-_ROWS_PER_BATCH = 2_048
 _ROWS_FOR_DECIMAL_MARK = 5_000
+_MAX_METHOD_CHARS = 40
 _SERIES = ("target", "workload", "vantage", "method", "origin", "private")
 _TEXTS = ("model", "fingerprint", "server_source", "run_id")
 _OUTCOME = ("ok", "error", "fault", "http_status")
@@ -53,7 +54,7 @@ def read(file: InputFile, context: ImportContext) -> Iterator[Batch]:
         return
     table = _open_table(file)
     converter, rows = _TableConverter(table, context), table.rows()
-    while chunk := list(islice(rows, _ROWS_PER_BATCH)):
+    while chunk := list(islice(rows, ROWS_PER_BATCH)):
         if chunk := converter.without_skipped(chunk):
             yield converter.convert(chunk)
 
@@ -191,10 +192,10 @@ class _TableConverter:
         return UsageError(f"{self._table.locate(self._lines[index])}: {problem}.")
 
     def _read_series(self, cells: tuple[str, ...]) -> int:
-        target, workload, vantage, method, origin, private = (_text(cell) or "" for cell in cells)
+        target, workload, vantage, method, origin, private = map(_unescaped, cells)
         if not (target or self._context.options.target):
             raise ValueError(f"the target is empty. Fill it in, or pass {argument('target')}")
-        source = f"export {method[:40]}" if method else "CSV"
+        source = f"export {shortened(method, _MAX_METHOD_CHARS)}" if method else "CSV"
         kind: Origin = "simulated" if origin.lower() == "simulated" else "imported"
         is_private = private.lower() in _YES
         return self._context.series(
@@ -231,10 +232,14 @@ def _read_outcome(cells: tuple[str, ...]) -> tuple[bool, str | None, str | None]
     return False, kind, fault if fault in ("provider", "account", "ours") else KINDS[kind].fault
 
 
+def _unescaped(cell: str) -> str:
+    """Removes the apostrophe that an export puts before a cell that looks like a formula."""
+    return re.sub(r"^'(?=[=+@-])", "", printable(cell))
+
+
 @lru_cache(10_000)
 def _text(cell: str) -> str | None:
-    """Removes the apostrophe that an export puts before a cell that looks like a formula."""
-    return re.sub(r"^'(?=[=+@-])", "", printable(cell))[:200] or None
+    return shortened(_unescaped(cell)) or None
 
 
 @lru_cache(10_000)
