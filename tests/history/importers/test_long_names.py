@@ -68,3 +68,8 @@ def test_renamed_runs_with_long_ids_stay_apart(project):
 
 def test_a_long_first_line_is_still_json_lines(project):
     assert take(project, json_lines(project, [ROW | {"prompt": "word " * 50_000}, ROW])) == 2
+
+
+def test_long_numbers_as_run_ids_stay_apart(project):
+    take(project, json_lines(project, [ROW | {"run_id": 10**21 + n} for n in (1, 2)]))
+    assert len(set(stored(project, "run_id"))) == 2

@@ -5,7 +5,11 @@ Each ValueError's message continues a sentence that starts with the cell, such a
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain
+from string import digits
+
+import orjson
 
 from tokenpace.frontend import argument
 from tokenpace.history.importers.options import Decimal
@@ -21,7 +25,7 @@ _NUMBER = {
     mark: re.compile(_PATTERN.replace("THOUSANDS", thousands).replace("DECIMAL", decimal))
     for (mark, thousands), decimal in zip(_THOUSANDS_MARK.items(), ".,", strict=True)
 }
-_DIGITS_AS_ONES = str.maketrans("23456789", "11111111")
+_AS_JSON = str.maketrans(",\0", ".,")
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[\s'’_](?=\d{3}(?!\d))")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # the mark may be either kind
 
@@ -39,16 +43,15 @@ class NumberParser:
         self._mark: Decimal = settled or ("comma" if delimiter == ";" else "point")
         self._match = _NUMBER[self._mark].fullmatch
         self._ambiguous_marks = "" if settled else {",": ",", ";": "."}.get(delimiter, ".,")
+        plain_marks = {".", ","} - {_THOUSANDS_MARK[self._mark], *self._ambiguous_marks}
+        self._without_plain_characters = dict.fromkeys(map(ord, [*digits, *plain_marks]))
 
     def column(self, cells: Sequence[str]) -> list[float | None]:
-        """Gives what `read` gives for each cell, but several times faster for plain numbers."""
-        joined = "\0".join(cells)
-        if not any(mark in joined for mark in _THOUSANDS_MARK[self._mark] + self._ambiguous_marks):
-            # A column has few distinct shapes, such as 111.11, so each is matched only once.
-            shapes = joined.translate(_DIGITS_AS_ONES).split("\0")
-            if len(shapes) == len(cells) and all(map(self._match, {*shapes} - {""})):
-                plain = joined.replace(",", ".").split("\0") if "," in joined else cells
-                values = [float(cell) if cell else None for cell in plain]
+        """Gives what `read` gives for each cell. Plain numbers are parsed as JSON, for speed."""
+        if not "".join(cells).translate(self._without_plain_characters):
+            listed = "\0".join([cell or "null" for cell in cells])
+            with suppress(ValueError):  # JSON refuses a few valid numbers, such as .5 and 007
+                values: list[float | None] = orjson.loads(f"[{listed.translate(_AS_JSON)}]")
                 if max(filter(None, values), default=0) <= MAX_VALUE:
                     return values
         return list(map(self.read, cells))

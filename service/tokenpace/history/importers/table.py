@@ -69,8 +69,8 @@ def _open_table(file: InputFile) -> Table:
     if not file.is_json:
         return csv_table(file.text)
     if _is_json_lines(file):
-        return json_lines_table(file.text)
-    return records_table(str(file.path), lambda: enumerate(file.document, 1), "entry")
+        return json_lines_table(file.text, _USED)
+    return records_table(str(file.path), lambda: enumerate(file.document, 1), "entry", _USED)
 
 
 class _TableConverter:
@@ -96,7 +96,8 @@ class _TableConverter:
         self._lines: Sequence[int] = ()  # of the rows that are being converted
 
     def _check_columns(self) -> None:
-        name, columns, options = self._table.name, self._table.columns, self._context.options
+        name, options = self._table.name, self._context.options
+        columns = [*self._table.columns, *self._table.unread_columns]
         for repeated in (column for column in self._indexes if columns.count(column) > 1):
             raise UsageError(f"{name} has two columns named {repeated}. Remove one.")
         if not self._indexes.keys() & {*MAIN_FIGURES}:

@@ -1,5 +1,6 @@
 """Opens CSV, JSON and Parquet as one kind of table: numbered rows of text in named columns."""
 
+import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence, Set
@@ -38,6 +39,7 @@ class Table:
     rows: Callable[[], TableRows]  # each call starts again. Every row is as long as `columns`
     delimiter: str = ","
     unit: str = "line"  # what the rows' numbers count
+    unread_columns: Sequence[str] = ()  # unused ones that a reader leaves out, for speed
 
     def locate(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
@@ -119,37 +121,44 @@ def _looks_cut_off(rows: list[list[str]], header: CsvHeader, *, ends_in_cell: bo
     return len(usual) >= (1 if lacks_cells else 3) and 5 * int(last[end]) < min(usual)
 
 
-def json_lines_table(text: TextFile) -> Table:
+def json_lines_table(text: TextFile, used_columns: Set[str]) -> Table:
     def records() -> Iterator[tuple[int, Any]]:
         with text.open() as file:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip():
-                        yield number, parse(line.encode())
+                        yield number, _parse_line(line)
                 except ValueError:
                     raise UsageError(f"{text.path}, line {number}: this is not JSON.") from None
 
-    return records_table(str(text.path), records, "line")
+    return records_table(str(text.path), records, "line", used_columns)
 
 
-def records_table(name: str, records: Records, unit: str) -> Table:
+def _parse_line(line: str) -> object:
+    record = parse(line.encode())
+    # The fast parser rounds an integer of over 64 bits, which could make two ids equal.
+    has_rounded_id = isinstance(record, dict) and isinstance(record.get("run_id"), float)
+    return json.loads(line) if has_rounded_id else record
+
+
+def records_table(name: str, records: Records, unit: str, used_columns: Set[str]) -> Table:
     keys: dict[str, None] = {}
     for number, record in records():
         if not isinstance(record, dict):
             raise UsageError(f"{name}, {unit} {number}: this is not a JSON object.")
         if not record.keys() <= keys.keys():
             keys |= dict.fromkeys(record)
+    used = [key for key in keys if column_name(key) in used_columns]
+    unused = [column for column in map(column_name, keys) if column not in used_columns]
 
     def rows() -> TableRows:
         for number, record in records():
-            yield number, ["" if value is None else str(value) for value in map(record.get, keys)]
+            yield number, ["" if value is None else str(value) for value in map(record.get, used)]
 
-    return Table(name, list(map(column_name, keys)), rows, unit=unit)
+    return Table(name, list(map(column_name, used)), rows, unit=unit, unread_columns=unused)
 
 
 def parquet_table(path: Path, used_columns: Set[str]) -> Table:
-    """Leaves the cells of unused columns empty, which is faster than converting them."""
-
     def query(sql: str) -> Iterator[tuple[Any, ...]]:
         try:
             with duckdb.connect() as database:
@@ -161,9 +170,12 @@ def parquet_table(path: Path, used_columns: Set[str]) -> Table:
 
     source = parquet_source(path)
     columns = [column_name(row[0]) for row in query(f"DESCRIBE FROM {source}")]
-    cells = ", ".join(
-        f"coalesce(#{position}::VARCHAR, '')" if name in used_columns else "''"
-        for position, name in enumerate(columns, 1)
+    used = {position: name for position, name in enumerate(columns, 1) if name in used_columns}
+    cells = ", ".join(f"coalesce(#{position}::VARCHAR, '')" for position in used)
+    return Table(
+        str(path),
+        list(used.values()),
+        lambda: enumerate(query(f"SELECT {cells} FROM {source}"), 1),
+        unit="row",
+        unread_columns=[name for name in columns if name not in used_columns],
     )
-    select = f"SELECT {cells} FROM {source}"
-    return Table(str(path), columns, lambda: enumerate(query(select), 1), unit="row")
