@@ -6,6 +6,20 @@ locals {
       templatefile("${path.module}/policies/probe.json", merge(local.buckets, { vantage = name }))
     },
   )
+
+  # IAM refuses a statement that has no resource.
+  uses_bedrock = length(var.bedrock_models) > 0
+  bedrock_policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      {
+        Sid      = "ConverseStream"
+        Effect   = "Allow"
+        Action   = "bedrock:InvokeModelWithResponseStream"
+        Resource = var.bedrock_models
+      },
+    ]
+  })
 }
 
 resource "aws_iam_role" "this" {
@@ -36,6 +50,13 @@ resource "aws_iam_role_policy" "this" {
   policy   = each.value
 }
 
+resource "aws_iam_role_policy" "bedrock" {
+  for_each = { for name, role in aws_iam_role.this : name => role.name if local.uses_bedrock }
+  name     = "tokenpace-bedrock"
+  role     = each.value
+  policy   = local.bedrock_policy
+}
+
 resource "aws_iam_instance_profile" "this" {
   for_each = local.policies
   name     = aws_iam_role.this[each.key].name
@@ -53,4 +74,11 @@ resource "aws_iam_user_policy" "this" {
   name     = "tokenpace"
   user     = aws_iam_user.this[each.key].name
   policy   = local.policies[each.key]
+}
+
+resource "aws_iam_user_policy" "bedrock" {
+  for_each = { for name, user in aws_iam_user.this : name => user.name if local.uses_bedrock }
+  name     = "tokenpace-bedrock"
+  user     = each.value
+  policy   = local.bedrock_policy
 }

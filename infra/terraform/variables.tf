@@ -36,6 +36,17 @@ variable "users" {
   }
 }
 
+variable "bedrock_models" {
+  description = "The ARNs of the Bedrock models and inference profiles that every machine may measure."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for arn in var.bedrock_models : can(regex("^arn:aws[a-z-]*:bedrock:[^:]*:[^:]*:.+$", arn))])
+    error_message = "Write ARNs, such as arn:aws:bedrock:*::foundation-model/MODEL."
+  }
+}
+
 variable "domain" {
   description = "A domain of your own, and its certificate in ACM."
   type        = object({ name = string, certificate_arn = string })

@@ -13,6 +13,11 @@ run "defaults" {
     condition     = keys(aws_iam_role.this) == ["publisher"] && length(aws_iam_user.this) == 0
     error_message = "Only the publisher's role should exist."
   }
+
+  assert {
+    condition     = length(aws_iam_role_policy.bedrock) == 0
+    error_message = "Bedrock is allowed although no model is listed."
+  }
 }
 
 run "everything" {
@@ -46,4 +51,39 @@ run "wildcard_as_vantage" {
   }
 
   expect_failures = [var.probes]
+}
+
+run "bedrock" {
+  command = plan
+
+  variables {
+    probes         = ["tokyo"]
+    users          = ["probe-tokyo"]
+    bedrock_models = ["arn:aws:bedrock:*::foundation-model/amazon.nova-lite-v1:0"]
+  }
+
+  assert {
+    condition     = keys(aws_iam_role_policy.bedrock) == ["probe-tokyo", "publisher"] && keys(aws_iam_user_policy.bedrock) == ["probe-tokyo"]
+    error_message = "Not every role and user may call Bedrock."
+  }
+
+  assert {
+    condition = jsondecode(aws_iam_role_policy.bedrock["publisher"].policy).Statement == [{
+      Sid      = "ConverseStream"
+      Effect   = "Allow"
+      Action   = "bedrock:InvokeModelWithResponseStream"
+      Resource = ["arn:aws:bedrock:*::foundation-model/amazon.nova-lite-v1:0"]
+    }]
+    error_message = "The policy must allow streaming from the listed models, and no more."
+  }
+}
+
+run "model_id_as_arn" {
+  command = plan
+
+  variables {
+    bedrock_models = ["amazon.nova-lite-v1:0"]
+  }
+
+  expect_failures = [var.bedrock_models]
 }

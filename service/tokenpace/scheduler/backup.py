@@ -14,8 +14,10 @@ from tokenpace.errors import TokenpaceError
 from tokenpace.files import files_below, reader_of, require_format, write_whole
 from tokenpace.history.run_files import SUFFIX, DamagedRunError, decode_run
 from tokenpace.history.spending import read_spent
+from tokenpace.logs import log
 from tokenpace.publish.destinations import open_location
 from tokenpace.publish.destinations.base import Destination, in_parallel
+from tokenpace.publish.destinations.privacy import require_private
 from tokenpace.records import RUN_FORMAT, Moment, Record
 from tokenpace.snapshots import formats
 
@@ -44,7 +46,7 @@ class Copied:
     damaged: list[str] = field(default_factory=list)
 
 
-def back_up(data_dir: Path, location: Location) -> Copied:
+def back_up(data_dir: Path, location: Location, site: Location | None = None) -> Copied:
     store = open_location(location, durable=True)
     stored = store.listing()
     if MARKER in stored:
@@ -55,11 +57,8 @@ def back_up(data_dir: Path, location: Location) -> Copied:
             "Back up to an empty folder or prefix."
         )
     store.write(MARKER, formats.encode(_BackupMarker(time=datetime.now(UTC))))
-    if store.is_public(MARKER):
-        raise TokenpaceError(
-            f"Anyone can read {location.to}, and a backup holds private targets and error "
-            "messages. Nothing was copied. Use a private bucket."
-        )
+    if warning := require_private(store, MARKER, location, site):
+        log.warning("backup may be public", reason=warning)
 
     local, read = _local_files(data_dir), reader_of(data_dir)
     intact = stored.keys() - _damaged(_sizes_differ(data_dir, local, stored), store.read, read)

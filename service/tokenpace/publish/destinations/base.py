@@ -1,5 +1,7 @@
 """The interface of a bucket or folder, and the headers that each published file gets."""
 
+import hashlib
+from base64 import b64encode
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -45,8 +47,8 @@ class Destination(Protocol):
     def listing(self) -> dict[str, int]:
         """Every file's path and size."""
 
-    def is_public(self, path: str) -> bool:
-        """Whether this file can be read without credentials."""
+    def is_public(self, path: str) -> bool | None:
+        """Whether this file can be read without credentials. None if the store does not show it."""
 
 
 def in_parallel(work: Callable[[str], T], paths: list[str]) -> list[T]:
@@ -79,3 +81,8 @@ def cache_control(path: str) -> str:
     if is_immutable(path):
         return "public, max-age=31536000, immutable"
     return "public, max-age=60, must-revalidate"
+
+
+def content_md5(content: bytes) -> str:
+    """A bucket under Object Lock refuses an upload that has no checksum."""
+    return b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()

@@ -15,6 +15,7 @@ from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import read_if_there, sha256, write_whole
 from tokenpace.publish.destinations import base
+from tokenpace.publish.destinations.s3_errors import means_absent, status_of
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -30,16 +31,6 @@ class _LeaseState(NamedTuple):
     holder: bytes
     etag: str
     age_s: float
-
-
-def means_absent(error: ClientError) -> bool:
-    """Without the right to list the bucket, a missing key answers 403."""
-    code = error.response.get("Error", {}).get("Code")
-    return _status(error) in (403, 404) and code in ("403", "404", "NoSuchKey", "AccessDenied")
-
-
-def _status(error: ClientError) -> int | None:
-    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
 
 
 class Lease:
@@ -100,21 +91,40 @@ class Lease:
         began = time.time()
         # The body differs each time, since an equal one would keep its ETag and hide a renewal.
         body = b"%s\n%s\n" % (self._holder, secrets.token_hex(8).encode())
-        put: dict[str, Any] = {"Bucket": self._bucket, "Key": self._key, "Body": body}
-        put |= {"ContentType": "text/plain", "CacheControl": "no-store"}
-        condition: dict[str, Any] = {"IfMatch": held.etag} if held else {"IfNoneMatch": "*"}
-        try:
-            self._client.put_object(**put | condition)
-        except ClientError as error:
-            if _status(error) in (409, 412) or (held and _status(error) == 404):
-                return False
-            if _status(error) != 501:
-                raise
-            self._client.put_object(**put)
+        if held is None:
+            written = self._put(body, IfNoneMatch="*")
+        else:
+            written = self._put(body, IfMatch=held.etag)
+            # DigitalOcean Spaces and some Ceph stores match an ETag only without its quotes.
+            if not written and (current := self._read()) and current.etag == held.etag:
+                written = self._put(body, IfMatch=held.etag.strip('"'))
+        if not written:
+            return False
         self._renewed = began
         # Some stores refuse or ignore conditions. There, reading back narrows the race.
         after = self._read()
         return after is None or after.holder == self._holder
+
+    def _put(self, body: bytes, **condition: Any) -> bool:
+        """Returns False if the condition does not hold."""
+        try:
+            self._client.put_object(
+                Bucket=self._bucket,
+                Key=self._key,
+                Body=body,
+                ContentMD5=base.content_md5(body),
+                ContentType="text/plain",
+                CacheControl="no-store",
+                **condition,
+            )
+        except ClientError as error:
+            status = status_of(error)
+            if status in (409, 412) or (status == 404 and "IfMatch" in condition):
+                return False
+            if status == 501 and condition:  # the store has no conditional writes
+                return self._put(body)
+            raise
+        return True
 
 
 def _name_of(data_dir: Path) -> bytes:

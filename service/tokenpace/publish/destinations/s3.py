@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import boto3
 from botocore import UNSIGNED
@@ -12,12 +13,15 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from tokenpace.config.locations import Location
 from tokenpace.errors import TokenpaceError
-from tokenpace.publish.destinations.base import cache_control, content_type
-from tokenpace.publish.destinations.lease import LEASE, Lease, means_absent
+from tokenpace.publish.destinations.base import cache_control, content_md5, content_type
+from tokenpace.publish.destinations.lease import LEASE, Lease
+from tokenpace.publish.destinations.s3_errors import advice_for, means_absent, status_of
 from tokenpace.text import printable
 
 # We store our own hash, since an ETag is not an MD5 under KMS encryption.
 _HASH_FIELD = "tokenpace-sha256"
+# These stores serve a public bucket from another host, and refuse every unsigned S3 request.
+SIGNED_ONLY_HOSTS = (".r2.cloudflarestorage.com",)
 
 
 class Bucket:
@@ -38,6 +42,7 @@ class Bucket:
             self._client = boto3.Session().client(
                 "s3", endpoint_url=settings.endpoint_url, region_name=settings.region, config=config
             )
+        self._host = urlsplit(self._client.meta.endpoint_url).hostname or ""
 
     def holds(self, path: str, content: bytes) -> bool | None:
         with self._explain_errors("read from", absent_is_fine=True):
@@ -61,6 +66,7 @@ class Bucket:
                 Bucket=self._bucket,
                 Key=self._prefix + path,
                 Body=content,
+                ContentMD5=content_md5(content),
                 ContentType=content_type(path),
                 CacheControl=cache_control(path),
                 Metadata={_HASH_FIELD: hashlib.sha256(content).hexdigest()},
@@ -81,7 +87,9 @@ class Bucket:
                 if not found["Key"].endswith("/")
             }
 
-    def is_public(self, path: str) -> bool:
+    def is_public(self, path: str) -> bool | None:
+        if self._host.endswith(SIGNED_ONLY_HOSTS):
+            return None
         own, unsigned = self._client.meta, Config(signature_version=UNSIGNED)
         anonymous = boto3.Session().client(
             "s3", own.region_name, endpoint_url=own.endpoint_url, config=own.config.merge(unsigned)
@@ -89,9 +97,12 @@ class Bucket:
         with self._explain_errors("reach"):
             try:
                 anonymous.head_object(Bucket=self._bucket, Key=self._prefix + path)
-            except ClientError:
-                return False
+            except ClientError as error:
+                return False if status_of(error) in (401, 403, 404) else None
         return True
+
+    def is_same_bucket(self, other: "Bucket") -> bool:
+        return (self._host, self._bucket) == (other._host, other._bucket)
 
     @contextmanager
     def locked(self, data_dir: Path) -> Iterator[None]:
@@ -122,6 +133,6 @@ class Bucket:
             if absent_is_fine and isinstance(error, ClientError) and means_absent(error):
                 return
             raise TokenpaceError(
-                f"Cannot {action} {self._name}: {printable(str(error)).rstrip('.')}. Check the "
-                "bucket, endpoint_url and the AWS credentials."
+                f"Cannot {action} {self._name}: {printable(str(error)).rstrip('.')}. "
+                + advice_for(error)
             ) from None
