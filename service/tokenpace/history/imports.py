@@ -46,7 +46,8 @@ def unless_spoiled(figure: str) -> str:
 
 def _has_any(flags: list[str]) -> str:
     pattern = rf"\b({'|'.join(flags)})\b"
-    return f"regexp_matches(flags, {sql_text(pattern)})"
+    # Most rows have no flag, and the first test spares them the slow second one.
+    return f"(flags <> '' AND regexp_matches(flags, {sql_text(pattern)}))"
 
 
 def parquet_source(path: Path) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 from tokenpace.errors import UsageError
@@ -55,8 +55,8 @@ def read(file: InputFile, context: ImportContext) -> Iterator[Batch]:
     table = _open_table(file)
     converter, rows = _TableConverter(table, context), table.rows()
     while chunk := list(islice(rows, ROWS_PER_BATCH)):
-        if chunk := converter.without_skipped(chunk):
-            yield converter.convert(chunk)
+        if batch := converter.convert(chunk):
+            yield batch
 
 
 def _is_json_lines(file: InputFile) -> bool:
@@ -119,19 +119,11 @@ class _TableConverter:
         indexes = [self._indexes[name] for name in ("date", "time") if name in self._indexes]
         return (row[index] for _, row in self._table.rows() for index in indexes)
 
-    def without_skipped(self, chunk: Chunk) -> Chunk:
-        for name, reason in _SKIP_REASONS.items():
-            if (index := self._indexes.get(name)) is not None:
-                self._lines = [line for line, _ in chunk]
-                marks = self._read_each(name, _yes_or_no, [row[index] for _, row in chunk])
-                self._context.skipped[reason] += sum(map(bool, marks))
-                chunk = [row for row, skip in zip(chunk, marks, strict=True) if not skip]
-        return chunk
-
-    def convert(self, chunk: Chunk) -> Batch:
-        lines, rows = zip(*chunk, strict=True)
-        self._lines, columns = lines, list(zip(*rows, strict=True))
-        cells: Cells = {name: columns[index] for name, index in self._indexes.items()}
+    def convert(self, chunk: Chunk) -> Batch | None:
+        """Returns None if every row is skipped."""
+        cells = self._cells_to_keep(chunk)
+        if not (lines := self._lines):
+            return None
         values: ColumnValues = {
             "time": self._read_each("time", self._times.seconds, self._time_texts(cells)),
             "series": self._read_each("", self._series, self._zipped(cells, _SERIES)),
@@ -139,13 +131,27 @@ class _TableConverter:
         outcomes = self._read_each("", self._outcome, self._zipped(cells, _OUTCOME))
         values |= dict(zip(("ok", "error", "fault"), zip(*outcomes, strict=True), strict=True))
         filled = {name for name, column in cells.items() if any(column)}
+        failed = [index for index, ok in enumerate(values["ok"]) if not ok]
         for name in filter(filled.__contains__, (*FIGURES, *COUNTS)):
-            values[name] = self._read_numbers(name, cells[name], values["ok"])
+            values[name] = self._read_numbers(name, list(cells[name]), failed)
         for name in filled & self._optional_columns.keys():
             values[name] = list(map(self._optional_columns[name], cells[name]))
         if "ok" not in cells:
             self._require_a_figure(values)
         return Batch(values, lambda index: self._table.locate(lines[index]))
+
+    def _cells_to_keep(self, chunk: Chunk) -> Cells:
+        """Turns rows into columns without the skipped rows, and notes the lines of the others."""
+        self._lines, rows = zip(*chunk, strict=True)
+        columns = list(zip(*rows, strict=True))
+        cells: Cells = {name: columns[index] for name, index in self._indexes.items()}
+        for name, reason in _SKIP_REASONS.items():
+            if any(marks := self._read_each(name, _yes_or_no, cells.get(name, ()))):
+                keep = [not mark for mark in marks]
+                self._context.skipped[reason] += keep.count(False)
+                self._lines = list(compress(self._lines, keep))
+                cells = {key: list(compress(column, keep)) for key, column in cells.items()}
+        return cells
 
     def _zipped(self, cells: Cells, names: tuple[str, ...]) -> list[tuple[str, ...]]:
         blank = [""] * len(self._lines)
@@ -157,11 +163,10 @@ class _TableConverter:
             return times
         return list(map(with_date, cells.get("date", [given_date or ""] * len(times)), times))
 
-    def _read_numbers(
-        self, name: str, cells: Sequence[str], ok: Sequence[bool]
-    ) -> list[float | None]:
-        if name in FIGURES and not all(ok):  # a failed request has no figures, whatever it lists
-            cells = [cell if succeeded else "" for cell, succeeded in zip(cells, ok, strict=True)]
+    def _read_numbers(self, name: str, cells: list[str], failed: list[int]) -> list[float | None]:
+        if name in FIGURES:
+            for index in failed:  # a failed request has no figures, whatever it lists
+                cells[index] = ""
         try:
             values = self._numbers.column(cells)
         except ValueError:
