@@ -201,7 +201,8 @@ def _write(database: Database, name: str, path: Path) -> None:
                 SELECT rowid AS row_id, {run} AS run, min(time) OVER one_run AS run_started,
                     row_number() OVER (one_run ORDER BY time, rowid) - 1 AS seq
                 FROM staged WINDOW one_run AS (PARTITION BY {run}))
-            SELECT {IMPORT_FORMAT} AS format, time, {SERIES_KEY}, header, ok, run_started, seq,
+            SELECT {IMPORT_FORMAT} AS format, time, {SERIES_KEY}, ok, run_started, seq,
+                CASE WHEN seq = 0 THEN header END AS header,
                 CASE WHEN staged.run_id IN ({kept_ids}) THEN staged.run_id
                 ELSE strftime(run_started, '%Y%m%dT%H%M%S%fZ-') || left(md5('{name}' || run), 10)
                 END AS run_id,

@@ -88,12 +88,10 @@ def _load(database: Database, name: str, path: Path, derived: list[str]) -> None
                 SELECT * EXCLUDE (format, header) REPLACE (coalesce(flags, '') AS flags, {figures})
                 FROM {source});
         INSERT INTO runs BY NAME
-            SELECT * FROM (
-                SELECT run_id AS id, {SERIES_KEY}, min(time) AS started, max(time) AS ended,
-                    count(*) AS attempts, 'complete' AS status, 0 AS formula, min(sweep) AS sweep,
-                    {sql_text(name)} AS source
-                FROM {source} GROUP BY ALL
-            ) JOIN (SELECT DISTINCT {SERIES_KEY}, header FROM {source}) USING ({SERIES_KEY})"""
+            SELECT run_id AS id, {SERIES_KEY}, min(time) AS started, max(time) AS ended,
+                count(*) AS attempts, 'complete' AS status, 0 AS formula, min(sweep) AS sweep,
+                any_value(header) AS header, {sql_text(name)} AS source
+            FROM {source} GROUP BY ALL"""
     )
 
 

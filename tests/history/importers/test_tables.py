@@ -42,6 +42,7 @@ FORMS = {
     "date beside a time with a zone": "date,time,target,ttft_ms,output_tps\n"
     "2026-01-02,14:30 UTC,a,388.5,713\n31.01.2026,10:05 am GMT+1,a,1_234.5,\n",
     "no final line break": CLEAN.rstrip(),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "json lines": '{"time": 1767364200, "target": "a", "ttft_ms": 388.5, "output_tps": 713}\n\n'
     '{"time": 1769850300000, "target": "a", "ttft_ms": 1234.5}',
 }
@@ -66,6 +67,7 @@ def test_a_file_as_people_save_it_is_the_same_file(project, form):
         ("26-01-31,a,1,1", "which number is the year"),
         ("2026-02-01,a,fast,1", "line 5: ttft_ms 'fast' is not a number"),
         ("2026-02-01,a,1,-3", "line 5: output_tps '-3' is negative"),
+        ("2026-02-01,a,0.4 s,1", "Write it without a unit"),
         ("2026-02-01,a,inf,1", "is not a number"),
         ("2026-02-01,a,1e99,1", "over the limit"),
         ("2026-02-01,a,0,1", "line 5: ttft_ms is 0"),
@@ -127,6 +129,8 @@ def test_what_a_file_does_not_say_is_asked_for(project, content, words, options,
         (b"\x1f\x8b....", "not a whole run file"),
         ('{"a": 1}', "not in a format that can be imported"),
         ('[\n{"a": }', "line 2: this is not JSON"),
+        ('```json\n[\n{"ttft_s": 1}\n]\n```', "has JSON from line 2 on"),
+        ('// saved today\n{"time": 1}', "has JSON from line 2 on"),
         (bytes(range(256)), "a.csv"),
     ],
 )

@@ -167,3 +167,32 @@ def test_it_needs_no_utf_8_locale_and_no_heavy_library(load, tmp_path):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command = [sys.executable, "-c", script, tmp_path / "a.txt"]
     assert subprocess.check_output(command, env=ascii_only, text=True).strip() == digest
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "id,prompt\r\n1,Hi\r\n"),
+        ("a.txt", "Hi\n"),
+        ("a.jsonl", '{"prompt": "Hi"}\n'),
+        ("a.json", '[\n"Hi"\n]\n'),
+    ],
+)
+def test_a_markdown_code_fence_is_no_row(load, name, content):
+    assert load(f"```{name[2:]}\n{content}```\n", name) == load(content, name)
+
+
+def test_a_line_in_a_code_fence_keeps_its_number(refusal):
+    assert "line 4" in refusal('\n```json\n"Hi"\n{oops}\n```')
+
+
+def test_a_row_of_totals_is_dropped_and_counted(load):
+    clean = "prompt,max_tokens\nTotal,30\nHi,12\n"
+    dataset = load(f"{clean}Total,42\n", "a.csv")
+    assert (len(dataset.rows), dataset.rows) == (2, load(clean, "a.csv").rows)
+    assert dataset.dropped == {"a spreadsheet's row of totals": 1}
+
+
+def test_a_length_may_have_a_thousands_point_unless_that_is_ambiguous(load, refusal):
+    assert load("prompt;max_tokens\nHi;1.200\n", "a.csv").rows[0].output_tokens == 1_200
+    assert "Write it like 1024" in refusal("prompt;max_tokens\nHi;8.000\n", "a.csv")

@@ -93,4 +93,6 @@ def _why_not_a_number(text: str, mark: Decimal) -> str:
         return f"does not use the file's decimal {mark}. Correct it, or pass {argument('decimal')}"
     if re.fullmatch(r"[\d.,]+([\s'’_][\d.,]+)+", text):
         return "is not a number: a stray character splits its digits, probably a typo. Correct it"
+    if re.fullmatch(r"[\d.,]+\s*[a-zµ/]+", text, re.IGNORECASE):
+        return "is not a number. Write it without a unit, in the unit that the column's name gives"
     return "is not a number"

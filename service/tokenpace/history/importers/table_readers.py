@@ -25,6 +25,7 @@ _MAX_HEADER_CHARS = 100_000
 _HEADER_COLUMNS = {*MAIN_FIGURES, "time", "date", "target"}
 _ALIASES = {"timestamp": "time", "datetime": "time", "date_time": "time", "time_utc": "time"}
 _ALIASES |= {"success": "ok", "status_code": "http_status"}
+_JSON_START = re.compile(r'\s*(\[\s*$|\[?\s*\{\s*("|$))')
 _ROWS_COMPARED = 100  # with the last row, to see whether it was cut off
 _PARQUET_ROWS_PER_FETCH = 2_048
 
@@ -64,7 +65,7 @@ def csv_table(text: TextFile) -> Table:
                 yield line
 
     def is_ignored(row: list[str]) -> bool:
-        is_comment = re.match(r"#+ " if "".join(row[1:]).strip() else "#", row[0])
+        is_comment = re.match(r"#+ " if "".join(row[1:]).strip() else "#|```", row[0])
         return bool(is_comment) or list(map(column_name, row)) == header.columns
 
     def rows() -> TableRows:
@@ -92,6 +93,12 @@ def _find_header(text: TextFile) -> CsvHeader:
     headers = possible_headers(lines, _HEADER_COLUMNS, column_name)
     if with_figure := [header for header in headers if {*header.columns} & {*MAIN_FIGURES}]:
         return max(with_figure, key=lambda header: len(_HEADER_COLUMNS & {*header.columns}))
+    for number, line in enumerate(lines, 1):
+        if _JSON_START.match(line):
+            raise UsageError(
+                f"{text.path} has JSON from line {number} on. Remove the lines around it, such as "
+                "comments or a Markdown code fence."
+            )
     raise UsageError(
         f"{text.path} is not in a format that can be imported. A CSV needs a header row with time, "
         f"target and one of {', '.join(MAIN_FIGURES)}."

@@ -20,6 +20,7 @@ class Entries:
     numbered: list[NumberedEntry]
     unit: str = "line"  # what the entries' numbers count, for error messages
     wrapper: Json = field(default_factory=dict)  # the other fields of an object around the list
+    dropped: dict[str, int] = field(default_factory=dict)  # rows that are no entry, by reason
 
 
 def within_limit(path: Path, entries: Iterable[NumberedEntry]) -> list[NumberedEntry]:

@@ -50,7 +50,7 @@ def load_dataset(path: Path) -> Dataset:
     entries, images = entries_of(path, text), ImageLoader(path)
     rows: list[Row] = []
     shapes: set[str] = set()
-    dropped: Counter[str] = Counter()
+    dropped = Counter(entries.dropped)
     left_out: Counter[str] = Counter()
     for number, entry in entries.numbered:
         try:

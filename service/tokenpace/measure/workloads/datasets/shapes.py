@@ -43,6 +43,7 @@ _UNKNOWN_SHAPE = (
 _TEXT_ENDPOINT = re.compile(r"(^|/)(completions|responses|messages)/?(\?|$)")
 # This also matches 1,024 and 128.0, which spreadsheets and pandas write.
 _WHOLE_NUMBER = re.compile(r"([1-9]\d{0,8}|[1-9]\d{0,2}(?:[,'’\s]\d{3}){1,2})(?:[.,]00?)?")
+_WITH_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.(?!000)\d{3}")  # 8.000 may also mean 8
 _WITH_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?")
 _NO_NUMBER = {"na", "n/a", "nan", "null", "none"}
 
@@ -190,6 +191,8 @@ def _read_length(fields: Json) -> tuple[int | None, list[str]]:
 def _whole_number(value: object) -> int | None:
     if isinstance(value, str) and _WITH_EXPONENT.fullmatch(value):
         value = float(value)
+    elif isinstance(value, str) and _WITH_THOUSANDS_POINT.fullmatch(value):
+        value = value.replace(".", "")
     if isinstance(value, int | float | str) and (match := _WHOLE_NUMBER.fullmatch(str(value))):
         return int(re.sub(r"\D", "", match[1]))
     return None

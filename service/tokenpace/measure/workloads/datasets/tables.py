@@ -23,6 +23,7 @@ from tokenpace.measure.workloads.datasets.fields import (
 )
 from tokenpace.measure.workloads.datasets.problems import dataset_error
 from tokenpace.measure.workloads.datasets.text import MAX_FILE_BYTES
+from tokenpace.protocols.values import mapping
 
 _HEADER_WITHIN_LINES = 20
 _MAX_HEADER_CHARS = 10_000
@@ -30,6 +31,8 @@ _MAX_HEADER_CHARS = 10_000
 _ONE_COLUMN_DELIMITER = "\x1f"
 _KNOWN = {*PROMPT, *SYSTEM, *IMAGE, *OUTPUT_CAP}
 _TITLE_WORDS = ("prompts", "questions")  # such a line is the header only if no better one follows
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(ergebnis)?):?", re.IGNORECASE)
+_NUMBER = re.compile(r"[\d.,'\s]+")
 _HEADING = re.compile(r"[\w#.-]*( [\w#.-]+)?")
 
 
@@ -72,7 +75,15 @@ def table_entries(path: Path, text: str, header: CsvHeader) -> Entries:
         records = within_limit(path, _records(path, text, header))
     finally:
         csv.field_size_limit(usual_limit)  # the limit applies to the whole process
-    return Entries("TSV" if header.delimiter == "\t" else "CSV", records)
+    layout = "TSV" if header.delimiter == "\t" else "CSV"
+    if len(records) > 1 and _is_total(records[-1][1]):
+        return Entries(layout, records[:-1], dropped={"a spreadsheet's row of totals": 1})
+    return Entries(layout, records)
+
+
+def _is_total(record: object) -> bool:
+    label, *others = [cell for cell in mapping(record).values() if cell] or [""]
+    return bool(_TOTAL.fullmatch(label) and others and all(map(_NUMBER.fullmatch, others)))
 
 
 def _records(path: Path, text: str, header: CsvHeader) -> Iterator[NumberedEntry]:

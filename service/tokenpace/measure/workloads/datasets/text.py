@@ -18,6 +18,9 @@ _BINARY = {
 }
 # Western text never has this many accented letters in a row, so they would be sent garbled.
 _OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{5}")
+# Text that is copied from a chat may be in a Markdown code fence. Its line breaks are kept, so that
+# an error names the right line.
+_CODE_FENCE = re.compile(r"(\s*)```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
 
 
 def read_dataset_text(path: Path) -> tuple[str, str]:
@@ -29,10 +32,15 @@ def read_dataset_text(path: Path) -> tuple[str, str]:
             raise UsageError(f"{path} {problem}.")
     decoded = decode(content, ANY_ENCODING)
     if not decoded or (decoded[1] == WINDOWS_1252 and _OTHER_ALPHABET.search(content)):
-        raise UsageError(f"{path} is not text in UTF-8 or UTF-16. Save its prompts as UTF-8.")
+        raise UsageError(
+            f"{path} is not text in UTF-8 or UTF-16, or it has NUL characters. "
+            "Save its prompts as UTF-8."
+        )
     text, encoding = decoded
     # Concatenated files have a byte-order mark where each began. DOS tools end a file with Ctrl-Z.
-    return text.replace("\n\ufeff", "\n").removesuffix("\x1a"), encoding
+    text = text.replace("\n\ufeff", "\n").removesuffix("\x1a")
+    fenced = _CODE_FENCE.fullmatch(text)
+    return fenced[1] + fenced[2] if fenced else text, encoding
 
 
 def _check_file(path: Path) -> None:
