@@ -19,6 +19,7 @@ from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
 from tokenpace.history.state import TASKS, load_state, lock_on, save_state
 from tokenpace.logs import log
+from tokenpace.measure.http.proxy import untimed_client
 from tokenpace.records import Moment
 from tokenpace.scheduler.budget import BudgetStop
 from tokenpace.text import printable
@@ -76,7 +77,7 @@ class AlertSender:
         # While the disk is full the state stays in memory, so that alerts are not repeated.
         self._unsaved: SentAlerts | None = None
 
-    async def send_news(self, config: Config, status: Json, problem: str | None = None) -> None:
+    async def send_alerts(self, config: Config, status: Json, problem: str | None = None) -> None:
         """Sends the alerts that are new. If the webhook refuses one, the next call retries it."""
         if not (url := _url(config, "webhook")):
             return
@@ -189,7 +190,7 @@ async def _request(name: str, method: str, url: str, document: Json | None) -> b
     try:
         async with (
             asyncio.timeout(_TIMEOUT_S),
-            httpx.AsyncClient(verify=_tls(), timeout=None) as client,
+            untimed_client(url, _tls()) as client,
             client.stream(method, url, json=document) as response,
         ):
             reason = None if response.is_success else f"HTTP {response.status_code}"
