@@ -210,7 +210,7 @@ def test_a_publisher_that_has_to_wait_too_long_says_so(project, there, to, monke
 
 @on_s3
 def test_a_lapsed_lock_is_taken_over_and_its_old_holder_stops(project, there, to, monkeypatch):
-    monkeypatch.setattr(lease, "LAPSES_AFTER_S", -5)
+    monkeypatch.setattr(lease, "EXPIRES_AFTER_S", -5)
     monkeypatch.setattr(lease, "RENEW_AFTER_S", 0)
     rival = twin(project, to, "runs")
     with there.locked(project.data):

@@ -29,7 +29,7 @@ def test_the_lock_is_renewed_and_released(bucket, refusal, tmp_path, monkeypatch
 
 
 def test_bare_etags_still_let_only_one_publisher_in(bucket, tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "LAPSES_AFTER_S", -5)
+    monkeypatch.setattr(lease, "EXPIRES_AFTER_S", -5)
     monkeypatch.setattr(lease, "RENEW_AFTER_S", 0)
     with store_that_refuses(bucket.endpoint, stores.quoted_etags) as server:
         old, new = (open_location(at(server.origin, bucket.name)) for _ in range(2))

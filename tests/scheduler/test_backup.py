@@ -149,6 +149,8 @@ def test_restore_takes_only_whole_files_that_belong(project):
         ("backup --to ftp://x", 2, "--to: write"),
         ("backup --to public/backup", 2, "would be public"),
         ("backup --to full", 1, "holds other files"),
+        ("backup --to full/thesis.txt", 1, "cannot be used as a folder"),
+        ("backup --to full/thesis.txt/x", 1, "cannot be used as a folder"),
         ("restore --from nowhere", 1, "holds no backup"),
     ],
 )

@@ -15,8 +15,8 @@ from tokenpace.history.imports import (
     RAISE_MEMORY_LIMIT,
     SERIES_KEY,
     ColumnValues,
+    null_if_spoiled,
     take_in_imports,
-    unless_spoiled,
 )
 from tokenpace.history.sql import Database, rows, sql_text
 from tokenpace.records import Run
@@ -31,7 +31,7 @@ _STAGED = {
     **dict.fromkeys((*FIGURES, *COUNTS, "load_level"), "DOUBLE"),
     **dict.fromkeys((*_TEXTS, "sweep"), "VARCHAR"),
 }
-_IS_SPOILED = " OR ".join(f"{name} IS DISTINCT FROM {unless_spoiled(name)}" for name in FIGURES)
+_IS_SPOILED = " OR ".join(f"{name} IS DISTINCT FROM {null_if_spoiled(name)}" for name in FIGURES)
 _IN_STAGED_SERIES = "method IN (SELECT method FROM headers)"
 
 
@@ -57,8 +57,8 @@ def store_rows(
         return [], []
     database.execute(RAISE_MEMORY_LIMIT)
     _load_staged(database, staging, headers)
-    outdated = _match_outdated_rows(database) if staging.columns & {"flags", "sweep"} else 0
-    _drop_known(database)
+    outdated = _match_format_1_rows(database) if staging.columns & {"flags", "sweep"} else 0
+    _drop_duplicates(database)
     added = rows(
         database,
         f"""SELECT target, workload, vantage, origin, count(*) AS rows, min(time) AS first,
@@ -70,7 +70,7 @@ def store_rows(
     )
     notes = _notes(database, outdated)
     if added:
-        digest = "SELECT left(md5(concat(sum(identity), ' ', (SELECT count(*) FROM runs))), 16)"
+        digest = "SELECT left(md5(concat(sum(row_hash), ' ', (SELECT count(*) FROM runs))), 16)"
         name = database.execute(f"{digest} FROM staged").fetchall()[0][0]
         with replacing(DataDir(data_dir).imports / f"{name}.parquet", durable=True) as scratch:
             _write(database, name, scratch)
@@ -79,7 +79,7 @@ def store_rows(
     return added, notes
 
 
-def _identity(figures: Iterable[str] = FIGURES) -> str:
+def _row_hash(figures: Iterable[str] = FIGURES) -> str:
     """Returns SQL for a hash that is the same for a row however its file was saved."""
     rounded = ", ".join(f"round({figure}, 3)" for figure in figures)
     return f"hash({SERIES_KEY}, epoch_ms(time), ok, {rounded})"
@@ -104,7 +104,7 @@ def _load_staged(database: Database, staging: Staging, headers: list[Run]) -> No
         f"""CREATE TEMP TABLE headers AS FROM read_json({sql_text(str(headers_file))},
             format = 'newline_delimited', columns = {{series: 'INTEGER', {texts}}});
         CREATE TEMP TABLE staged AS
-        SELECT *, {_identity(map(unless_spoiled, FIGURES))} AS identity FROM (
+        SELECT *, {_row_hash(map(null_if_spoiled, FIGURES))} AS row_hash FROM (
             SELECT * EXCLUDE (header) REPLACE (make_timestamptz((time * 1e6)::BIGINT) AS time)
             FROM (
                 SELECT file, {", ".join(columns)}
@@ -115,35 +115,35 @@ def _load_staged(database: Database, staging: Staging, headers: list[Run]) -> No
     )
 
 
-def _match_outdated_rows(database: Database) -> int:
+def _match_format_1_rows(database: Database) -> int:
     """Finds rows that are stored without their sweep or flag, so that they are not added again.
 
     Returns their number. Import format 1 dropped sweeps, and flags in any other spelling.
     """
     result = database.execute(
-        f"""UPDATE staged SET identity = {_identity()}
-        WHERE (sweep IS NOT NULL OR {_IS_SPOILED}) AND {_identity()} IN (
-            SELECT {_identity()} FROM samples WHERE {_IN_STAGED_SERIES} AND sweep IS NULL)"""
+        f"""UPDATE staged SET row_hash = {_row_hash()}
+        WHERE (sweep IS NOT NULL OR {_IS_SPOILED}) AND {_row_hash()} IN (
+            SELECT {_row_hash()} FROM samples WHERE {_IN_STAGED_SERIES} AND sweep IS NULL)"""
     )
     return int(result.fetchall()[0][0])
 
 
-def _drop_known(database: Database) -> None:
+def _drop_duplicates(database: Database) -> None:
     """Drops duplicates. Equal rows within one file are separate requests, so they are kept."""
     database.execute(
         f"""DELETE FROM staged WHERE (run_id, target) IN (SELECT (id, target) FROM runs
             WHERE id IN (SELECT run_id FROM staged));
         CREATE TEMP TABLE copies AS
-            SELECT {_identity()} AS identity, -1 AS file, count(*) AS n FROM samples
+            SELECT {_row_hash()} AS row_hash, -1 AS file, count(*) AS n FROM samples
             WHERE {_IN_STAGED_SERIES} GROUP BY ALL;
-        INSERT INTO copies SELECT identity, file, count(*) FROM staged
+        INSERT INTO copies SELECT row_hash, file, count(*) FROM staged
             WHERE file < (SELECT max(file) FROM staged) GROUP BY ALL;
         DELETE FROM staged WHERE rowid IN (
             SELECT row_id FROM (
-                SELECT rowid AS row_id, identity, file,
-                    row_number() OVER (PARTITION BY identity, file ORDER BY rowid) AS copy
-                FROM staged WHERE identity IN (SELECT identity FROM copies)
-            ) AS new JOIN copies USING (identity) WHERE copies.file < new.file AND n >= copy);
+                SELECT rowid AS row_id, row_hash, file,
+                    row_number() OVER (PARTITION BY row_hash, file ORDER BY rowid) AS copy
+                FROM staged WHERE row_hash IN (SELECT row_hash FROM copies)
+            ) AS new JOIN copies USING (row_hash) WHERE copies.file < new.file AND n >= copy);
         DROP TABLE copies"""
     )
 

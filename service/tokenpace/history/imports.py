@@ -39,7 +39,7 @@ SERIES_KEY = "target, workload, vantage, method, origin"
 RAISE_MEMORY_LIMIT = "SET memory_limit = '2GB'"  # a whole import is one transaction
 
 
-def unless_spoiled(figure: str) -> str:
+def null_if_spoiled(figure: str) -> str:
     """Returns SQL for a figure's value, which is NULL if one of the row's flags spoils it."""
     return f"CASE WHEN {_has_any(SPOILING_FLAGS[figure])} THEN NULL ELSE {figure} END"
 
@@ -81,7 +81,7 @@ def _load(database: Database, name: str, path: Path, derived: list[str]) -> None
     # A run file that arrived after the import has the same requests with all their facts.
     source = f"""(SELECT {", ".join(["*", *missing])} FROM {file}
         WHERE run_id NOT IN (SELECT id FROM runs WHERE source IS NULL))"""
-    figures = ", ".join(f"{unless_spoiled(figure)} AS {figure}" for figure in FIGURES)
+    figures = ", ".join(f"{null_if_spoiled(figure)} AS {figure}" for figure in FIGURES)
     database.execute(
         f"""INSERT INTO samples BY NAME
             SELECT {", ".join(["*", *derived])}, false AS warmup FROM (

@@ -22,13 +22,13 @@ from tokenpace.records import RUN_FORMAT, Moment, Record
 from tokenpace.snapshots import formats
 
 BACKUP_FORMAT = 1
-MARKER = "tokenpace-backup.json"
+MARKER = "tokenpace-backup.json"  # marks a location as a backup, and states its format
 # A backup has the layout of data_dir. It leaves out the database, which can be rebuilt.
 _LAYOUT = DataDir(Path())
 _FOLDERS = [folder.as_posix() for folder in _LAYOUT.backed_up]
-_LISTING = (_LAYOUT.archive / formats.LISTING).as_posix()
+_SNAPSHOT_LIST = (_LAYOUT.archive / formats.LISTING).as_posix()
 _ALERT_STATE = [_LAYOUT.state(name).as_posix() for name in ("alerts", "drift")]
-_PLAIN_PATH = re.compile(r"([^./\\:][^/\\:]*/)+[^./\\:][^/\\:]*")
+_SAFE_PATH = re.compile(r"([^./\\:][^/\\:]*/)+[^./\\:][^/\\:]*")
 
 Read = Callable[[str], bytes | None]
 
@@ -70,7 +70,7 @@ def restore(data_dir: Path, location: Location) -> Copied:
     store = open_location(location)
     stored = store.listing()
     if MARKER not in stored:
-        raise TokenpaceError(f"{location.to} holds no backup. Check the address.")
+        raise TokenpaceError(f"{location.to} holds no backup. Check the folder or the prefix.")
     _check_marker(store, location)
 
     def write(path: str, content: bytes) -> None:
@@ -116,7 +116,7 @@ def _local_files(data_dir: Path) -> set[str]:
 def _is_backed_up(path: str) -> bool:
     """No part of a path may start with a dot. That excludes scratch files and `..`."""
     return path in _ALERT_STATE or (
-        bool(_PLAIN_PATH.fullmatch(path)) and path.split("/")[0] in _FOLDERS
+        bool(_SAFE_PATH.fullmatch(path)) and path.split("/")[0] in _FOLDERS
     )
 
 
@@ -131,12 +131,12 @@ def _copy(
 ) -> Copied:
     """Copies the `paths` that are not `present`, and updates the few files that can change."""
     result, paths = Copied(), set(paths)
-    listing = read(_LISTING) if _LISTING in paths else None
-    if listing and _LISTING in present:
-        listing = _extended_listing(listing, read_present(_LISTING))
+    listing = read(_SNAPSHOT_LIST) if _SNAPSHOT_LIST in paths else None
+    if listing and _SNAPSHOT_LIST in present:
+        listing = _extended_snapshot_list(listing, read_present(_SNAPSHOT_LIST))
 
     def copy(path: str) -> bool:
-        can_change = _is_spend(path) or (path in _ALERT_STATE and update_alert_state)
+        can_change = _is_spend_file(path) or (path in _ALERT_STATE and update_alert_state)
         if path in present and not can_change:
             return False
         if not (content := read(path)) or not _is_intact(path, content):
@@ -147,15 +147,15 @@ def _copy(
         write(path, content)
         return True
 
-    result.files = sum(in_parallel(copy, sorted(paths - {_LISTING})))
+    result.files = sum(in_parallel(copy, sorted(paths - {_SNAPSHOT_LIST})))
     if listing:  # it goes last, so that it never names a snapshot that is missing
-        write(_LISTING, listing)
+        write(_SNAPSHOT_LIST, listing)
         result.files += 1
     result.unchanged = len(paths) - result.files - len(result.damaged)
     return result
 
 
-def _extended_listing(new: bytes, old: bytes | None) -> bytes | None:
+def _extended_snapshot_list(new: bytes, old: bytes | None) -> bytes | None:
     """Returns the new list of snapshots if it extends the old one, and None if it adds none."""
     new_refs, old_refs = (formats.read_listing({formats.LISTING: text}.get) for text in (new, old))
     shared = min(len(new_refs), len(old_refs))
@@ -167,12 +167,12 @@ def _extended_listing(new: bytes, old: bytes | None) -> bytes | None:
     return new if len(new_refs) > len(old_refs) else None
 
 
-def _is_spend(path: str) -> bool:
+def _is_spend_file(path: str) -> bool:
     return Path(path).is_relative_to(_LAYOUT.spend)
 
 
 def _is_newer(path: str, new: bytes, old: bytes | None) -> bool:
-    if _is_spend(path) and _is_intact(path, old):
+    if _is_spend_file(path) and _is_intact(path, old):
         return read_spent(new, path).tokens > read_spent(old, path).tokens
     return new != old
 

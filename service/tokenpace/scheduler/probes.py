@@ -21,7 +21,7 @@ from tokenpace.records import Moment, Run
 from tokenpace.text import printable
 
 MAX_FILE_BYTES = 64 * 2**20
-_CLOCK_SLACK = timedelta(hours=1)
+_MAX_CLOCK_SKEW = timedelta(hours=1)
 
 
 class ProbeState(BaseModel):
@@ -90,7 +90,7 @@ def _store_if_new(config: Config, run: Run, path: str) -> bool:
     # A probe's role can write only to its own folder, so this stops it posing as another region.
     if path != f"{run.vantage}/{run.id}{SUFFIX}":
         raise DamagedRunError(f"{path} holds the run {run.id} from {run.vantage}")
-    if run.started > datetime.now(UTC) + _CLOCK_SLACK:
+    if run.started > datetime.now(UTC) + _MAX_CLOCK_SKEW:
         raise DamagedRunError(f"{path} is dated in the future. Correct the probe's clock")
     files = RunFiles(config.data_dir)
     if files.path(run.target, run.workload, run.id).exists():

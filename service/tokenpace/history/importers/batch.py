@@ -30,7 +30,7 @@ class Batch:
     locate: Callable[[int], str]  # gives the file and line of the row at an index, for an error
 
 
-def checked(batch: Batch, context: ImportContext) -> ColumnValues:
+def validate_batch(batch: Batch, context: ImportContext) -> ColumnValues:
     """Returns the columns with their flags in standard spelling. Refuses impossible figures."""
     columns = dict(batch.columns)
     if "flags" in columns:

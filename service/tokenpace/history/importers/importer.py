@@ -13,7 +13,7 @@ from tokenpace.garbage_collection import gc_paused
 from tokenpace.history.database import open_history
 from tokenpace.history.import_staging import Staging, store_rows
 from tokenpace.history.importers import llmperf, run_file, sambanova, table
-from tokenpace.history.importers.batch import Batch, checked
+from tokenpace.history.importers.batch import Batch, validate_batch
 from tokenpace.history.importers.input_file import InputFile
 from tokenpace.history.importers.names import shortened
 from tokenpace.history.importers.options import ImportContext
@@ -56,7 +56,7 @@ def import_files(paths: list[Path], context: ImportContext) -> Imported:
             raise UsageError(f"{error} Nothing was imported.") from None
         data_dir = context.config.data_dir
         with open_history(data_dir) as database:
-            series, notes = store_rows(database, data_dir, staging, context.headers)
+            series, notes = store_rows(database, data_dir, staging, context.series_headers)
             series += _store_runs(database, RunFiles(data_dir), runs)
     context.remarks += notes
     if unknown := sorted(context.unknown_flags)[:_MAX_FLAGS_NAMED]:
@@ -80,7 +80,7 @@ def _read_files(paths: list[Path], context: ImportContext, staging: Staging) -> 
             if isinstance(result, Run):
                 runs.append(_as_imported(result, context))
             else:
-                staging.add(number, checked(result, context))
+                staging.add(number, validate_batch(result, context))
         if before == (staging.rows, len(runs), context.skipped.total()):
             raise UsageError(f"{path} has no rows.")
         already_read.update(one.resolve() for one in (path, *file.companions))

@@ -30,7 +30,7 @@ class Options:
 class ImportContext:
     config: Config
     options: Options
-    headers: list[Run] = field(default_factory=list)  # one for each series, without samples
+    series_headers: list[Run] = field(default_factory=list)  # runs without samples
     skipped: Counter[str] = field(default_factory=Counter)  # the number of rows for each reason
     remarks: list[str] = field(default_factory=list)  # notes for the user
     unknown_flags: set[str] = field(default_factory=set)
@@ -50,7 +50,7 @@ class ImportContext:
             raise ValueError(f"{name[:70]!r} matches the targets {', '.join(matching)}")
         return matching[0] if matching else as_id(name)
 
-    def series(
+    def series_index(
         self,
         name: str,
         workload: str,
@@ -60,7 +60,7 @@ class ImportContext:
         *,
         private: bool = False,
     ) -> int:
-        """Returns the series' index in `headers`. Raises ValueError if a name cannot be an id."""
+        """Returns an index into `series_headers`. Raises ValueError if a name cannot be an id."""
         try:
             target = self.target_for(name)
         except ValueError as error:
@@ -69,7 +69,7 @@ class ImportContext:
         vantage = self.options.vantage or as_id(vantage or self.config.vantage)
         key = (target, workload, vantage, method.hash, origin)
         if key not in self._header_indexes:
-            self._header_indexes[key] = len(self.headers)
+            self._header_indexes[key] = len(self.series_headers)
             placeholder = datetime.fromtimestamp(0, UTC)  # each run gets its own id and times
             declared = self.config.targets.get(target)
             model = declared.model if declared else self.options.target or shortened(name)
@@ -86,10 +86,12 @@ class ImportContext:
                 setup=Setup(base_url="", model=model, requests=0, warmup=0, timeout_s=0),
                 private=is_import_private(self.config, target),
             )
-            self.headers.append(header)
+            self.series_headers.append(header)
         index = self._header_indexes[key]
         if private:
-            self.headers[index] = self.headers[index].model_copy(update={"private": True})
+            self.series_headers[index] = self.series_headers[index].model_copy(
+                update={"private": True}
+            )
         return index
 
 

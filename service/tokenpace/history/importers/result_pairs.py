@@ -148,7 +148,7 @@ def _series_of(pair: ResultPair, tool: Tool, settings: _RunSettings, context: Im
     source = f"{tool.name} summary" if pair.requests is None else tool.name
     method = imported_method(source, settings.sizes, concurrency)
     try:
-        return context.series(settings.model, workload, "", method)
+        return context.series_index(settings.model, workload, "", method)
     except ValueError as error:
         raise UsageError(f"{pair.path}: {error}.") from None
 

@@ -204,7 +204,7 @@ class _TableConverter:
         source = f"export {shortened(method, _MAX_METHOD_CHARS)}" if method else "CSV"
         kind: Origin = "simulated" if origin.lower() == "simulated" else "imported"
         is_private = private.lower() in _YES
-        return self._context.series(
+        return self._context.series_index(
             target, workload, vantage, imported_method(source), kind, private=is_private
         )
 

@@ -25,6 +25,7 @@ class Folder:
         return read_if_there(self._root / path)
 
     def write(self, path: str, content: bytes) -> None:
+        self._make_root()
         write_whole(self._root / path, content, durable=self._durable)
 
     def remove(self, path: str) -> None:
@@ -42,9 +43,18 @@ class Folder:
 
     @contextmanager
     def locked(self, data_dir: Path) -> Iterator[None]:
-        self._root.mkdir(parents=True, exist_ok=True)
+        self._make_root()
         try:
             with FileLock(self._root / LOCK, timeout=base.LOCK_WAIT_S):
                 yield
         except Timeout:
             raise TokenpaceError(f"Another tokenpace is publishing to {self._root}.") from None
+
+    def _make_root(self) -> None:
+        try:
+            self._root.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            raise TokenpaceError(
+                f"{self._root} cannot be used as a folder, since a file or a broken link is in "
+                "its path. Choose another folder."
+            ) from None

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 LEASE = "data/publish.lock"
 # This is long enough for an upload that began just before a renewal was due, with all its retries.
-LAPSES_AFTER_S = 300.0
+EXPIRES_AFTER_S = 300.0
 RENEW_AFTER_S = 30.0
 _POLL_S = 0.5
 
@@ -36,7 +36,7 @@ class _LeaseState(NamedTuple):
 class Lease:
     def __init__(self, client: "S3Client", bucket: str, key: str, data_dir: Path) -> None:
         self._client, self._bucket, self._key = client, bucket, key
-        self._holder = _name_of(data_dir)
+        self._holder = _publisher_id(data_dir)
         self._renewed = 0.0
         self._renewing = threading.Lock()
 
@@ -45,13 +45,13 @@ class Lease:
         while True:
             held = self._read()
             # We hold data_dir's lock, so a killed process left any lease in our name.
-            free = held is None or held.holder == self._holder or held.age_s > LAPSES_AFTER_S
+            free = held is None or held.holder == self._holder or held.age_s > EXPIRES_AFTER_S
             if free and self._write_if_unchanged(held):
                 return
             if time.monotonic() > deadline:
                 raise TokenpaceError(
                     f"Another tokenpace is publishing to s3://{self._bucket}. Try again. If it "
-                    f"has died, its lock expires after {LAPSES_AFTER_S / 60:g} minutes."
+                    f"has died, its lock expires after {EXPIRES_AFTER_S / 60:g} minutes."
                 )
             time.sleep(_POLL_S)
 
@@ -127,7 +127,7 @@ class Lease:
         return True
 
 
-def _name_of(data_dir: Path) -> bytes:
+def _publisher_id(data_dir: Path) -> bytes:
     """A name that survives a restart, and differs for a copy of the folder at another path."""
     file = DataDir(data_dir).publisher_id
     if not (token := read_if_there(file)):

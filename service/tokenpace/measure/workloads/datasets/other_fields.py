@@ -19,8 +19,8 @@ _INPUT = ("input", "input_text", "text_input")
 # Beside `prompt`, these may hold the reply. Beside a question, they hold what it asks about.
 _TEXT = ("text", "content")
 _QUESTION = ("instruction", "question", "query")
-_NOT_FOR_THE_MODEL = {*ANSWER, *IMAGE}
-_FOR_THE_MODEL = {*PROMPT, *SYSTEM, "context", "history", "choices"}  # however short their text
+_NEVER_COUNTED = {*ANSWER, *IMAGE}
+_INPUT_FIELDS = {*PROMPT, *SYSTEM, "context", "history", "choices"}  # however short their text
 _LABEL = re.compile(r"[!-~]{1,64}")  # such as an id or a file's name
 _MIN_WORDS = 4
 _MIN_BYTES = 65  # for text without spaces. A SHA-256 is shorter
@@ -49,9 +49,9 @@ def unsent_fields(fields: Json, turns: list[Message]) -> list[str]:
     """Describes each field with text that the turns lack. Answers, ids and tags do not count."""
     unsent = []
     for name, value in fields.items():
-        if name in _NOT_FOR_THE_MODEL or _are_sent(pieces := _strings_in(value), turns):
+        if name in _NEVER_COUNTED or _are_sent(pieces := _strings_in(value), turns):
             continue
-        if name in _FOR_THE_MODEL or _is_prose(" ".join(pieces)):
+        if name in _INPUT_FIELDS or _is_prose(" ".join(pieces)):
             unsent.append(describe_field(name))
     return unsent
 
