@@ -13,6 +13,7 @@ from itertools import islice
 from tokenpace.errors import UsageError
 
 _DELIMITERS = ",;\t|"
+_MAX_CELL_CHARS = 100_000_000  # a cell may hold a whole prompt
 
 NumberedRows = Iterator[tuple[int, list[str]]]
 
@@ -69,6 +70,7 @@ def read_rows(
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     width, first_heading = len(header.columns), headings[0]
     line = first_line = header.line + heading_reader.line_num
+    usual_limit = csv.field_size_limit(_MAX_CELL_CHARS)
     try:
         for row in reader:
             first = row[0].strip() if row else ""
@@ -87,3 +89,5 @@ def read_rows(
             f"{name}, line {line}: the quotes do not pair up ({error}). Put the whole cell in "
             "double quotes, and double each quote inside it."
         ) from None
+    finally:
+        csv.field_size_limit(usual_limit)  # the limit applies to the whole process

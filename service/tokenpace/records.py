@@ -278,6 +278,7 @@ class DatasetUse(Record):
     rows: int
     duplicates: int
     dropped: dict[str, int]
+    left_out: dict[str, int] | None = None  # For each part that was not sent, the rows that had it.
     sent: int = 0  # Measured requests that were sent.
     repeats: int = 0  # Measured requests that repeated a row.
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 from tests.support.servers import measure, serving
 from tokenpace.analysis.summary import summarise
+from tokenpace.cli.wording import describe_dataset
 from tokenpace.config.workloads import BUILT_IN, Workload
 from tokenpace.errors import UsageError
 from tokenpace.history.run_files import decode_run, encode_run
@@ -20,6 +21,7 @@ from tokenpace.measure.load.pacing import arrival_times
 from tokenpace.measure.workloads.images import new_image
 from tokenpace.measure.workloads.lengths import lengths_of, longest
 from tokenpace.protocols import PROTOCOLS, base
+from tokenpace.snapshots.formats import public_run
 
 WITH_IMAGES = [api for api in PROTOCOLS if api != "openai-completions"]
 
@@ -137,6 +139,17 @@ def test_a_small_dataset_says_that_it_repeats_and_meets_no_cache(prompts):
     assert (use["rows"], use["duplicates"], use["repeats"]) == (3, 1, 4)
     assert sum(use["dropped"].values()) == 1
     assert flags_of(run) == {"long_output"}  # only the row that asked for 7 tokens
+
+
+def test_a_field_that_is_not_sent_is_reported_but_not_published(prompts):
+    prompts.write_text(json.dumps({"prompt": "Hi", "lore": "The mill turns until dusk."}))
+    with serving() as server:
+        run = measure(server.url, dataset=prompts)
+    summary = summarise(decode_run(encode_run(run), "run"))
+    assert "1 sent without the field lore" in describe_dataset(
+        summary["dataset"], summary["method"]
+    )
+    assert b"lore" not in public_run(run)
 
 
 def test_verbatim_rows_are_sent_unchanged_and_not_primed(prompts):

@@ -90,7 +90,7 @@ class Watched:
     def __init__(self):
         self.files, self.steps, self.broken = {}, [], set()
 
-    def holds(self, path, content):
+    def has_content(self, path, content):
         return self.files[path] == content if path in self.files else None
 
     def read(self, path):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.command_line import tokenpace
 from tests.support.history import NOW, TO_FOLDER, Project
+from tests.support.stores import store_that_refuses, unsigned_requests
 from tokenpace.history.exclusions import Exclusion
 from tokenpace.history.notes import Note
 from tokenpace.history.spending import Ledger, Spent
@@ -58,6 +59,21 @@ def test_a_bucket_that_anyone_can_read_gets_no_backup(project, bucket):
     assert (result.returncode, "Anyone can read" in result.stderr) == (1, True)
     keys = [found["Key"] for found in bucket.client.list_objects_v2(Bucket=bucket.name)["Contents"]]
     assert keys == ["x/tokenpace-backup.json"]
+
+
+@pytest.mark.parametrize("word", ["backup", "check"])
+def test_a_store_like_r2_gives_a_warning_and_the_sites_bucket_is_refused(project, bucket, word):
+    with store_that_refuses(bucket.endpoint, unsigned_requests) as server:
+        bucket.endpoint = server.origin
+        project.file.write_text(in_bucket(bucket))
+        warned = command(project, word)
+        project.file.write_text(
+            in_bucket(bucket) + in_bucket(bucket, "publish").replace("/x", "/y")
+        )
+        refused = command(project, word)
+    assert "was not checked" in warned.stdout + warned.stderr
+    assert refused.returncode == 1
+    assert "in the bucket of the public site" in refused.stdout + refused.stderr
 
 
 def test_an_empty_or_damaged_machine_cannot_spoil_its_backup(project):
@@ -148,6 +164,8 @@ def test_restore_takes_only_whole_files_that_belong(project):
         ("backup", 2, "Say where"),
         ("backup --to ftp://x", 2, "--to: write"),
         ("backup --to public/backup", 2, "would be public"),
+        ("backup --to data/runs", 2, "runs is a part of data_dir that tokenpace rewrites"),
+        ("backup --to public", 2, "is inside the backup"),
         ("backup --to full", 1, "holds other files"),
         ("backup --to full/thesis.txt", 1, "cannot be used as a folder"),
         ("backup --to full/thesis.txt/x", 1, "cannot be used as a folder"),

@@ -23,7 +23,7 @@ def notes_of(project, *paths):
     """Imports the files, and returns the notes for the user as one text."""
     context = ImportContext(project.config, Options())
     import_files(list(paths), context)
-    return " ".join(context.remarks)
+    return " ".join(context.notes)
 
 
 def stored(project, columns="time, target, ttft_ms, output_tps"):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from tokenpace.api._arguments import FilePath, invalid
 from tokenpace.api._reports import BackupReport, RestoreReport
 from tokenpace.config.locations import BackupConfig, Location
-from tokenpace.config.model import Config
+from tokenpace.config.model import Config, OverlapError
 from tokenpace.config.problems import problems
 from tokenpace.errors import UsageError
 from tokenpace.frontend import argument
@@ -20,7 +20,7 @@ def backup(config: Config, to: FilePath | None) -> BackupReport:
     if config.backup and location.to == config.backup.to:
         copied = keep_backup(config, location)  # `status` then shows this backup
     else:
-        copied = backups.back_up(config.data_dir, location)
+        copied = backups.back_up(config, location)
     counts = {"copied": copied.files, "unchanged": copied.unchanged, "damaged": copied.damaged}
     return BackupReport(
         ok=not copied.damaged,
@@ -69,8 +69,8 @@ def _location(config: Config, keyword: str, address: FilePath | None) -> Locatio
         config.model_copy(update={"backup": location}).require_places_apart()
     except ValidationError as error:
         raise invalid(keyword, problems(error, BackupConfig)[0][1]) from None
-    except ValueError as error:
-        raise invalid(keyword, f"it breaks a rule of the config. {error}") from None
+    except OverlapError as error:
+        raise invalid(keyword, f"{error.problem}.") from None
     return location
 
 

@@ -33,7 +33,9 @@ def import_options(
 ) -> Options:
     for keyword, name in {"target": target, "workload": workload, "vantage": vantage}.items():
         if name is not None and not (isinstance(name, str) and re.fullmatch(ID_PATTERN, name)):
-            raise invalid(keyword, "an id has lower-case letters, digits, '-', '_' and '.'.")
+            raise invalid(
+                keyword, "an id has up to 64 lower-case letters, digits, '-', '_' and '.'."
+            )
     require_choice("date_order", date_order, get_args(DateOrder))
     require_choice("decimal", decimal, get_args(Decimal))
     date_text = None if date is None else time_text(date)
@@ -49,7 +51,7 @@ def import_files(
     context = ImportContext(config, options)
     result = importer.import_files(paths, context)
 
-    notes = list(dict.fromkeys(context.remarks))
+    notes = list(dict.fromkeys(context.notes))
     notes += _visibility_notes(config, {row["target"] for row in result.series})
     if same_time := sum(row.pop("at_stored_times", 0) for row in result.series):
         notes.append(

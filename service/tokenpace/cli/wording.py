@@ -46,6 +46,7 @@ def describe_dataset(use: JsonObject, method: JsonObject) -> str:
     parts = [f"{rows:,} of {rows + sum(dropped.values()):,} rows usable"]
     parts += [f"{count:,} dropped ({reason})" for reason, count in dropped.items()]
     parts += [f"{use['duplicates']:,} equal to an earlier row"] * bool(use["duplicates"])
+    parts += [f"{count:,} sent without {part}" for part, count in (use["left_out"] or {}).items()]
     sent = f"{use['sent'] - use['repeats']:,} were measured"
     if use["repeats"]:
         sent += f", and {use['repeats']:,} requests repeated a row"

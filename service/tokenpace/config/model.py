@@ -21,7 +21,18 @@ from tokenpace.config.site import SiteConfig
 from tokenpace.config.workloads import BUILT_IN, Workload, with_built_in
 from tokenpace.datadir import DataDir
 
-_LOCATION_KEYS = ("publish.to", "backup.to", "probe.to", "inbox.from")
+_LOCATIONS = {
+    "publish.to": "the site",
+    "backup.to": "the backup",
+    "probe.to": "the inbox",
+    "inbox.from": "the inbox",
+}
+
+
+class OverlapError(ValueError):
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key}: {problem}")
+        self.problem = problem  # without the key, for a location that came from an argument
 
 
 class Job(NamedTuple):
@@ -146,7 +157,7 @@ class Config(ConfigTable):
         data = self.data_dir.resolve()
         locations = {
             key: location
-            for key in _LOCATION_KEYS
+            for key in _LOCATIONS
             if (location := getattr(self, key.partition(".")[0]))
         }
         for key, location in locations.items():
@@ -155,20 +166,18 @@ class Config(ConfigTable):
                 consequence = (
                     "would be public" if location is self.publish else "would be mixed with it"
                 )
-                raise ValueError(
-                    f"{key}: this folder contains data_dir, so the raw history {consequence}. "
-                    "Choose another folder"
-                )
+                problem = f"contains data_dir, so the raw history {consequence}"
+                raise OverlapError(key, f"{location.to} {problem}. Choose another folder")
             if folder and any(map(folder.is_relative_to, DataDir(data).reserved)):
-                raise ValueError(f"{key}: tokenpace rewrites this folder. Choose another")
-            for name, other in locations.items():
+                problem = "is a part of data_dir that tokenpace rewrites"
+                raise OverlapError(key, f"{location.to} {problem}. Choose another folder")
+            for other_key, other in locations.items():
                 if other is not location and location.is_inside(other):
-                    consequence = (
-                        "so it would be public" if other is self.publish else "which is in use"
-                    )
-                    raise ValueError(
-                        f"{key}: this location is inside {name}, {consequence}. Choose another"
-                    )
+                    outer = f"{_LOCATIONS[other_key]}, {other.to}"
+                    if other is self.publish:
+                        outer += ", so it would be public"
+                    inner = f"{_LOCATIONS[key]}, {location.to},"
+                    raise OverlapError(key, f"{inner} is inside {outer}. Keep the two apart")
 
     @model_validator(mode="after")
     def _check_prices(self) -> Self:

@@ -12,7 +12,7 @@ from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import replacing, require_format
 from tokenpace.history.exclusions import apply_exclusions, load_exclusions
-from tokenpace.history.imports import take_in_imports
+from tokenpace.history.imports import load_new_imports
 from tokenpace.history.ingest import take_in
 from tokenpace.history.migrations import MIGRATIONS
 from tokenpace.history.run_files import RunFiles
@@ -40,7 +40,7 @@ def open_history(data_dir: Path) -> Iterator[Database]:
             _migrate(database, path)
             _add_metric_columns(database)
             take_in(database, RunFiles(data_dir))
-            take_in_imports(database, data_dir)
+            load_new_imports(database, data_dir)
             apply_exclusions(database, load_exclusions(data_dir))
             yield database
     except Timeout:

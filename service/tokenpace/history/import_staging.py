@@ -15,8 +15,8 @@ from tokenpace.history.imports import (
     RAISE_MEMORY_LIMIT,
     SERIES_KEY,
     ColumnValues,
+    load_new_imports,
     null_if_spoiled,
-    take_in_imports,
 )
 from tokenpace.history.sql import Database, rows, sql_text
 from tokenpace.records import Run
@@ -74,7 +74,7 @@ def store_rows(
         name = database.execute(f"{digest} FROM staged").fetchall()[0][0]
         with replacing(DataDir(data_dir).imports / f"{name}.parquet", durable=True) as scratch:
             _write(database, name, scratch)
-        take_in_imports(database, data_dir)
+        load_new_imports(database, data_dir)
     database.execute("DROP TABLE staged; DROP TABLE headers")
     return added, notes
 

@@ -56,7 +56,7 @@ def parquet_source(path: Path) -> str:
     return f"read_parquet({sql_text(escaped)}, hive_partitioning = false)"
 
 
-def take_in_imports(database: Database, data_dir: Path) -> None:
+def load_new_imports(database: Database, data_dir: Path) -> None:
     """Loads each import file that the database does not have yet."""
     files = {path.stem: path for path in DataDir(data_dir).imports.glob("*.parquet")}
     loaded = database.execute("SELECT DISTINCT source FROM runs").fetchall() if files else []

@@ -12,7 +12,7 @@ from tokenpace.history.summary import HISTORY_SUMMARY
 from tokenpace.publish.destinations.base import (
     Destination,
     in_parallel,
-    is_content_named,
+    is_content_addressed,
     is_immutable,
     is_notice,
 )
@@ -47,10 +47,12 @@ def plan_upload(site: Path, destination: Destination, *, force: bool = False) ->
     # Snapshots and assets stay for ever: a page in someone's cache may ask for an old asset.
     listed = _read_ledger(destination, force=force)
     ours = {path for path in paths if not _is_permanent(path)}
-    held = in_parallel(lambda path: destination.holds(path, (site / path).read_bytes()), paths)
+    held = in_parallel(
+        lambda path: destination.has_content(path, (site / path).read_bytes()), paths
+    )
     stages: list[list[str]] = [[] for _ in range(_STAGES)]
     for path, same in zip(paths, held, strict=True):
-        if same is False and is_immutable(path) and not is_content_named(path):
+        if same is False and is_immutable(path) and not is_content_addressed(path):
             if force:
                 continue
             raise TokenpaceError(
@@ -122,7 +124,7 @@ def _known_to_be_there(site: Path, paths: set[str], there: list[SnapshotRef]) ->
 
 def _stage(path: str, *, new: bool) -> int:
     """Numbers the stages so that a file is uploaded after everything that it links to."""
-    if is_content_named(path):
+    if is_content_addressed(path):
         return 1 if path.startswith(formats.RUNS) else 0
     if path == HISTORY_SUMMARY or path.endswith(f"/{formats.NOTICE}"):
         return 2

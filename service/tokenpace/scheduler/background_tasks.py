@@ -59,7 +59,7 @@ def _upload_to_inbox(config: Config, inbox: Location) -> None:
 
 def keep_backup(config: Config, location: Location) -> Copied:
     with attempt(config.data_dir, "backup") as outcome:
-        copied = back_up(config.data_dir, location)
+        copied = back_up(config, location)
         outcome.detail = f"{copied.files + copied.unchanged:,} files in {location.to}"
     log.info("backed up", to=location.to, files=copied.files)
     for path in copied.damaged:

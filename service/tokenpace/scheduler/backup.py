@@ -9,6 +9,7 @@ from pathlib import Path
 import orjson
 
 from tokenpace.config.locations import Location
+from tokenpace.config.model import Config
 from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import files_below, reader_of, require_format, write_whole
@@ -46,8 +47,8 @@ class Copied:
     damaged: list[str] = field(default_factory=list)
 
 
-def back_up(data_dir: Path, location: Location, site: Location | None = None) -> Copied:
-    store = open_location(location, durable=True)
+def back_up(config: Config, location: Location) -> Copied:
+    data_dir, store = config.data_dir, open_location(location, durable=True)
     stored = store.listing()
     if MARKER in stored:
         _check_marker(store, location)
@@ -57,7 +58,7 @@ def back_up(data_dir: Path, location: Location, site: Location | None = None) ->
             "Back up to an empty folder or prefix."
         )
     store.write(MARKER, formats.encode(_BackupMarker(time=datetime.now(UTC))))
-    if warning := require_private(store, MARKER, location, site):
+    if warning := require_private(store, MARKER, location, config.publish):
         log.warning("backup may be public", reason=warning)
 
     local, read = _local_files(data_dir), reader_of(data_dir)

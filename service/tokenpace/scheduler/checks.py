@@ -24,6 +24,7 @@ from tokenpace.measure.http.sender import tls_for
 from tokenpace.measure.runner import Labels, first_plan
 from tokenpace.protocols.values import mapping, mappings, parse, string
 from tokenpace.publish.destinations import open_location
+from tokenpace.publish.destinations.privacy import require_private
 from tokenpace.scheduler.alerts import Alert, post_alert
 from tokenpace.scheduler.control import is_reachable
 from tokenpace.scheduler.job_queue import provider_lock
@@ -160,29 +161,27 @@ def check_places(config: Config) -> Iterator[Finding]:
     for name, location in locations.items():
         try:
             if location:
-                yield Finding(name, *_try_location(name, location))
+                yield Finding(name, *_try_location(name, location, config.publish))
         except (TokenpaceError, OSError) as error:
             yield Finding(name, "failed", str(error))
 
 
-def _try_location(name: str, location: Location) -> tuple[Outcome, str]:
-    store = open_location(location)
-    if name != "publish":
-        stored = store.listing()
-        if stored and store.is_public(next(iter(stored))):
-            return "failed", f"Anyone can read {location.to}. Use a private bucket."
-        if name == "inbox":
-            return "ok", f"{location.to} can be listed."
+def _try_location(name: str, location: Location, site: Location | None) -> tuple[Outcome, str]:
+    store, warning = open_location(location), None
+    if name != "publish" and (stored := store.listing()):
+        warning = require_private(store, next(iter(stored)), location, site)
+    if name == "inbox":
+        return ("warning", warning) if warning else ("ok", f"{location.to} can be listed.")
     path, content = f".tokenpace-check-{secrets.token_hex(4)}", secrets.token_hex(8).encode()
     store.write(path, content)
     try:
         if store.read(path) != content:
             return "failed", f"Files in {location.to} cannot be read back. Allow GetObject."
-        if name == "backup" and store.is_public(path):
-            return "failed", f"Anyone can read {location.to}. Use a private bucket."
+        if name == "backup":
+            warning = require_private(store, path, location, site)
     finally:
         store.remove(path)
-    return "ok", f"{location.to} can be written and read."
+    return ("warning", warning) if warning else ("ok", f"{location.to} can be written and read.")
 
 
 async def check_contacts(config: Config, *, alert: bool) -> AsyncIterator[Finding]:

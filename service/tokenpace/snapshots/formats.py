@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import orjson
 from pydantic import AfterValidator, Field, ValidationError, model_validator
@@ -141,7 +141,9 @@ def public_run(run: Run) -> bytes:
         for sample in run.without_messages().samples
     ]
     public = run.model_copy(update={"reason": None, "samples": samples})
-    return public.model_dump_json(exclude_none=True, exclude={"private"}).encode()
+    # The names of a dataset's fields may be private too.
+    private: dict[str, Any] = {"private": True, "dataset": {"left_out"}}
+    return public.model_dump_json(exclude_none=True, exclude=private).encode()
 
 
 def encode(record: Record) -> bytes:

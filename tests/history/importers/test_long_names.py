@@ -1,5 +1,6 @@
 """A long id or name does not stop an import, and two that differ stay apart."""
 
+import csv
 import json
 import re
 
@@ -73,3 +74,12 @@ def test_a_long_first_line_is_still_json_lines(project):
 def test_long_numbers_as_run_ids_stay_apart(project):
     take(project, json_lines(project, [ROW | {"run_id": 10**21 + n} for n in (1, 2)]))
     assert len(set(stored(project, "run_id"))) == 2
+
+
+def test_a_long_cell_does_not_stop_a_csv(project):
+    rows = f"2026-01-01,a,400,{'word ' * 50_000}\n" + "2026-01-02,a,400,hi\n" * 6_000
+    usual_limit = csv.field_size_limit()
+    assert (
+        take(project, write(project, "a.csv", f"time,target,ttft_ms,prompt\n{rows * 2}")) == 12_002
+    )
+    assert csv.field_size_limit() == usual_limit

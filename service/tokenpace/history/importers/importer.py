@@ -58,9 +58,9 @@ def import_files(paths: list[Path], context: ImportContext) -> Imported:
         with open_history(data_dir) as database:
             series, notes = store_rows(database, data_dir, staging, context.series_headers)
             series += _store_runs(database, RunFiles(data_dir), runs)
-    context.remarks += notes
+    context.notes += notes
     if unknown := sorted(context.unknown_flags)[:_MAX_FLAGS_NAMED]:
-        context.remarks.append(
+        context.notes.append(
             f"These flags are not known, so they withhold no figure: {', '.join(unknown)}."
         )
     total = staging.rows + sum(len(run.measured) for run in runs)

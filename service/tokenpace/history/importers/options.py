@@ -32,7 +32,7 @@ class ImportContext:
     options: Options
     series_headers: list[Run] = field(default_factory=list)  # runs without samples
     skipped: Counter[str] = field(default_factory=Counter)  # the number of rows for each reason
-    remarks: list[str] = field(default_factory=list)  # notes for the user
+    notes: list[str] = field(default_factory=list)  # notes for the user
     unknown_flags: set[str] = field(default_factory=set)
     _header_indexes: dict[tuple[object, ...], int] = field(default_factory=dict)
 

@@ -122,7 +122,7 @@ def convert_pair(file: InputFile, tool: Tool, context: ImportContext) -> list[Ba
     rows: list[_PlacedRow] = []
     if pair.requests is None:
         rows.append((str(path), shared | {"time": times[0]} | _from_summary(pair, tool, settings)))
-        context.remarks.append(
+        context.notes.append(
             f"{path} has no file of requests beside it, so only its p50s are kept, as one row."
         )
     for index, request in enumerate(pair.requests or []):

@@ -113,7 +113,7 @@ class _TableConverter:
         unused = ", ".join(column for column in columns if column and column not in _USED)
         is_export = "run_started" in columns
         if unused and not is_export:
-            self._context.remarks.append(f"{name}: these columns are not used: {unused}.")
+            self._context.notes.append(f"{name}: these columns are not used: {unused}.")
 
     def _all_times(self) -> Iterator[str]:
         indexes = [self._indexes[name] for name in ("date", "time") if name in self._indexes]

@@ -76,6 +76,7 @@ class DatasetWorkload(WorkloadKind):
             rows=rows,
             duplicates=dataset.duplicates,
             dropped=dataset.dropped,
+            left_out=dataset.left_out,
             sent=sent,
             repeats=min(max(plan.first_index + sent - rows, 0), sent),
         )

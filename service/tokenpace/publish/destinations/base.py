@@ -32,7 +32,7 @@ _CONTENT_TYPES = {
 
 
 class Destination(Protocol):
-    def holds(self, path: str, content: bytes) -> bool | None:
+    def has_content(self, path: str, content: bytes) -> bool | None:
         """Whether the file there has this content. None if there is no such file."""
 
     def read(self, path: str) -> bytes | None: ...
@@ -59,7 +59,7 @@ def in_parallel(work: Callable[[str], T], paths: list[str]) -> list[T]:
         pool.shutdown(cancel_futures=True)
 
 
-def is_content_named(path: str) -> bool:
+def is_content_addressed(path: str) -> bool:
     return path.startswith(("assets/", RUNS))
 
 
@@ -68,7 +68,7 @@ def is_notice(path: str) -> bool:
 
 
 def is_immutable(path: str) -> bool:
-    return is_content_named(path) or (bool(snapshot_holding(path)) and not is_notice(path))
+    return is_content_addressed(path) or (bool(snapshot_holding(path)) and not is_notice(path))
 
 
 def content_type(path: str) -> str:

@@ -17,7 +17,7 @@ class Folder:
     def __init__(self, root: Path, *, durable: bool = False) -> None:
         self._root, self._durable = root, durable
 
-    def holds(self, path: str, content: bytes) -> bool | None:
+    def has_content(self, path: str, content: bytes) -> bool | None:
         present = self.read(path)
         return None if present is None else present == content
 

@@ -44,7 +44,7 @@ class Bucket:
             )
         self._host = urlsplit(self._client.meta.endpoint_url).hostname or ""
 
-    def holds(self, path: str, content: bytes) -> bool | None:
+    def has_content(self, path: str, content: bytes) -> bool | None:
         with self._explain_errors("read from", absent_is_fine=True):
             head = self._client.head_object(Bucket=self._bucket, Key=self._prefix + path)
             metadata = {name.lower(): value for name, value in head["Metadata"].items()}

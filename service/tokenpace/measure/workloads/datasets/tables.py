@@ -1,6 +1,5 @@
 """Finds the entries in CSV and TSV, as spreadsheets save them."""
 
-import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -22,7 +21,6 @@ from tokenpace.measure.workloads.datasets.fields import (
     first_name,
 )
 from tokenpace.measure.workloads.datasets.problems import dataset_error
-from tokenpace.measure.workloads.datasets.text import MAX_FILE_BYTES
 from tokenpace.protocols.values import mapping
 
 _HEADER_WITHIN_LINES = 20
@@ -70,11 +68,7 @@ def table_entries(path: Path, text: str, header: CsvHeader) -> Entries:
         if (name in _KNOWN or name in CONTEXT) and header.columns.count(name) > 1:
             problem = f"two columns are named {name}. Rename one"
             raise dataset_error(path, f"line {header.line}", problem)
-    usual_limit = csv.field_size_limit(MAX_FILE_BYTES)
-    try:
-        records = within_limit(path, _records(path, text, header))
-    finally:
-        csv.field_size_limit(usual_limit)  # the limit applies to the whole process
+    records = within_limit(path, _records(path, text, header))
     layout = "TSV" if header.delimiter == "\t" else "CSV"
     if len(records) > 1 and _is_total(records[-1][1]):
         return Entries(layout, records[:-1], dropped={"a spreadsheet's row of totals": 1})
