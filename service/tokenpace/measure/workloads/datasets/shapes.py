@@ -173,7 +173,7 @@ def _put_before_prompt(context: str, turns: list[Message], *, in_last_turn: bool
 
 def _read_length(fields: Json) -> tuple[int | None, list[str]]:
     """Returns the row's limit on the reply, and describes the lengths that are no number."""
-    unreadable = []
+    unreadable: list[str] = []
     for name in filter(fields.__contains__, OUTPUT_CAP + OUTPUT_LENGTH):
         value = fields[name]
         if value in (None, "") or string(value).lower() in _NO_NUMBER:
