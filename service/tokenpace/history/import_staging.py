@@ -1,6 +1,6 @@
 """Collects the rows of one import, drops those that the history has, and stores the others."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import orjson
@@ -36,17 +36,22 @@ _IN_STAGED_SERIES = "method IN (SELECT method FROM headers)"
 
 
 class Staging:
-    """Holds checked rows in a scratch folder, as one file of columns for each batch."""
+    """Holds checked rows in a scratch folder, as one JSON line of columns for each batch."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.rows, self.columns = folder, 0, set[str]()
+        self.rows_file = folder / "rows.jsonl"
 
     def add(self, file_number: int, columns: ColumnValues) -> None:
-        filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
-        content = orjson.dumps({"file": file_number, **filled})
-        (self.folder / f"rows-{self.rows:012}.json").write_bytes(content)
+        filled = {name: cells for name, cells in columns.items() if _has_a_value(cells)}
+        with self.rows_file.open("ab") as file:
+            file.write(orjson.dumps({"file": file_number, **filled}) + b"\n")
         self.rows += len(columns["time"])
         self.columns |= filled.keys()
+
+
+def _has_a_value(cells: Sequence[object]) -> bool:
+    return cells[0] is not None or cells.count(None) < len(cells)
 
 
 def store_rows(
@@ -108,9 +113,8 @@ def _load_staged(database: Database, staging: Staging, headers: list[Run]) -> No
             SELECT * EXCLUDE (header) REPLACE (make_timestamptz((time * 1e6)::BIGINT) AS time)
             FROM (
                 SELECT file, {", ".join(columns)}
-                FROM read_json({sql_text(str(staging.folder / "rows-*"))},
-                    format = 'newline_delimited',
-                    columns = {{file: 'INTEGER', {lists}}}, maximum_object_size = 33554432)
+                FROM read_json({sql_text(str(staging.rows_file))},
+                    format = 'newline_delimited', columns = {{file: 'INTEGER', {lists}}})
             ) JOIN headers USING (series))"""
     )
 

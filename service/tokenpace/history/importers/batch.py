@@ -14,7 +14,7 @@ from tokenpace.history.importers.options import ImportContext
 from tokenpace.history.imports import ColumnValues
 from tokenpace.metrics import COLUMNS, SIDES, Side, column
 
-ROWS_PER_BATCH = 2_048
+ROWS_PER_BATCH = 2_048  # a staged batch must stay below the 16 MB that DuckDB reads as one line
 
 _ANY_FLAG = "|".join(flag.replace("_", "[-_ ]?") for flag in FLAG_ADVICE)
 _FLAG_OR_WORD = rf"(?:{_ANY_FLAG})(?![\w-])|\w[\w-]*"

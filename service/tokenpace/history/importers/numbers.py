@@ -48,10 +48,13 @@ class NumberParser:
 
     def column(self, cells: Sequence[str]) -> list[float | None]:
         """Gives what `read` gives for each cell. Plain numbers are parsed as JSON, for speed."""
-        if not "".join(cells).translate(self._without_plain_characters):
-            listed = "\0".join([cell or "null" for cell in cells])
+        joined = "\0".join(cells)
+        if cells and joined.translate(self._without_plain_characters) == "\0" * (len(cells) - 1):
+            listed = f",{joined.translate(_AS_JSON)},"
+            # Adjacent empty cells share a comma, so one pass fills only every second one.
+            listed = listed.replace(",,", ",null,").replace(",,", ",null,")
             with suppress(ValueError):  # JSON refuses a few valid numbers, such as .5 and 007
-                values: list[float | None] = orjson.loads(f"[{listed.translate(_AS_JSON)}]")
+                values: list[float | None] = orjson.loads(f"[{listed[1:-1]}]")
                 if max(filter(None, values), default=0) <= MAX_VALUE:
                     return values
         return list(map(self.read, cells))

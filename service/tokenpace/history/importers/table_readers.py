@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +56,6 @@ def column_name(heading: str) -> str:
 def csv_table(text: TextFile) -> Table:
     header = _find_header(text)
     width = len(header.columns)
-    last_line = ""
-
-    def lines() -> Iterator[str]:
-        nonlocal last_line
-        with text.open() as file:
-            for line in file:
-                last_line = line
-                yield line
 
     def is_ignored(row: list[str]) -> bool:
         is_comment = re.match(r"#+ " if "".join(row[1:]).strip() else "#|```", row[0])
@@ -70,12 +63,15 @@ def csv_table(text: TextFile) -> Table:
 
     def rows() -> TableRows:
         recent: deque[list[str]] = deque(maxlen=_ROWS_COMPARED)
-        line, ending = 0, ""
-        for line, row in read_rows(text.path, lines(), header, is_ignored):
-            recent.append(row)
-            ending = last_line[-1]
-            yield line, row if len(row) == width else row + [""] * (width - len(row))
-        ends_in_cell = ending not in f'\r\n" {header.delimiter}'
+        last_read: deque[str] = deque(maxlen=1)
+        line, row_text = 0, ""
+        with text.open() as file:
+            lines = filterfalse(last_read.append, file)  # notes each line, and passes all of them
+            for line, row in read_rows(text.path, lines, header, is_ignored):
+                recent.append(row)
+                row_text = last_read[0]
+                yield line, row if len(row) == width else row + [""] * (width - len(row))
+        ends_in_cell = row_text[-1:] not in f'\r\n" {header.delimiter}'
         if recent and _looks_cut_off(list(recent), header, ends_in_cell=ends_in_cell):
             raise UsageError(
                 f"{text.path}, line {line}: the last row ends in {recent[-1][-1][:60]!r} and seems "
