@@ -202,9 +202,10 @@ def _write(database: Database, name: str, path: Path) -> None:
     database.execute(
         f"""COPY (
             WITH numbered AS (
-                SELECT rowid AS row_id, {run} AS run, min(time) OVER one_run AS run_started,
-                    row_number() OVER (one_run ORDER BY time, rowid) - 1 AS seq
-                FROM staged WINDOW one_run AS (PARTITION BY {run}))
+                SELECT rowid AS row_id, {run} AS run,
+                    first_value(time) OVER one_run AS run_started,
+                    row_number() OVER one_run - 1 AS seq
+                FROM staged WINDOW one_run AS (PARTITION BY {run} ORDER BY time, rowid))
             SELECT {IMPORT_FORMAT} AS format, time, {SERIES_KEY}, ok, run_started, seq,
                 CASE WHEN seq = 0 THEN header END AS header,
                 CASE WHEN staged.run_id IN ({kept_ids}) THEN staged.run_id

@@ -218,7 +218,7 @@ def test_our_own_files(project, tmp_path_factory, form):
         tokenpace("export", "--config", project.file, "--out", file, "--warmups")
     other = Project(tmp_path_factory.mktemp("other"))
     assert [take(one, file) for one in (project, other, other)] == [0, 12, 0]
-    same = "* EXCLUDE (origin, method, run_id, seq, error_message, finish_reason)"
+    same = "* EXCLUDE (origin, method, run_id, seq, error_message, finish_reason, tcp_ms)"
     assert stored(other, same) == stored(project, same)
     assert set(stored(other, "origin")) == {("imported",)}
     assert take(other, file, target="b") == 12
