@@ -43,21 +43,23 @@ async function send({ endpoint, key, messages, asked, tables, signal, onRead = (
   try {
     // A redirect would carry the key to an address that the visitor has not seen.
     response = await fetch(endpoint.url, { ...options, redirect: "error", credentials: "omit" });
-    exchange = new Exchange(response.status, endpoint.outputTokens, tables.errors);
+    exchange = new Exchange(response.status, endpoint.outputTokens, tables);
     for (const reader = response.body?.getReader(); reader; ) {
       const { value } = await reader.read();
       if (!value || exchange.body(performance.now() - t0, value)) {
         reader.cancel().catch(() => {});
         break;
       }
+      // The reply has ended without token counts, which may still follow.
+      if (exchange.reply.ended) setTimeout(() => reader.cancel().catch(() => {}), 250);
       onRead(exchange.reply);
     }
   } catch {
     signal.throwIfAborted();
     // A browser does not say why a request failed. If no response came, CORS is the usual cause.
     if (!response && !deadline.aborted) throw new Refusal("try.unreachable");
-    exchange ??= new Exchange(200, 0, tables.errors);
-    if (deadline.aborted) exchange.reply.fail({ kind: "timeout", message: "" });
+    exchange ??= new Exchange(200, 0, tables);
+    if (deadline.aborted && !exchange.reply.ended) exchange.reply.fail({ kind: "timeout", message: "" });
   } finally {
     lag.stop();
   }

@@ -12,14 +12,15 @@ from tokenpace.measure.workloads import prose
 from tokenpace.measure.workloads.prompts import closing_request
 from tokenpace.metrics import METRICS, SIDES
 from tokenpace.protocols import PROTOCOLS
-from tokenpace.request_quirks import Addressee
+from tokenpace.quirks import replies
+from tokenpace.quirks.scope import Addressee
 from tokenpace.site.boards import Board
 from tokenpace.site.entries import Entry
 from tokenpace.site.renderer import Renderer
 from tokenpace.site.text import methods
 
 PATH = "try/index.html"
-SCRIPTS = ("stream", "figures", "prompts", "request", "page")
+SCRIPTS = ("stream", "text", "tokens", "figures", "prompts", "request", "page")
 _API = "openai-chat"
 _TEXTS = ("try", "cause", "flag", "unit", "side", "figure")
 
@@ -47,6 +48,7 @@ def shared_tables() -> Json:
         "charsPerToken": tuning.CHARS_PER_TOKEN,
         "faults": {name: kind.fault for name, kind in KINDS.items()},
         "errors": RULES,
+        "quirks": replies.for_browser(_API),
         "metrics": {
             metric.name: {
                 "shownInSeconds": metric.shown_in_seconds,
