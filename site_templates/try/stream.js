@@ -7,7 +7,6 @@ const mappings = (value) => (Array.isArray(value) ? value.filter(isObject) : [])
 const string = (value) => (typeof value === "string" ? value : "");
 const filled = (value) => Boolean(value) && (typeof value !== "object" || Object.keys(value).length > 0);
 const lengthOf = (text) => [...text].length;
-const reachedCap = (reason) => /^(length|max_tokens|max_output_tokens)$/i.test(reason ?? "");
 
 function number(value) {
   const known = typeof value === "number" || (typeof value === "string" && value.trim() !== "");
@@ -28,6 +27,14 @@ function parse(text) {
   }
 }
 
+function isWholeEvent(data) {
+  try {
+    return data === "[DONE]" || (data.endsWith("}") && Boolean(parse(data)));
+  } catch {
+    return false;
+  }
+}
+
 function documentOrText(text) {
   try {
     return parse(text);
@@ -36,25 +43,42 @@ function documentOrText(text) {
   }
 }
 
-function errorIn(document, status, rules) {
+function errorLevels(document) {
   const outer = mappings(document)[0] ?? mapping(document);
-  const inner = filled(mapping(outer.error)) ? outer.error : outer;
-  const code = [inner.status_code, inner.code, outer.status_code].map(count).find((c) => c >= 400 && c < 600);
+  return [filled(mapping(outer.error)) ? outer.error : outer, outer];
+}
+
+function errorText(document, rules) {
+  const [inner, outer] = errorLevels(document);
   const detail = [inner.message, outer.error, outer.detail].find(filled) ?? document;
-  const labels = ["type", "code", "status", "param"].map((key) => string(inner[key])).filter(Boolean);
+  const names = [inner, outer].flatMap((level) => rules.labels.map((key) => string(level[key])));
+  const labels = [...new Set(names)].filter((name) => name && name !== "error");
   const text = (typeof detail === "string" ? detail : JSON.stringify(detail)).slice(0, 2000);
-  const message = labels.length ? `${text} (${labels.join(", ")})` : text;
-  const kind = kindOfError(status ?? (code === 500 ? null : code), message.toLowerCase(), rules);
+  return labels.length ? `${text} (${labels.join(", ")})` : text;
+}
+
+// OpenRouter passes on its upstream's error in `raw`, as text or as JSON in a string.
+function upstreamCause({ raw, provider_name: name, is_byok: ownKey }, rules) {
+  if (!filled(raw)) return "";
+  const cause = errorText(typeof raw === "string" ? documentOrText(raw) : raw, rules);
+  return `; ${string(name) || "its provider"} said: ${cause}${ownKey === true ? " (is_byok)" : ""}`;
+}
+
+function errorIn(document, status, rules) {
+  const levels = errorLevels(document);
+  const codes = levels.flatMap((level) => [level.status_code, level.code, level.status]);
+  const code = codes.map(count).find((c) => c >= 400 && c < 600);
+  const metadata = mapping(levels[0].metadata);
+  const message = errorText(document, rules) + upstreamCause(metadata, rules);
+  let kind = kindOfError(status ?? (code === 500 ? null : code) ?? 200, message, rules);
+  if (filled(metadata.raw) && !(metadata.is_byok ?? kind !== "rate_limit")) kind = rules.onSharedKey[kind] ?? kind;
   return { kind, message: status ? `HTTP ${status}: ${message}` : message };
 }
 
-function kindOfError(status, words, rules) {
-  const has = (word) => words.includes(word);
-  if (!(status >= 500) && rules.quotaWords.some(has)) return "quota";
-  if ((!status || status === 400) && rules.keyWords.some(has)) return "auth";
-  if (status === 429 && ["overloaded", "modelnotready"].some(has)) return "overloaded";
-  if (!status) return rules.byWord.find(([word]) => has(word))?.[1] ?? "stream_error";
-  return rules.byStatus[status] ?? (status >= 500 ? "server_error" : "bad_request");
+function kindOfError(status, message, rules) {
+  const words = message.toLowerCase().replace(RegExp(rules.link, "g"), "").replace(/\s+/g, " ").trim();
+  const mark = rules.marks.find((one) => RegExp(`^(${one.statuses})$`).test(status) && RegExp(one.words).test(words));
+  return mark?.kind ?? rules.byStatus[status] ?? (status >= 500 ? "server_error" : "bad_request");
 }
 
 class Reply {
@@ -62,6 +86,9 @@ class Reply {
   usage = {};
   reported = {};
   finishReason = null;
+  model = null;
+  modelChanged = false;
+  abridged = false; // The reasoning is marked as a summary.
   ended = false;
   error = null;
   #decoder = new TextDecoder();
@@ -75,12 +102,16 @@ class Reply {
   #unreadable = false;
   #now = 0;
 
-  constructor(rules) {
-    this.rules = rules;
+  constructor({ errors, quirks }) {
+    Object.assign(this, { rules: errors, quirks });
+  }
+
+  get reachedCap() {
+    return this.quirks.capFinishes.includes(this.finishReason?.toLowerCase());
   }
 
   get done() {
-    return this.ended || this.error !== null || this.#unreadable;
+    return (this.ended && "output" in this.usage) || this.error !== null || this.#unreadable;
   }
 
   fail(error) {
@@ -102,13 +133,13 @@ class Reply {
     if (this.#stray) this.#takePlainError(documentOrText(this.#stray));
     if (!this.#events && this.#start.trim()) this.#failAsNonStream();
     if (broken) this.fail({ kind: "bad_response", message: "" });
-    if (/^(error|abort|insufficient_system_resource)$/.test(this.finishReason)) {
+    if (this.#namesAnError(this.finishReason)) {
       this.fail({ kind: "stream_error", message: this.finishReason });
     }
     if (!this.pieces.length) {
-      const capped = reachedCap(this.finishReason);
+      const capped = this.reachedCap;
       const thought = (this.usage.reasoning && (capped || this.ended)) || (capped && this.usage.output);
-      this.fail({ kind: thought ? "no_visible_output" : "empty", message: "" });
+      this.fail({ kind: thought ? "no_visible_output" : (new Map(this.quirks.emptyReplyKinds).get(this.finishReason) ?? "empty"), message: "" });
     } else if (!(this.ended || this.finishReason)) {
       this.fail({ kind: "truncated", message: "" });
     }
@@ -135,9 +166,13 @@ class Reply {
     else if (field === "event") this.#name = value.trim();
     else if (field === "error") this.#takeEvent("error", value.trim());
     else if (!["", "id", "retry"].includes(field)) this.#stray += `${line}\n`;
+    // Some servers send no blank line after an event, so a whole document ends one too.
+    if (field === "data" && this.#data.length <= 64 && isWholeEvent(this.#data.join("\n").trim())) this.#takeLine("");
   }
 
   #takeEvent(name, data) {
+    // Only token counts may follow the end marker.
+    if (this.ended) return this.#readUsageIn(mapping(documentOrText(data)));
     if (name === "error") return this.#failWith(documentOrText(data));
     if (data.startsWith("[DONE]")) {
       this.#events += 1;
@@ -183,48 +218,80 @@ class Reply {
 
   #readChoice(choice) {
     const delta = mapping(choice.delta);
-    this.#add([delta.reasoning, delta.reasoning_content].find(filled), true);
+    const fields = Object.keys(delta).filter((field) => this.quirks.reasoningFields.includes(field));
+    this.#add(fields.map((field) => this.#thoughtIn(delta[field])).find(Boolean), true);
     this.#add([delta.content, delta.refusal].find(filled));
     for (const part of mappings(delta.content)) {
-      for (const thought of mappings(part.thinking)) this.#add(thought.text, true);
-      this.#add(part.text);
+      if ("thinking" in part || this.quirks.reasoningFields.includes(part.type)) this.#add(this.#thoughtIn(part), true);
+      else this.#add(part.text);
     }
     for (const call of mappings(delta.tool_calls)) {
       this.#add(string(mapping(call.function).name) + string(mapping(call.function).arguments));
     }
     if (filled(choice.error)) this.#failWith(choice);
-    this.finishReason = string(choice.finish_reason) || this.finishReason;
+    this.#finish(choice.finish_reason);
+    if (this.#namesAnError(choice.native_finish_reason)) this.#finish(choice.native_finish_reason);
+    for (const holder of [delta, choice]) this.#readUsageIn(holder);
+  }
+
+  #thoughtIn(value, depth = 2) {
+    if (typeof value === "string" || !depth) return string(value);
+    return (Array.isArray(value) ? value : [value]).map((part) => {
+      this.abridged ||= string(mapping(part).type).includes("summary");
+      const inner = this.quirks.reasoningPartFields.map((field) => mapping(part)[field]).find(filled);
+      return this.#thoughtIn(inner ?? string(part), depth - 1);
+    }).join("");
+  }
+
+  #namesAnError(reason) {
+    return RegExp(this.quirks.failedFinish).test(string(reason).toLowerCase());
+  }
+
+  #finish(reason) {
+    if (!this.#namesAnError(this.finishReason)) this.finishReason = string(reason) || this.finishReason;
+  }
+
+  #nameModel(name) {
+    // A stream may start with a model's alias and end with its dated name.
+    this.modelChanged ||= ![null, name, name.replace(/-\d{4}-?\d\d-?\d\d$/, "")].includes(this.model);
+    this.model = name;
   }
 
   #readCommon(event) {
     const groq = mapping(event.x_groq);
+    if (string(event.model)) this.#nameModel(event.model);
     if (event.object === "error") this.#failWith(event);
     if (filled(groq.error)) this.#failWith(groq);
-    for (const field of ["timings", "time_info", "perf_metrics", "latency_checkpoint", "metrics", "stats", "nvext"]) {
-      this.#report(field, event[field]);
-    }
+    for (const field of this.quirks.timingFields) this.#report(field, event[field]);
     const { prompt_n: fresh, cache_n: cached, predicted_n: output } = mapping(event.timings);
     this.#count({ input: count(fresh) === null ? null : count(fresh) + count(cached), output, cached });
-    for (const usage of [groq.usage, event.usage].filter(filled)) this.#readUsage(mapping(usage));
+    this.#readUsageIn(event);
   }
 
-  #readUsage(usage) {
-    this.#report("usage", usage);
-    const input = count(usage.prompt_tokens);
-    const details = mapping(usage.completion_tokens_details);
-    let output = count(usage.completion_tokens);
-    let reasoning = count("reasoning_tokens" in details ? details.reasoning_tokens : usage.reasoning_tokens);
-    // Some providers leave reasoning out of completion_tokens, but include it in total_tokens.
-    const outside = input === null || output === null ? 0 : count(usage.total_tokens) - input - output;
-    if (outside > 0 && [null, outside].includes(reasoning)) [output, reasoning] = [output + outside, outside];
-    this.#count({ input, output, reasoning, cached: usage.cached_tokens });
-    this.#count({ cached: usage.prompt_cache_hit_tokens });
-    this.#count({ cached: mapping(usage.prompt_tokens_details).cached_tokens });
+  #readUsageIn(holder) {
+    for (const field of this.quirks.usageFields.filter((name) => isObject(holder[name]))) {
+      const found = holder[field];
+      const usage = filled(mapping(found.usage)) ? found.usage : found;
+      if (this.#readCounts(usage) || field === "usage" || usage !== found) this.#report("usage", usage);
+    }
+  }
+
+  #readCounts(usage) {
+    const at = (path) => count(path.split(".").reduce((inner, key) => mapping(inner)[key], usage));
+    const find = (name) => this.quirks.usagePaths[name].map(at).find((value) => value !== null) ?? null;
+    const [input, total] = [find("input"), find("total")];
+    let [output, reasoning] = [find("output"), find("reasoning")];
+    const outside = input === null ? 0 : total - input - output;
+    if (outside > 0 && output === null) output = outside;
+    // Some providers leave reasoning out of the output count, but include it in the total.
+    else if (outside > 0 && [null, outside].includes(reasoning)) [output, reasoning] = [output + outside, outside];
+    this.#count({ input, output, reasoning, cached: find("cached") });
+    return input !== null || output !== null;
   }
 
   #count(counts) {
     for (const [name, value] of Object.entries(counts)) {
-      if (count(value) !== null) this.usage[name] = count(value);
+      if (count(value) || (count(value) === 0 && !(name in this.usage))) this.usage[name] = count(value);
     }
   }
 
@@ -242,8 +309,8 @@ class Exchange {
   #received = 0;
   #errorBody = "";
 
-  constructor(status, outputTokens, rules) {
-    Object.assign(this, { status, limit: 8 * 2 ** 20 + 2048 * outputTokens, reply: new Reply(rules) });
+  constructor(status, outputTokens, tables) {
+    Object.assign(this, { status, limit: 8 * 2 ** 20 + 2048 * outputTokens, reply: new Reply(tables) });
   }
 
   body(at, bytes) {
