@@ -39,14 +39,15 @@ SERIES_KEY = "target, workload, vantage, method, origin"
 RAISE_MEMORY_LIMIT = "SET memory_limit = '2GB'"  # a whole import is one transaction
 
 
-def unless_spoiled(figure: str) -> str:
+def null_if_spoiled(figure: str) -> str:
     """Returns SQL for a figure's value, which is NULL if one of the row's flags spoils it."""
     return f"CASE WHEN {_has_any(SPOILING_FLAGS[figure])} THEN NULL ELSE {figure} END"
 
 
 def _has_any(flags: list[str]) -> str:
     pattern = rf"\b({'|'.join(flags)})\b"
-    return f"regexp_matches(flags, {sql_text(pattern)})"
+    # Most rows have no flag, and the first test spares them the slow second one.
+    return f"(flags <> '' AND regexp_matches(flags, {sql_text(pattern)}))"
 
 
 def parquet_source(path: Path) -> str:
@@ -55,7 +56,7 @@ def parquet_source(path: Path) -> str:
     return f"read_parquet({sql_text(escaped)}, hive_partitioning = false)"
 
 
-def take_in_imports(database: Database, data_dir: Path) -> None:
+def load_new_imports(database: Database, data_dir: Path) -> None:
     """Loads each import file that the database does not have yet."""
     files = {path.stem: path for path in DataDir(data_dir).imports.glob("*.parquet")}
     loaded = database.execute("SELECT DISTINCT source FROM runs").fetchall() if files else []
@@ -80,19 +81,17 @@ def _load(database: Database, name: str, path: Path, derived: list[str]) -> None
     # A run file that arrived after the import has the same requests with all their facts.
     source = f"""(SELECT {", ".join(["*", *missing])} FROM {file}
         WHERE run_id NOT IN (SELECT id FROM runs WHERE source IS NULL))"""
-    figures = ", ".join(f"{unless_spoiled(figure)} AS {figure}" for figure in FIGURES)
+    figures = ", ".join(f"{null_if_spoiled(figure)} AS {figure}" for figure in FIGURES)
     database.execute(
         f"""INSERT INTO samples BY NAME
             SELECT {", ".join(["*", *derived])}, false AS warmup FROM (
                 SELECT * EXCLUDE (format, header) REPLACE (coalesce(flags, '') AS flags, {figures})
                 FROM {source});
         INSERT INTO runs BY NAME
-            SELECT * FROM (
-                SELECT run_id AS id, {SERIES_KEY}, min(time) AS started, max(time) AS ended,
-                    count(*) AS attempts, 'complete' AS status, 0 AS formula, min(sweep) AS sweep,
-                    {sql_text(name)} AS source
-                FROM {source} GROUP BY ALL
-            ) JOIN (SELECT DISTINCT {SERIES_KEY}, header FROM {source}) USING ({SERIES_KEY})"""
+            SELECT run_id AS id, {SERIES_KEY}, min(time) AS started, max(time) AS ended,
+                count(*) AS attempts, 'complete' AS status, 0 AS formula, min(sweep) AS sweep,
+                any_value(header) AS header, {sql_text(name)} AS source
+            FROM {source} GROUP BY ALL"""
     )
 
 

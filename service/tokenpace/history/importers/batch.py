@@ -14,6 +14,8 @@ from tokenpace.history.importers.options import ImportContext
 from tokenpace.history.imports import ColumnValues
 from tokenpace.metrics import COLUMNS, SIDES, Side, column
 
+ROWS_PER_BATCH = 2_048  # a staged batch must stay below the 16 MB that DuckDB reads as one line
+
 _ANY_FLAG = "|".join(flag.replace("_", "[-_ ]?") for flag in FLAG_ADVICE)
 _FLAG_OR_WORD = rf"(?:{_ANY_FLAG})(?![\w-])|\w[\w-]*"
 _FLAG_BY_LETTERS = {flag.replace("_", ""): flag for flag in FLAG_ADVICE}
@@ -28,7 +30,7 @@ class Batch:
     locate: Callable[[int], str]  # gives the file and line of the row at an index, for an error
 
 
-def checked(batch: Batch, context: ImportContext) -> ColumnValues:
+def validate_batch(batch: Batch, context: ImportContext) -> ColumnValues:
     """Returns the columns with their flags in standard spelling. Refuses impossible figures."""
     columns = dict(batch.columns)
     if "flags" in columns:

@@ -13,8 +13,9 @@ from tokenpace.garbage_collection import gc_paused
 from tokenpace.history.database import open_history
 from tokenpace.history.import_staging import Staging, store_rows
 from tokenpace.history.importers import llmperf, run_file, sambanova, table
-from tokenpace.history.importers.batch import Batch, checked
+from tokenpace.history.importers.batch import Batch, validate_batch
 from tokenpace.history.importers.input_file import InputFile
+from tokenpace.history.importers.names import shortened
 from tokenpace.history.importers.options import ImportContext
 from tokenpace.history.imports import SPOILING_FLAGS
 from tokenpace.history.ingest import take_in
@@ -55,11 +56,11 @@ def import_files(paths: list[Path], context: ImportContext) -> Imported:
             raise UsageError(f"{error} Nothing was imported.") from None
         data_dir = context.config.data_dir
         with open_history(data_dir) as database:
-            series, notes = store_rows(database, data_dir, staging, context.headers)
+            series, notes = store_rows(database, data_dir, staging, context.series_headers)
             series += _store_runs(database, RunFiles(data_dir), runs)
-    context.remarks += notes
+    context.notes += notes
     if unknown := sorted(context.unknown_flags)[:_MAX_FLAGS_NAMED]:
-        context.remarks.append(
+        context.notes.append(
             f"These flags are not known, so they withhold no figure: {', '.join(unknown)}."
         )
     total = staging.rows + sum(len(run.measured) for run in runs)
@@ -79,7 +80,7 @@ def _read_files(paths: list[Path], context: ImportContext, staging: Staging) -> 
             if isinstance(result, Run):
                 runs.append(_as_imported(result, context))
             else:
-                staging.add(number, checked(result, context))
+                staging.add(number, validate_batch(result, context))
         if before == (staging.rows, len(runs), context.skipped.total()):
             raise UsageError(f"{path} has no rows.")
         already_read.update(one.resolve() for one in (path, *file.companions))
@@ -101,7 +102,7 @@ def _as_imported(run: Run, context: ImportContext) -> Run:
     names = {key: getattr(context.options, key) for key in ("target", "workload", "vantage")}
     if renamed := {key: new for key, new in names.items() if new not in (None, getattr(run, key))}:
         # A renamed run needs its own id, and the same one each time so that it is added once.
-        renamed["id"] = f"{run.id[:50]}-{sha256(repr(renamed).encode())[:6]}"
+        renamed["id"] = f"{shortened(run.id, 50)}-{sha256(repr(renamed).encode())[:6]}"
     changes = {
         "origin": "simulated" if run.origin == "simulated" else "imported",
         "private": run.private

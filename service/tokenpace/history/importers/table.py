@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 from tokenpace.errors import UsageError
 from tokenpace.failures import KINDS
 from tokenpace.frontend import argument
-from tokenpace.history.importers.batch import Batch, failure_kind
+from tokenpace.history.importers.batch import ROWS_PER_BATCH, Batch, failure_kind
 from tokenpace.history.importers.input_file import InputFile
+from tokenpace.history.importers.names import shortened
 from tokenpace.history.importers.numbers import EMPTY, NumberParser
 from tokenpace.history.importers.options import ImportContext, imported_method
 from tokenpace.history.importers.table_readers import (
@@ -27,8 +28,8 @@ from tokenpace.records import Origin
 from tokenpace.text import printable
 from tokenpace.times import TimeParser, with_date
 
-_ROWS_PER_BATCH = 2_048
 _ROWS_FOR_DECIMAL_MARK = 5_000
+_MAX_METHOD_CHARS = 40
 _SERIES = ("target", "workload", "vantage", "method", "origin", "private")
 _TEXTS = ("model", "fingerprint", "server_source", "run_id")
 _OUTCOME = ("ok", "error", "fault", "http_status")
@@ -53,9 +54,9 @@ def read(file: InputFile, context: ImportContext) -> Iterator[Batch]:
         return
     table = _open_table(file)
     converter, rows = _TableConverter(table, context), table.rows()
-    while chunk := list(islice(rows, _ROWS_PER_BATCH)):
-        if chunk := converter.without_skipped(chunk):
-            yield converter.convert(chunk)
+    while chunk := list(islice(rows, ROWS_PER_BATCH)):
+        if batch := converter.convert(chunk):
+            yield batch
 
 
 def _is_json_lines(file: InputFile) -> bool:
@@ -68,8 +69,8 @@ def _open_table(file: InputFile) -> Table:
     if not file.is_json:
         return csv_table(file.text)
     if _is_json_lines(file):
-        return json_lines_table(file.text)
-    return records_table(str(file.path), lambda: enumerate(file.document, 1), "entry")
+        return json_lines_table(file.text, _USED)
+    return records_table(str(file.path), lambda: enumerate(file.document, 1), "entry", _USED)
 
 
 class _TableConverter:
@@ -95,7 +96,8 @@ class _TableConverter:
         self._lines: Sequence[int] = ()  # of the rows that are being converted
 
     def _check_columns(self) -> None:
-        name, columns, options = self._table.name, self._table.columns, self._context.options
+        name, options = self._table.name, self._context.options
+        columns = [*self._table.columns, *self._table.unread_columns]
         for repeated in (column for column in self._indexes if columns.count(column) > 1):
             raise UsageError(f"{name} has two columns named {repeated}. Remove one.")
         if not self._indexes.keys() & {*MAIN_FIGURES}:
@@ -111,25 +113,17 @@ class _TableConverter:
         unused = ", ".join(column for column in columns if column and column not in _USED)
         is_export = "run_started" in columns
         if unused and not is_export:
-            self._context.remarks.append(f"{name}: these columns are not used: {unused}.")
+            self._context.notes.append(f"{name}: these columns are not used: {unused}.")
 
     def _all_times(self) -> Iterator[str]:
         indexes = [self._indexes[name] for name in ("date", "time") if name in self._indexes]
         return (row[index] for _, row in self._table.rows() for index in indexes)
 
-    def without_skipped(self, chunk: Chunk) -> Chunk:
-        for name, reason in _SKIP_REASONS.items():
-            if (index := self._indexes.get(name)) is not None:
-                self._lines = [line for line, _ in chunk]
-                marks = self._read_each(name, _yes_or_no, [row[index] for _, row in chunk])
-                self._context.skipped[reason] += sum(map(bool, marks))
-                chunk = [row for row, skip in zip(chunk, marks, strict=True) if not skip]
-        return chunk
-
-    def convert(self, chunk: Chunk) -> Batch:
-        lines, rows = zip(*chunk, strict=True)
-        self._lines, columns = lines, list(zip(*rows, strict=True))
-        cells: Cells = {name: columns[index] for name, index in self._indexes.items()}
+    def convert(self, chunk: Chunk) -> Batch | None:
+        """Returns None if every row is skipped."""
+        cells = self._cells_to_keep(chunk)
+        if not (lines := self._lines):
+            return None
         values: ColumnValues = {
             "time": self._read_each("time", self._times.seconds, self._time_texts(cells)),
             "series": self._read_each("", self._series, self._zipped(cells, _SERIES)),
@@ -137,13 +131,27 @@ class _TableConverter:
         outcomes = self._read_each("", self._outcome, self._zipped(cells, _OUTCOME))
         values |= dict(zip(("ok", "error", "fault"), zip(*outcomes, strict=True), strict=True))
         filled = {name for name, column in cells.items() if any(column)}
+        failed = [index for index, ok in enumerate(values["ok"]) if not ok]
         for name in filter(filled.__contains__, (*FIGURES, *COUNTS)):
-            values[name] = self._read_numbers(name, cells[name], values["ok"])
+            values[name] = self._read_numbers(name, list(cells[name]), failed)
         for name in filled & self._optional_columns.keys():
             values[name] = list(map(self._optional_columns[name], cells[name]))
         if "ok" not in cells:
             self._require_a_figure(values)
         return Batch(values, lambda index: self._table.locate(lines[index]))
+
+    def _cells_to_keep(self, chunk: Chunk) -> Cells:
+        """Turns rows into columns without the skipped rows, and notes the lines of the others."""
+        self._lines, rows = zip(*chunk, strict=True)
+        columns = list(zip(*rows, strict=True))
+        cells: Cells = {name: columns[index] for name, index in self._indexes.items()}
+        for name, reason in _SKIP_REASONS.items():
+            if any(marks := self._read_each(name, _yes_or_no, cells.get(name, ()))):
+                keep = [not mark for mark in marks]
+                self._context.skipped[reason] += keep.count(False)
+                self._lines = list(compress(self._lines, keep))
+                cells = {key: list(compress(column, keep)) for key, column in cells.items()}
+        return cells
 
     def _zipped(self, cells: Cells, names: tuple[str, ...]) -> list[tuple[str, ...]]:
         blank = [""] * len(self._lines)
@@ -155,11 +163,10 @@ class _TableConverter:
             return times
         return list(map(with_date, cells.get("date", [given_date or ""] * len(times)), times))
 
-    def _read_numbers(
-        self, name: str, cells: Sequence[str], ok: Sequence[bool]
-    ) -> list[float | None]:
-        if name in FIGURES and not all(ok):  # a failed request has no figures, whatever it lists
-            cells = [cell if succeeded else "" for cell, succeeded in zip(cells, ok, strict=True)]
+    def _read_numbers(self, name: str, cells: list[str], failed: list[int]) -> list[float | None]:
+        if name in FIGURES:
+            for index in failed:  # a failed request has no figures, whatever it lists
+                cells[index] = ""
         try:
             values = self._numbers.column(cells)
         except ValueError:
@@ -191,13 +198,13 @@ class _TableConverter:
         return UsageError(f"{self._table.locate(self._lines[index])}: {problem}.")
 
     def _read_series(self, cells: tuple[str, ...]) -> int:
-        target, workload, vantage, method, origin, private = (_text(cell) or "" for cell in cells)
+        target, workload, vantage, method, origin, private = map(_unescaped, cells)
         if not (target or self._context.options.target):
             raise ValueError(f"the target is empty. Fill it in, or pass {argument('target')}")
-        source = f"export {method[:40]}" if method else "CSV"
+        source = f"export {shortened(method, _MAX_METHOD_CHARS)}" if method else "CSV"
         kind: Origin = "simulated" if origin.lower() == "simulated" else "imported"
         is_private = private.lower() in _YES
-        return self._context.series(
+        return self._context.series_index(
             target, workload, vantage, imported_method(source), kind, private=is_private
         )
 
@@ -231,10 +238,14 @@ def _read_outcome(cells: tuple[str, ...]) -> tuple[bool, str | None, str | None]
     return False, kind, fault if fault in ("provider", "account", "ours") else KINDS[kind].fault
 
 
+def _unescaped(cell: str) -> str:
+    """Removes the apostrophe that an export puts before a cell that looks like a formula."""
+    return re.sub(r"^'(?=[=+@-])", "", printable(cell))
+
+
 @lru_cache(10_000)
 def _text(cell: str) -> str | None:
-    """Removes the apostrophe that an export puts before a cell that looks like a formula."""
-    return re.sub(r"^'(?=[=+@-])", "", printable(cell))[:200] or None
+    return shortened(_unescaped(cell)) or None
 
 
 @lru_cache(10_000)

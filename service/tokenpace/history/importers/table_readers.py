@@ -1,9 +1,11 @@
 """Opens CSV, JSON and Parquet as one kind of table: numbered rows of text in named columns."""
 
+import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ _MAX_HEADER_CHARS = 100_000
 _HEADER_COLUMNS = {*MAIN_FIGURES, "time", "date", "target"}
 _ALIASES = {"timestamp": "time", "datetime": "time", "date_time": "time", "time_utc": "time"}
 _ALIASES |= {"success": "ok", "status_code": "http_status"}
+_JSON_START = re.compile(r'\s*(\[\s*$|\[?\s*\{\s*("|$))')
 _ROWS_COMPARED = 100  # with the last row, to see whether it was cut off
 _PARQUET_ROWS_PER_FETCH = 2_048
 
@@ -38,6 +41,7 @@ class Table:
     rows: Callable[[], TableRows]  # each call starts again. Every row is as long as `columns`
     delimiter: str = ","
     unit: str = "line"  # what the rows' numbers count
+    unread_columns: Sequence[str] = ()  # unused ones that a reader leaves out, for speed
 
     def locate(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
@@ -52,27 +56,22 @@ def column_name(heading: str) -> str:
 def csv_table(text: TextFile) -> Table:
     header = _find_header(text)
     width = len(header.columns)
-    last_line = ""
-
-    def lines() -> Iterator[str]:
-        nonlocal last_line
-        with text.open() as file:
-            for line in file:
-                last_line = line
-                yield line
 
     def is_ignored(row: list[str]) -> bool:
-        is_comment = re.match(r"#+ " if "".join(row[1:]).strip() else "#", row[0])
+        is_comment = re.match(r"#+ " if "".join(row[1:]).strip() else "#|```", row[0])
         return bool(is_comment) or list(map(column_name, row)) == header.columns
 
     def rows() -> TableRows:
         recent: deque[list[str]] = deque(maxlen=_ROWS_COMPARED)
-        line, ending = 0, ""
-        for line, row in read_rows(text.path, lines(), header, is_ignored):
-            recent.append(row)
-            ending = last_line[-1]
-            yield line, row if len(row) == width else row + [""] * (width - len(row))
-        ends_in_cell = ending not in f'\r\n" {header.delimiter}'
+        last_read: deque[str] = deque(maxlen=1)
+        line, row_text = 0, ""
+        with text.open() as file:
+            lines = filterfalse(last_read.append, file)  # notes each line, and passes all of them
+            for line, row in read_rows(text.path, lines, header, is_ignored):
+                recent.append(row)
+                row_text = last_read[0]
+                yield line, row if len(row) == width else row + [""] * (width - len(row))
+        ends_in_cell = row_text[-1:] not in f'\r\n" {header.delimiter}'
         if recent and _looks_cut_off(list(recent), header, ends_in_cell=ends_in_cell):
             raise UsageError(
                 f"{text.path}, line {line}: the last row ends in {recent[-1][-1][:60]!r} and seems "
@@ -90,6 +89,12 @@ def _find_header(text: TextFile) -> CsvHeader:
     headers = possible_headers(lines, _HEADER_COLUMNS, column_name)
     if with_figure := [header for header in headers if {*header.columns} & {*MAIN_FIGURES}]:
         return max(with_figure, key=lambda header: len(_HEADER_COLUMNS & {*header.columns}))
+    for number, line in enumerate(lines, 1):
+        if _JSON_START.match(line):
+            raise UsageError(
+                f"{text.path} has JSON from line {number} on. Remove the lines around it, such as "
+                "comments or a Markdown code fence."
+            )
     raise UsageError(
         f"{text.path} is not in a format that can be imported. A CSV needs a header row with time, "
         f"target and one of {', '.join(MAIN_FIGURES)}."
@@ -119,37 +124,44 @@ def _looks_cut_off(rows: list[list[str]], header: CsvHeader, *, ends_in_cell: bo
     return len(usual) >= (1 if lacks_cells else 3) and 5 * int(last[end]) < min(usual)
 
 
-def json_lines_table(text: TextFile) -> Table:
+def json_lines_table(text: TextFile, used_columns: Set[str]) -> Table:
     def records() -> Iterator[tuple[int, Any]]:
         with text.open() as file:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip():
-                        yield number, parse(line.encode())
+                        yield number, _parse_line(line)
                 except ValueError:
                     raise UsageError(f"{text.path}, line {number}: this is not JSON.") from None
 
-    return records_table(str(text.path), records, "line")
+    return records_table(str(text.path), records, "line", used_columns)
 
 
-def records_table(name: str, records: Records, unit: str) -> Table:
+def _parse_line(line: str) -> object:
+    record = parse(line.encode())
+    # The fast parser rounds an integer of over 64 bits, which could make two ids equal.
+    has_rounded_id = isinstance(record, dict) and isinstance(record.get("run_id"), float)
+    return json.loads(line) if has_rounded_id else record
+
+
+def records_table(name: str, records: Records, unit: str, used_columns: Set[str]) -> Table:
     keys: dict[str, None] = {}
     for number, record in records():
         if not isinstance(record, dict):
             raise UsageError(f"{name}, {unit} {number}: this is not a JSON object.")
         if not record.keys() <= keys.keys():
             keys |= dict.fromkeys(record)
+    used = [key for key in keys if column_name(key) in used_columns]
+    unused = [column for column in map(column_name, keys) if column not in used_columns]
 
     def rows() -> TableRows:
         for number, record in records():
-            yield number, ["" if value is None else str(value) for value in map(record.get, keys)]
+            yield number, ["" if value is None else str(value) for value in map(record.get, used)]
 
-    return Table(name, list(map(column_name, keys)), rows, unit=unit)
+    return Table(name, list(map(column_name, used)), rows, unit=unit, unread_columns=unused)
 
 
 def parquet_table(path: Path, used_columns: Set[str]) -> Table:
-    """Leaves the cells of unused columns empty, which is faster than converting them."""
-
     def query(sql: str) -> Iterator[tuple[Any, ...]]:
         try:
             with duckdb.connect() as database:
@@ -161,9 +173,12 @@ def parquet_table(path: Path, used_columns: Set[str]) -> Table:
 
     source = parquet_source(path)
     columns = [column_name(row[0]) for row in query(f"DESCRIBE FROM {source}")]
-    cells = ", ".join(
-        f"coalesce(#{position}::VARCHAR, '')" if name in used_columns else "''"
-        for position, name in enumerate(columns, 1)
+    used = {position: name for position, name in enumerate(columns, 1) if name in used_columns}
+    cells = ", ".join(f"coalesce(#{position}::VARCHAR, '')" for position in used)
+    return Table(
+        str(path),
+        list(used.values()),
+        lambda: enumerate(query(f"SELECT {cells} FROM {source}"), 1),
+        unit="row",
+        unread_columns=[name for name in columns if name not in used_columns],
     )
-    select = f"SELECT {cells} FROM {source}"
-    return Table(str(path), columns, lambda: enumerate(query(select), 1), unit="row")
