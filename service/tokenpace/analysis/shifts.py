@@ -20,7 +20,7 @@ from tokenpace.analysis.statistics import MIN_VALID_SHARE
 from tokenpace.analysis.steps import (
     MIN_CHANGE,
     MIN_DAYS,
-    Step,
+    LevelStep,
     deviation,
     find_steps,
     running_median,
@@ -29,7 +29,8 @@ from tokenpace.analysis.steps import (
 # A shift can be found after 7 days, but most false ones have disappeared after 14.
 CONFIRMED_AFTER_DAYS = 14
 _FAR_RUN = 3.5  # standard deviations from the level of the days around it
-_FAILURE_DEVIATIONS, _MIN_PENALTY = 3.0, 0.1
+_FAILURE_DEVIATIONS = 3.0  # how much slower a run that mostly failed is taken to be
+_MIN_PENALTY = 0.1  # in logarithms, so that it is well over MIN_CHANGE
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,11 @@ def _coincide(one: Shift, other: Shift) -> bool:
     return one.change * other.change > 0 and abs(one.day - other.day) <= CONFIRMED_AFTER_DAYS
 
 
-def _shifts(attempts: Attempts, days: Integers, steps: list[Step]) -> list[Shift]:
+def _shifts(attempts: Attempts, days: Integers, steps: list[LevelStep]) -> list[Shift]:
     return [shift for step in steps if (shift := _shift(attempts, days, step))]
 
 
-def _shift(attempts: Attempts, days: Integers, step: Step) -> Shift | None:
+def _shift(attempts: Attempts, days: Integers, step: LevelStep) -> Shift | None:
     """The plain figures on either side must show the step too.
 
     The search sets outliers aside and only approximates a failure. The plain figures count every

@@ -15,13 +15,14 @@ from tokenpace.datadir import DataDir
 from tokenpace.errors import TokenpaceError
 from tokenpace.files import read_if_there, sha256, write_whole
 from tokenpace.publish.destinations import base
+from tokenpace.publish.destinations.s3_errors import means_absent, status_of
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 LEASE = "data/publish.lock"
 # This is long enough for an upload that began just before a renewal was due, with all its retries.
-LAPSES_AFTER_S = 300.0
+EXPIRES_AFTER_S = 300.0
 RENEW_AFTER_S = 30.0
 _POLL_S = 0.5
 
@@ -32,20 +33,10 @@ class _LeaseState(NamedTuple):
     age_s: float
 
 
-def means_absent(error: ClientError) -> bool:
-    """Without the right to list the bucket, a missing key answers 403."""
-    code = error.response.get("Error", {}).get("Code")
-    return _status(error) in (403, 404) and code in ("403", "404", "NoSuchKey", "AccessDenied")
-
-
-def _status(error: ClientError) -> int | None:
-    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-
-
 class Lease:
     def __init__(self, client: "S3Client", bucket: str, key: str, data_dir: Path) -> None:
         self._client, self._bucket, self._key = client, bucket, key
-        self._holder = _name_of(data_dir)
+        self._holder = _publisher_id(data_dir)
         self._renewed = 0.0
         self._renewing = threading.Lock()
 
@@ -54,13 +45,13 @@ class Lease:
         while True:
             held = self._read()
             # We hold data_dir's lock, so a killed process left any lease in our name.
-            free = held is None or held.holder == self._holder or held.age_s > LAPSES_AFTER_S
+            free = held is None or held.holder == self._holder or held.age_s > EXPIRES_AFTER_S
             if free and self._write_if_unchanged(held):
                 return
             if time.monotonic() > deadline:
                 raise TokenpaceError(
                     f"Another tokenpace is publishing to s3://{self._bucket}. Try again. If it "
-                    f"has died, its lock expires after {LAPSES_AFTER_S / 60:g} minutes."
+                    f"has died, its lock expires after {EXPIRES_AFTER_S / 60:g} minutes."
                 )
             time.sleep(_POLL_S)
 
@@ -100,24 +91,43 @@ class Lease:
         began = time.time()
         # The body differs each time, since an equal one would keep its ETag and hide a renewal.
         body = b"%s\n%s\n" % (self._holder, secrets.token_hex(8).encode())
-        put: dict[str, Any] = {"Bucket": self._bucket, "Key": self._key, "Body": body}
-        put |= {"ContentType": "text/plain", "CacheControl": "no-store"}
-        condition: dict[str, Any] = {"IfMatch": held.etag} if held else {"IfNoneMatch": "*"}
-        try:
-            self._client.put_object(**put | condition)
-        except ClientError as error:
-            if _status(error) in (409, 412) or (held and _status(error) == 404):
-                return False
-            if _status(error) != 501:
-                raise
-            self._client.put_object(**put)
+        if held is None:
+            written = self._put(body, IfNoneMatch="*")
+        else:
+            written = self._put(body, IfMatch=held.etag)
+            # DigitalOcean Spaces and some Ceph stores match an ETag only without its quotes.
+            if not written and (current := self._read()) and current.etag == held.etag:
+                written = self._put(body, IfMatch=held.etag.strip('"'))
+        if not written:
+            return False
         self._renewed = began
         # Some stores refuse or ignore conditions. There, reading back narrows the race.
         after = self._read()
         return after is None or after.holder == self._holder
 
+    def _put(self, body: bytes, **condition: Any) -> bool:
+        """Returns False if the condition does not hold."""
+        try:
+            self._client.put_object(
+                Bucket=self._bucket,
+                Key=self._key,
+                Body=body,
+                ContentMD5=base.content_md5(body),
+                ContentType="text/plain",
+                CacheControl="no-store",
+                **condition,
+            )
+        except ClientError as error:
+            status = status_of(error)
+            if status in (409, 412) or (status == 404 and "IfMatch" in condition):
+                return False
+            if status == 501 and condition:  # the store has no conditional writes
+                return self._put(body)
+            raise
+        return True
 
-def _name_of(data_dir: Path) -> bytes:
+
+def _publisher_id(data_dir: Path) -> bytes:
     """A name that survives a restart, and differs for a copy of the folder at another path."""
     file = DataDir(data_dir).publisher_id
     if not (token := read_if_there(file)):

@@ -1,6 +1,5 @@
 """Finds the entries in CSV and TSV, as spreadsheets save them."""
 
-import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -14,6 +13,7 @@ from tokenpace.measure.workloads.datasets.entries import (
     within_limit,
 )
 from tokenpace.measure.workloads.datasets.fields import (
+    CONTEXT,
     IMAGE,
     OUTPUT_CAP,
     PROMPT,
@@ -21,7 +21,7 @@ from tokenpace.measure.workloads.datasets.fields import (
     first_name,
 )
 from tokenpace.measure.workloads.datasets.problems import dataset_error
-from tokenpace.measure.workloads.datasets.text import MAX_FILE_BYTES
+from tokenpace.protocols.values import mapping
 
 _HEADER_WITHIN_LINES = 20
 _MAX_HEADER_CHARS = 10_000
@@ -29,6 +29,8 @@ _MAX_HEADER_CHARS = 10_000
 _ONE_COLUMN_DELIMITER = "\x1f"
 _KNOWN = {*PROMPT, *SYSTEM, *IMAGE, *OUTPUT_CAP}
 _TITLE_WORDS = ("prompts", "questions")  # such a line is the header only if no better one follows
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(ergebnis)?):?", re.IGNORECASE)
+_NUMBER = re.compile(r"[\d.,'\s]+")
 _HEADING = re.compile(r"[\w#.-]*( [\w#.-]+)?")
 
 
@@ -63,15 +65,19 @@ def _is_unlike_a_prompt(header: CsvHeader, *, is_first: bool) -> bool:
 
 def table_entries(path: Path, text: str, header: CsvHeader) -> Entries:
     for name in header.columns:
-        if name in _KNOWN and header.columns.count(name) > 1:
+        if (name in _KNOWN or name in CONTEXT) and header.columns.count(name) > 1:
             problem = f"two columns are named {name}. Rename one"
             raise dataset_error(path, f"line {header.line}", problem)
-    usual_limit = csv.field_size_limit(MAX_FILE_BYTES)
-    try:
-        records = within_limit(path, _records(path, text, header))
-    finally:
-        csv.field_size_limit(usual_limit)  # the limit applies to the whole process
-    return Entries("TSV" if header.delimiter == "\t" else "CSV", records)
+    records = within_limit(path, _records(path, text, header))
+    layout = "TSV" if header.delimiter == "\t" else "CSV"
+    if len(records) > 1 and _is_total(records[-1][1]):
+        return Entries(layout, records[:-1], dropped={"a spreadsheet's row of totals": 1})
+    return Entries(layout, records)
+
+
+def _is_total(record: object) -> bool:
+    label, *others = [cell for cell in mapping(record).values() if cell] or [""]
+    return bool(_TOTAL.fullmatch(label) and others and all(map(_NUMBER.fullmatch, others)))
 
 
 def _records(path: Path, text: str, header: CsvHeader) -> Iterator[NumberedEntry]:
