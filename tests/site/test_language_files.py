@@ -13,6 +13,7 @@ from tokenpace import api
 from tokenpace.errors import UsageError
 from tokenpace.site.text.catalogue import catalogue, singular_key
 from tokenpace.site.text.language import Language
+from tokenpace.site.warnings import collecting_warnings
 from tokenpace.snapshots.formats import PageLanguage
 from tokenpace.snapshots.page_marks import Page
 
@@ -63,17 +64,9 @@ def test_no_built_in_key_looks_like_a_plural_form_of_another():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            'page.resuls = "x"',
-            "page.resuls: unknown key 'page.resuls'. Did you mean 'page.results'",
-        ),
         ('results = "x"', "results: put this key below its table"),
         ("page.results = 3", "page.results: write text in quotes"),
-        (f'{RUNS} = "{{count}}"', f"{RUNS}: unknown placeholder {{count}}. This text has {{n}}."),
-        (f'{RUNS} = "{{n.real}}"', f"{RUNS}: unknown placeholder {{n.real}}"),
-        (f'{RUNS} = "{{n:>9}}"', f"{RUNS}: unknown placeholder {{n:>9}}"),
         (f'{RUNS} = "{{n"', f"{RUNS}: a brace has no partner"),
-        ('format.percent = "%"', "format.percent: the placeholder {value} is missing"),
         ('format.locale = "xx_YY"', "format.locale: write a known locale"),
         ('format.date = "DD.MM.YYYY"', "format.date: write a date pattern"),
         ("[page", "is not valid TOML"),
@@ -82,6 +75,24 @@ def test_no_built_in_key_looks_like_a_plural_form_of_another():
 def test_a_mistake_names_the_file_and_the_key(tmp_path, text, message):
     with pytest.raises(UsageError, match=rf"fr\.toml:? {re.escape(message)}"):
         Language("fr", write(tmp_path, "fr", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('page.resuls = "x"', "unknown key 'page.resuls'. Did you mean 'page.results'"),
+        (f'{RUNS} = "{{count}}"', "unknown placeholder {count}. This text has {n}."),
+        (f'{RUNS} = "{{n.real}}"', "unknown placeholder {n.real}"),
+        (f'{RUNS} = "{{n:>9}}"', "unknown placeholder {n:>9}"),
+        ('format.percent = "%"', "the placeholder {value} is missing"),
+    ],
+)
+def test_a_text_that_this_release_cannot_use_gives_a_warning(tmp_path, text, message):
+    with collecting_warnings() as found:
+        language = Language("en", write(tmp_path, "en", text))
+    (warning,) = found
+    assert f"en.toml: {text.split()[0]} is not used: {message}" in warning
+    assert (language(RUNS, n=2), language.percent(0.5)) == ("2 runs", "50%")
 
 
 @pytest.mark.parametrize("mode", ["vendor", "leaderboard"])

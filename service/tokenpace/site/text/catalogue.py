@@ -15,6 +15,7 @@ from tokenpace.config.load import read_toml
 from tokenpace.errors import UsageError
 from tokenpace.files import shipped
 from tokenpace.metrics import METRICS
+from tokenpace.site.warnings import warn
 from tokenpace.text import printable_lines
 
 Texts = dict[str, str]  # by "table.key"
@@ -82,8 +83,13 @@ def _read_own(path: Path) -> Texts:
             continue
         for name, text in entries.items():
             key = f"{table}.{name}"
-            problems += [f"{path}: {key}: {problem}" for problem in _problems(key, text)]
-            texts[key] = printable_lines(str(text))
+            if problem := next(_problems(key, text), None):
+                problems.append(f"{path}: {key}: {problem}")
+            elif mismatch := next(_mismatches(key, text), None):
+                # A release may drop a key or a placeholder, and that must not stop the site.
+                warn(f"{path}: {key} is not used: {mismatch}")
+            else:
+                texts[key] = printable_lines(text)
     if problems:
         raise UsageError("\n".join(problems))
     return texts
@@ -93,10 +99,6 @@ def _problems(key: str, text: object) -> Iterator[str]:
     english = catalogue("en")
     if not isinstance(text, str) or not text.strip():
         yield "write text in quotes, or remove the key"
-    elif key.partition(".")[0] in _OPEN_TABLES:
-        return
-    elif singular_key(key) not in english:
-        yield unknown("key", key, english).split(" Choose")[0]
     elif key == "format.locale":
         try:
             Locale.parse(text)
@@ -105,8 +107,21 @@ def _problems(key: str, text: object) -> Iterator[str]:
     elif key in _DATE_SKELETONS:
         if not _is_date_pattern(text):
             yield f'write a date pattern with d, M and y, like "{english[key]}"'
-    else:
+    elif key.partition(".")[0] not in _OPEN_TABLES:
+        try:
+            _placeholders(text)
+        except ValueError:
+            yield "a brace has no partner. Write a placeholder like {name}"
+
+
+def _mismatches(key: str, text: str) -> Iterator[str]:
+    english = catalogue("en")
+    if key.partition(".")[0] in _OPEN_TABLES:
+        return
+    if singular_key(key) in english:
         yield from _placeholder_problems(text, english[singular_key(key)], english.get(key, ""))
+    else:
+        yield unknown("key", key, english).split(" Choose")[0]
 
 
 def _is_date_pattern(text: str) -> bool:
@@ -117,11 +132,7 @@ def _is_date_pattern(text: str) -> bool:
 
 def _placeholder_problems(text: str, *originals: str) -> Iterator[str]:
     allowed = sorted({name for original in originals for name in _placeholders(original)})
-    try:
-        used = _placeholders(text)
-    except ValueError:
-        yield "a brace has no partner. Write a placeholder like {name}"
-        return
+    used = _placeholders(text)
     for name in used:
         if name not in allowed:
             choices = ", ".join(f"{{{one}}}" for one in allowed) or "none"

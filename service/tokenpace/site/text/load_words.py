@@ -88,6 +88,7 @@ def dataset(runs: Sequence[Run], language: Language) -> Iterator[str]:
         "rows": uses[-1].rows,
         "dropped": sum(uses[-1].dropped.values()),
         "duplicates": uses[-1].duplicates,
+        "incomplete": max((uses[-1].left_out or {}).values(), default=0),
         "sent": sum(use.sent for use in uses) - repeats,
         "repeats": repeats,
     }
