@@ -38,4 +38,4 @@ def test_the_headline_and_the_quarter_take_the_same_side(project, timed, side, t
     project.build()
     assert project.latest()["a"]["side"] == side
     quarter = project.page("quarters/2026-Q2/index.html")
-    assert (f"{side.title()}-side p50" in quarter, f">{ttft}</data>" in quarter) == (True, True)
+    assert (f"{side.title()}-side median" in quarter, f">{ttft}</data>" in quarter) == (True, True)

@@ -155,4 +155,5 @@ def test_an_unknown_placeholder_fails_the_build_by_name(project, text, message):
 
 def test_a_missing_figure_is_a_gap_in_its_sentence(project):
     project.add_runs("a", ok=0, errors=["auth"])
-    assert said(project, "It ends in {{ targets.a.e2e_ms }}.") == "<p>It ends in [No figure].</p>"
+    html = said(project, "It ends in {{ targets.a.e2e_ms }}.")
+    assert re.sub("<.*?>", "", html) == "It ends in [No figure]."

@@ -322,4 +322,4 @@ def test_a_target_on_a_slower_schedule_is_not_stale(project, every, stale):
     project.add()
     project.add("b", at=NOW - 5 * DAY)
     project.build()
-    assert ("Stale" in project.page(), "It is No figure" in project.page()) == (stale, stale)
+    assert ("Stale" in project.page(), "It is [No figure]" in project.page()) == (stale, stale)

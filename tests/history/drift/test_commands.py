@@ -200,7 +200,7 @@ def test_the_site(history):
         assert words in report
     assert "The method changed" in report
     assert "May leave out queue time" in report
-    assert "partial" not in report
+    assert "still running" not in report
     assert 'class="mark shift"' in history.page("targets/a/charts/output_tps-all.svg")
     assert 'class="mark shift"' not in history.page("targets/a/charts/ttft_ms-all.svg")
     page = text_of(history.page("comparisons/index.html"))
@@ -226,7 +226,10 @@ def feed(project, as_of):
 def test_feed_entries_keep_their_ids_when_a_shifts_date_moves(project):
     fill(project, "a", range(70), lambda day: 700 if day < 40 else 600)
     early, page = feed(project, NEW_YEAR + 56 * DAY), "quarters/2026-Q1/index.html"
-    assert ("10 Feb 2026" in project.page(page), "partial" in project.page(page)) == (True, True)
+    assert ("10 Feb 2026" in project.page(page), "still running" in project.page(page)) == (
+        True,
+        True,
+    )
     Exclusion(time=NOW, reason="r", start=NEW_YEAR + 40 * DAY, end=NEW_YEAR + 41 * DAY).save(
         project.data
     )

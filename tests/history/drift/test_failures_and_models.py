@@ -119,8 +119,8 @@ def test_a_change_of_model_is_stated(history, drift):
 
 
 def test_the_pages_and_the_feed(history):
-    titles = feed(history, NOW).values()
-    assert "errors-model: Error rate +33.3 points" in titles
+    titles = [title.partition(" · ")[0] for title in feed(history, NOW).values()]
+    assert "errors-model: Error rate +33.3 points, worse" in titles
     assert "down-model: Output speed, most requests failed" in titles
     assert "back-model: Output speed, most requests succeed again" in titles
     report = text_of(history.page("quarters/2026-Q2/index.html"))
@@ -135,7 +135,7 @@ def test_the_pages_and_the_feed(history):
         assert words in report
     page = text_of(history.page("comparisons/index.html"))
     assert "Most requests failed worse" in page
-    assert "model was changed within a period" in page
+    assert "model was replaced within a period" in page
 
 
 def test_the_site_shows_a_shift_only_once_it_is_confirmed(project):
