@@ -65,9 +65,10 @@ def test_the_uploaded_page_shows_what_the_history_holds(project, llama, bucket, 
     assert shown == pytest.approx(medians[:3], rel=0.005)
     assert medians[3] == pytest.approx(medians[0], rel=0.05)
     assert n == 6
-    for words in ("Server-side p50", "512 tokens in, 48 out", "6 of 6 samples", "2 runs"):
+    card.get_by_text("Details").click()
+    for words in ("Server-side median", "512 tokens in, 48 out", "6 of 6 samples", "2 runs"):
         assert words in card.inner_text()
     assert "simulated" not in page.inner_text("body").lower()
-    card.get_by_role("link").click()
+    card.get_by_role("link").first.click()
     assert page.locator(".range .lead .line").first.get_attribute("d").count(" ") == 3
     assert failed == []

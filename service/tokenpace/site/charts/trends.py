@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal
 
-from tokenpace.analysis.attempts import DAY_S
+from tokenpace.analysis.attempts import DAY_S, ERROR_RATE
 from tokenpace.analysis.models import requested_model
 from tokenpace.analysis.rows import Row
 from tokenpace.analysis.statistics import median
@@ -74,12 +74,10 @@ def _events(entry: Entry, data: TrendData, language: Language) -> list[Event]:
     events += [
         Event(times[0], language("corrections.event", n=len(times))) for times in data.exclusions
     ]
-    events += [
-        Event(
-            found.time, drift_words.shift(found, language), "shift", found.metric, found.is_better
-        )
-        for found in data.shifts
-    ]
+    for found in data.shifts:
+        metric = None if found.metric == ERROR_RATE else found.metric  # failures move every figure
+        text = drift_words.shift(found, language)
+        events.append(Event(found.time, text, "shift", metric, found.is_better))
     return sorted(events, key=lambda event: event.time)
 
 
