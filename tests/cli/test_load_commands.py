@@ -44,7 +44,7 @@ def test_levels_survive_a_kill_and_the_sweep_shows_as_interrupted(simulator, pro
     project.build(NOW.replace(year=2999))
     (sweep,) = json.loads(project.page("data/latest.json"))["sweeps"]
     assert (sweep["interrupted"], len(sweep["levels"])) == (True, len(files))
-    assert "This sweep was interrupted" in project.page("targets/a/index.html")
+    assert "This load test was interrupted" in project.page("targets/a/index.html")
 
 
 def test_sweep_in_the_terminal_says_when_requests_are_too_few(simulator, tmp_path):
@@ -80,7 +80,7 @@ def test_workloads_of_every_kind_run_from_the_config(simulator, project):
         project.file.read_text().replace("http://127.0.0.1:1/v1", simulator.url)
     )
     assert tokenpace("run", "--config", project.file).returncode == 0
-    page = project.page("targets/a/index.html")
+    page = project.page("targets/a/index.html") + project.page("targets/a/workloads/index.html")
     titles = ("Mixed lengths", "With an image", "Our own prompts", "At a fixed load")
     for title in (*titles, "At a request rate", "Shared prefix", "Under load"):
         assert page.count(f"<h2>{title}</h2>") == 1

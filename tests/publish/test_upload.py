@@ -5,7 +5,7 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from tests.support.history import NOW
+from tests.support.history import NOW, TO_FOLDER
 from tests.support.processes import free_port
 from tests.support.servers import serving
 from tokenpace.config.locations import PublishConfig
@@ -40,7 +40,7 @@ def destination(request, tmp_path):
 
 
 def test_only_what_changed_is_uploaded(project, destination):
-    project.configure(a="", b="")
+    project.configure(rest=TO_FOLDER, a="", b="")
     project.add_runs("a")
     project.add_runs("b")
     files = project.build()

@@ -153,7 +153,7 @@ def test_runs_by_hand_do_not_make_a_finished_quarter_look_late(project):
     project.build()
     (one,) = due_jobs(project.config, recent_runs_of(project.config), NOW)
     assert one.at == datetime(2026, 7, 2, tzinfo=UTC)
-    assert "Next due 2 Jul 2026" in " ".join(re.sub("<[^>]+>", " ", project.page()).split())
+    assert "Next measurement 2 Jul 2026" in " ".join(re.sub("<[^>]+>", " ", project.page()).split())
 
 
 def test_a_long_outage_does_not_hide_the_last_success(project):
@@ -210,7 +210,7 @@ def test_runs_per_month(project, timing, runs):
         ('[service]\nlisten = "host"', "write a port"),
         ('[publish]\nto = "s3://site"\n[backup]\nto = "s3://site/b"', "would be public"),
         ('[publish]\nto = "public"\n[inbox]\nfrom = "public/in"', "would be public"),
-        ('[backup]\nto = "data/runs/copy"', "rewrites this folder"),
+        ('[backup]\nto = "data/runs/copy"', "that tokenpace rewrites"),
         ('[inbox]\nform = "in"', "Did you mean 'from'?"),
         ('[probe]\nto = "in"\n[publish]\nto = "public"', "only uploads its runs"),
     ],

@@ -24,7 +24,7 @@ ODD = """A "b" ]( <i>c</i> *d* _e_ `f` &amp; \\ {0} it's [g]"""
 LONG = "Llama 4 Maverick 17B 128E Instruct Turbo FP8 (dedicated, eu-central)"
 CJK = "通义千问三代超大规模混合专家推理模型旗舰版长上下文预览版本"
 FLATTERING = {
-    "reported": {"usage.time_to_first_token": 0.001, "usage.total_latency": 0.3},
+    "reported": {"usage.time_to_first_token": 0.001, "usage.total_latency": 1.3},
     "connection": Connection(tcp_ms=5),
 }
 MODELS = ("a", "odd", "down", "old", "gone", "worst")

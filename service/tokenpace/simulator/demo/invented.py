@@ -76,17 +76,17 @@ def invented_past(like: Run, behaviour: Behaviour, days: int) -> Iterator[Run]:
         tps = behaviour.tps * math.exp(-load) * (1.12 - 0.12 * prompt_share)
         ttft_ms = behaviour.ttft_ms * math.exp(1.5 * load) * (0.2 + 0.8 * uncached_share)
         samples = [
-            Sample(time=started, http_status=503, error=outage)
+            Sample(time=sent, http_status=503, error=outage)
             if rng.random() < (0.7 if days_ago == _OUTAGE_DAYS_AGO else 0.002)
             else invented_sample(
                 like,
-                started,
+                sent,
                 ttft_ms * rng.lognormvariate(0, 0.06),
                 tps * rng.lognormvariate(0, 0.025),
                 network_ms=25 + rng.expovariate(1 / 12),
                 thinking=thinking,
             )
-            for _ in range(like.setup.requests)
+            for sent in (started + timedelta(seconds=3 * n) for n in range(like.setup.requests))
         ]
         yield invented_run(like, started, samples)
 

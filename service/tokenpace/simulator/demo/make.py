@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tokenpace.config.load import load_config
+from tokenpace.config.locations import PublishConfig
 from tokenpace.config.model import Config, Job
 from tokenpace.errors import TokenpaceError, UsageError
 from tokenpace.files import reader_of, write_whole
@@ -52,10 +53,10 @@ def running_demo(folder: Path, mode: str, report: Callable[[str], None]) -> Iter
 
 def _build_and_keep(config: Config) -> None:
     """Archives the snapshot as a publish would, or the next build would drop the cited address."""
-    now = datetime.now(UTC)
-    build_site(config, now)
+    # The pages call a snapshot permanent only if the config has a destination.
+    in_place = PublishConfig(to=str(config.site_dir))
+    build_site(config.model_copy(update={"publish": in_place}), datetime.now(UTC))
     Archive(config.data_dir).sync_from(reader_of(config.site_dir))
-    build_site(config, now)  # the pages can call the address permanent only once it is
 
 
 def _filled(template: str, url: str) -> str:
