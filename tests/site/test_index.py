@@ -111,3 +111,15 @@ def test_a_models_page_opens_with_its_figures_and_success_rate(project):
     opening = text_of(project.page("targets/a/index.html").partition("<details")[0])
     assert "Output speed 713 tok/s" in opening
     assert "Success rate 90% 18 of 20 requests. 2 more requests failed because of our" in opening
+
+
+def test_a_single_request_is_singular(project):
+    project.configure(a="", b="")
+    project.add("a", ok=1)
+    project.add("b", ok=0, errors=["timeout"])
+    files = project.build()
+    pages = [text_of(page.decode()) for path, page in files.items() if path.endswith(".html")]
+    assert "1 of 1 sample valid" in text_of(project.page())
+    assert (
+        re.findall(r"(?<![\d.,:])1 (?:runs|requests|samples|days)\b.{0,30}", " ".join(pages)) == []
+    )

@@ -37,7 +37,9 @@ def _sizes(method: Method, language: Language) -> Iterator[str]:
 
 def _load(method: Method, language: Language) -> Iterator[str]:
     if method.rate:
-        yield language(f"workload.{method.arrivals}", rate=language.plain(method.rate))
+        yield language(
+            f"workload.{method.arrivals}", rate=language.plain(method.rate), n=method.rate
+        )
     if method.concurrency:
         yield language("workload.cap" if method.rate else "workload.load", n=method.concurrency)
 
@@ -73,7 +75,7 @@ def tail(metric: MetricName, value: float, language: Language) -> str:
 
 
 def count(figure: Figure, language: Language) -> str:
-    return language("figure.count", valid=figure.n, attempts=figure.attempts)
+    return language("figure.count", valid=figure.n, n=figure.attempts)
 
 
 def caveats(figure: Figure, language: Language) -> list[str]:
@@ -82,6 +84,11 @@ def caveats(figure: Figure, language: Language) -> list[str]:
 
 def grave_caveats(figure: Figure, language: Language) -> list[str]:
     return [language(f"caveat.{name}") for name in figure.caveats if name in _GRAVE_CAVEATS]
+
+
+def failures(headline: Headline, language: Language) -> str:
+    key = "status.only_failed" if headline.attempts == 1 else "status.some_failed"
+    return language(key, n=headline.attempts - headline.ok, attempts=headline.attempts)
 
 
 def many_failed(headline: Headline) -> bool:
@@ -98,7 +105,7 @@ def other_model(headline: Headline, language: Language) -> str:
 
 
 def withheld(figure: Figure, language: Language) -> str:
-    counts = {"valid": figure.n, "failed": figure.failed, "attempts": figure.attempts}
+    counts = {"valid": figure.n, "failed": figure.failed, "n": figure.attempts}
     reason = language(f"withheld.{figure.withheld}", **counts)
     causes = "; ".join(language.known("cause", cause) for cause in figure.causes)
     return f"{reason} ({causes})." if causes else f"{reason}."
