@@ -201,8 +201,11 @@ def test_the_site(history):
     assert "The method changed" in report
     assert "May leave out queue time" in report
     assert "still running" not in report
-    assert 'class="mark shift"' in history.page("targets/a/charts/output_tps-all.svg")
-    assert 'class="mark shift"' not in history.page("targets/a/charts/ttft_ms-all.svg")
+    # The error rate's shift is on every chart, and the speed's only on its own.
+    charts = [
+        history.page(f"targets/a/charts/{name}-all.svg") for name in ("output_tps", "ttft_ms")
+    ]
+    assert [chart.count('class="mark shift"') for chart in charts] == [2, 1]
     page = text_of(history.page("comparisons/index.html"))
     for words in (
         "FP8 &lt;against&gt; BF16",
