@@ -16,8 +16,9 @@ from collections import Counter
 import pytest
 from hypothesis import settings
 
-CPU_SECONDS = 60  # for all files together. A test that has started may overrun its file's share
+CPU_SECONDS = 35  # for all files together. A test that has started may overrun its file's share
 EXAMPLES = 10
+BROWSER_FIXTURES = {"browser", "visit"}  # `visit` may ask for its browser only when it runs
 
 _used_seconds = Counter()
 _SHARE = pytest.StashKey[float]()
@@ -30,7 +31,9 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(config, items):
     slow = [
-        one for one in items if one.get_closest_marker("timed") or "browser" in one.fixturenames
+        one
+        for one in items
+        if one.get_closest_marker("timed") or BROWSER_FIXTURES & {*one.fixturenames}
     ]
     config.hook.pytest_deselected(items=slow)
     items[:] = [one for one in items if one not in slow]
